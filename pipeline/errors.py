@@ -1,0 +1,22 @@
+"""The errors that vidkernel raises."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class Error(Exception):
+    """Base of every error that vidkernel raises. The message names the cause."""
+
+
+class UsageError(Error):
+    """The request is wrong in itself: an unknown filter, codec or device, or a bad argument."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
+    """The error for a mistyped name, with the nearest right one or a short list of choices."""
+    choices = sorted(known)
+    if nearest := difflib.get_close_matches(name, choices, n=1):
+        return UsageError(f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?")
+    if 0 < len(choices) <= 20:
+        return UsageError(f"unknown {kind} {name!r}; choose from {', '.join(choices)}")
+    return UsageError(f"unknown {kind} {name!r}")

@@ -1,0 +1,1 @@
+"""Pictures, operations and plans. Imports neither av nor pyopencl."""

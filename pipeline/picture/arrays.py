@@ -1,0 +1,72 @@
+"""NumPy arrays as pictures: one HxW or HxWxC array, or a sequence of planes."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import UsageError
+from .formats import FORMATS, PixelFormat, Plane, pixel_format
+from .memory import Region
+from .picture import Picture
+
+Array: TypeAlias = NDArray[Any]
+
+_PACKED = {
+    "uint8": ("gray", "ya8", "rgb24", "rgba"),
+    "uint16": ("gray16le", "ya16le", "rgb48le", "rgba64le"),
+    "float32": ("grayf32le", "rgbf32le", "rgbaf32le"),
+}
+_PLANAR = {
+    "uint8": ("nv12", "nv16", "nv24", "yuv420p", "yuv422p", "yuv444p", "yuva420p", "yuva444p"),
+    "uint16": ("p016le", "p216le", "p416le", "yuv420p16le", "yuv422p16le", "yuv444p16le"),
+}
+
+
+def plain_picture(width: int, height: int, format_name: str) -> Picture:
+    form = pixel_format(format_name)
+    return Picture(width, height, form, form.is_full_range)
+
+
+def picture_of_arrays(arrays: Sequence[Array], format_name: str | None) -> Picture:
+    if not arrays or not all(isinstance(a, np.ndarray) and a.ndim in (2, 3) for a in arrays):
+        raise UsageError("a frame is an av.VideoFrame, an HxW or HxWxC array, or a list of planes")
+    height, width = arrays[0].shape[:2]
+    guesses = (_PACKED if len(arrays) == 1 else _PLANAR).get(arrays[0].dtype.name, ())
+    for form in [pixel_format(format_name)] if format_name else map(FORMATS.__getitem__, guesses):
+        planes = form.layout(width, height)
+        if len(planes) == len(arrays) and all(
+            array.dtype == _dtype(form) and array.shape in _shapes(plane)
+            for array, plane in zip(arrays, planes, strict=True)
+        ):
+            return plain_picture(width, height, form.name)
+    given = ", ".join(f"{array.dtype} {array.shape}" for array in arrays)
+    raise UsageError(f"these arrays are not {format_name or 'a known pixel format'}: {given}")
+
+
+def region_of(array: Array) -> Region:
+    """The array's own memory if its rows are contiguous, else a copy's."""
+    if not (array[0].flags.c_contiguous and abs(array.strides[0]) >= array[0].nbytes):
+        array = np.ascontiguousarray(array)
+    return Region.of(array.reshape(len(array), -1).view(np.uint8))
+
+
+def arrays_over(regions: Sequence[Region], picture: Picture) -> tuple[Array, ...]:
+    """HxW for a plane of one channel, else HxWxC."""
+    arrays = (
+        plane.samples(region.rows(plane)).view(_dtype(picture.format))
+        for region, plane in zip(regions, picture.planes, strict=True)
+    )
+    return tuple(array[:, :, 0] if array.shape[2] == 1 else array for array in arrays)
+
+
+def _dtype(form: PixelFormat) -> np.dtype[Any]:
+    return np.dtype(np.float32 if "f32" in form.name else f"u{form.sample_bytes}")
+
+
+def _shapes(plane: Plane) -> list[tuple[int, ...]]:
+    return [
+        (plane.height, plane.width, plane.channels),
+        (plane.height, plane.width * plane.channels),
+    ]

@@ -1,0 +1,61 @@
+"""Sample values as colours: ranges, matrices and colour names."""
+
+import re
+from importlib import resources
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import unknown
+from .picture import Picture
+
+BT601 = 6
+# Red's and blue's share of luma by H.273 code. FFmpeg takes an untagged picture for BT.601 too.
+_LUMA_SHARES = {
+    1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593),
+    10: (0.2627, 0.0593),
+}  # fmt: skip
+
+
+def rgb_to_yuv(matrix: int) -> NDArray[np.float64]:
+    red, blue = _LUMA_SHARES.get(matrix, (0.299, 0.114))
+    luma = np.array([red, 1 - red - blue, blue])
+    only_red, _, only_blue = np.eye(3)
+    return np.array([luma, (only_blue - luma) / (2 - 2 * blue), (only_red - luma) / (2 - 2 * red)])
+
+
+def levels(picture: Picture, component: str) -> tuple[int, int]:
+    """The sample value that stands for zero, and how many values further stands for one."""
+    depth, peak = picture.format.depth, picture.format.peak
+    unit = 1 << (depth - 8)
+    if component in "UV":
+        return 128 * unit, peak if picture.full_range else 224 * unit
+    if component == "Y" and not picture.full_range:
+        return 16 * unit, 219 * unit
+    return 0, peak
+
+
+def sample_values(colour: str, picture: Picture) -> dict[str, int]:
+    """A colour as each component stores it, rounded as FFmpeg's drawing code rounds."""
+    *rgb, alpha = _parse(colour)
+    y, u, v = rgb_to_yuv(picture.matrix) @ rgb
+    if picture.full_range:
+        yuv = [y, u + 0.5, v + 0.5]
+    else:
+        yuv = [(y * 219 + 16) / 255, (u * 224 + 128) / 255, (v * 224 + 128) / 255]
+    form = picture.format
+    values = zip("RGBYUVAX", [*rgb, *yuv, alpha, 0], strict=True)
+    return {name: int(round(value * form.peak, 6) + 0.5) << form.shift for name, value in values}
+
+
+def _parse(colour: str) -> list[float]:
+    name, _, opacity = colour.lower().partition("@")
+    table = resources.files(__package__).joinpath("colours.txt").read_text("utf-8")
+    named = dict(entry.split("=") for entry in table.split())
+    digits = re.fullmatch(r"(?:#|0x)?([0-9a-f]{6}(?:[0-9a-f]{2})?)", named.get(name, name))
+    if not digits or not re.fullmatch(r"|0?\.\d+|[01](\.0*)?|0x[0-9a-f]{2}", opacity):
+        raise unknown("colour", colour, named)
+    rgba = [*bytes.fromhex(digits[1]), 255][:4]
+    if opacity:
+        rgba[3] = int(opacity, 16) if opacity.startswith("0x") else int(255 * float(opacity))
+    return [value / 255 for value in rgba]

@@ -1,0 +1,53 @@
+"""What is known about a picture before any of its pixels are read."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal
+
+from ..errors import Error
+from .formats import FORMATS, PixelFormat, Plane
+
+MAX_SIDE = 16384
+UNSPECIFIED = 2  # H.273's code for a matrix, transfer or primaries that nobody stated
+
+# Where a chroma sample lies among the luma samples it covers: 0 on the first, 1 on the last.
+SITINGS = {
+    "left": (0.0, 0.5),
+    "center": (0.5, 0.5),
+    "topleft": (0.0, 0.0),
+    "top": (0.5, 0.0),
+    "bottomleft": (0.0, 1.0),
+    "bottom": (0.5, 1.0),
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    width: int
+    height: int
+    format: PixelFormat
+    full_range: bool = False
+    matrix: int = UNSPECIFIED
+    aspect: Fraction = Fraction(1)  # of one pixel
+    siting: tuple[float, float] = SITINGS["left"]
+    first_field: Literal["top", "bottom"] | None = None
+
+    def __post_init__(self) -> None:
+        check_size(self.width, self.height)
+
+    @cached_property
+    def planes(self) -> tuple[Plane, ...]:
+        return self.format.layout(self.width, self.height)
+
+    def unpacked(self) -> "Picture":
+        name = self.format.unpacks_to
+        return replace(self, format=FORMATS[name]) if name else self
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height} {self.format.name}"
+
+
+def check_size(width: int, height: int) -> None:
+    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
+        raise Error(f"a {width}x{height} picture is outside the limits: 1 to {MAX_SIDE} a side")

@@ -1,0 +1,80 @@
+"""Reads the signatures of the kernels in OpenCL C source."""
+
+import re
+from dataclasses import dataclass
+
+_COMMENT_OR_STRING = re.compile(r'//(?:\\\n|[^\n])*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
+_DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
+_ATTRIBUTE = r"(?:__attribute__\s*\(\([^;{]*?\)\)\s*)*"
+_KERNEL = re.compile(
+    rf"\b(?:(?:__)?kernel\s+{_ATTRIBUTE}void|void\s+(?:__)?kernel)\s+{_ATTRIBUTE}"
+    r"(?P<name>\w+)\s*\((?P<parameters>[^{};]*)\)\s*\{"
+)
+_PARAMETER = re.compile(r"(?:[^,()]|\([^()]*\))+")
+_QUALIFIERS = {"const", "private", "read_only", "write_only"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: str  # images are "image out" or "image in"
+    default: str | None
+    default_span: tuple[int, int]  # in the source, from the equals sign on
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    parameters: tuple[Parameter, ...]
+
+    @property
+    def types(self) -> list[str]:
+        return [parameter.type for parameter in self.parameters]
+
+
+def blank(text: str) -> str:
+    """Spaces in place of the text, so that compiler messages keep their lines and columns."""
+    return re.sub(r"[^\n]", " ", text)
+
+
+def code_only(source: str) -> str:
+    """The source with comments, strings and preprocessor lines blanked."""
+    for pattern in (_COMMENT_OR_STRING, _DIRECTIVE):
+        source = pattern.sub(lambda found: blank(found[0]), source)
+    return source
+
+
+def signatures(source: str) -> dict[str, Signature]:
+    code = code_only(source)
+    return {
+        kernel["name"]: Signature(
+            kernel["name"],
+            tuple(
+                _parameter(found)
+                for found in _PARAMETER.finditer(code, *kernel.span("parameters"))
+                if found[0].strip()
+            ),
+        )
+        for kernel in _KERNEL.finditer(code)
+    }
+
+
+def without_defaults(source: str) -> str:
+    """OpenCL C has no default arguments: they are ours, and the compiler mustn't see them."""
+    for signature in signatures(source).values():
+        for parameter in signature.parameters:
+            start, end = parameter.default_span
+            source = source[:start] + blank(source[start:end]) + source[end:]
+    return source
+
+
+def _parameter(found: re.Match[str]) -> Parameter:
+    declaration, equals, default = found[0].partition("=")
+    *words, name = declaration.replace("*", " * ").split() or [""]
+    words = [word.removeprefix("__") for word in words]
+    kind = " ".join(word for word in words if word not in _QUALIFIERS)
+    if kind == "image2d_t":
+        kind = "image out" if "write_only" in words else "image in"
+    kind = {"unsigned int": "uint", "unsigned": "uint"}.get(kind, kind)
+    span = (found.start() + len(declaration), found.end())
+    return Parameter(name, kind, default.strip() if equals else None, span)
