@@ -1,0 +1,1 @@
+"""OpenCL C sources, found through importlib.resources."""

@@ -1,0 +1,1 @@
+"""Kernels that `kernel=NAME` finds by name."""

@@ -1,0 +1,24 @@
+// Makes each sample a weighted sum of up to three planes' samples: depth, range and matrix
+// conversions. An item does 16 samples. Built with TERMS, SOURCE_BYTES, SAMPLE_BYTES and MIX_BITS.
+
+#define TERM(plane, weight) \
+    convert_long16(vk_read_samples(VK_PASS(plane), SOURCE_BYTES, x, y) >> source_shift) * weight
+
+VK_KERNEL void mix_planes(VK_TARGET(target),
+#if TERMS > 0
+                       VK_SOURCE(a), VK_SOURCE(b), VK_SOURCE(c),
+#endif
+                       long4 weights, int source_shift, int peak, int shift)
+{
+    int x = get_global_id(0) * 16, y = get_global_id(1);
+    if (x * SAMPLE_BYTES >= VK_ROW_BYTES(target) || y >= VK_ROWS(target))
+        return;
+    long16 sum = weights.w;
+#if TERMS > 0
+    sum += TERM(a, weights.x);
+    if (TERMS > 1) sum += TERM(b, weights.y);
+    if (TERMS > 2) sum += TERM(c, weights.z);
+#endif
+    int16 samples = clamp(convert_int16(sum >> MIX_BITS), 0, peak);
+    vk_write_samples(VK_PASS(target), SAMPLE_BYTES, x, y, samples << shift);
+}

@@ -1,0 +1,157 @@
+// How kernels reach a plane, on either kind of memory.
+//
+// With VK_IMAGES a plane is an image whose texel is 16 of its bytes (RGBA, 32-bit unsigned): a
+// format that every device with images has, whatever the plane's own channels are. Otherwise it
+// is a buffer, which on a CPU is the frame's own memory, so no byte outside a row may be touched.
+// Positions along a row count bytes.
+
+#define VK_INLINE static inline __attribute__((always_inline))
+// Without the hint, Intel's CPU runtime splits our vectors up to make its own, ten times slower.
+#define VK_KERNEL kernel __attribute__((vec_type_hint(uchar16)))
+#define VK_JOIN_(a, b) a##b
+#define VK_JOIN(a, b) VK_JOIN_(a, b)
+
+// A layout is (offset of the first row, pitch, bytes in a row, rows).
+#define VK_PASS(name) name, name##_layout
+#define VK_ROW_BYTES(name) ((int)name##_layout.s2)
+#define VK_ROWS(name) ((int)name##_layout.s3)
+#define VK_ROW(name, row) (name + name##_layout.s0 + name##_layout.s1 * (row))
+
+typedef union {
+    uchar16 block;
+    uchar bytes[16];
+} vk_bytes;
+
+#ifdef VK_IMAGES
+
+#define VK_SOURCE(name) read_only image2d_t name, long4 name##_layout
+#define VK_TARGET(name) write_only image2d_t name, long4 name##_layout
+
+constant sampler_t vk_texel = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE
+                              | CLK_FILTER_NEAREST;
+
+VK_INLINE uchar16 vk_read_block(VK_SOURCE(plane), int x, int y)
+{
+    return as_uchar16(read_imageui(plane, vk_texel, (int2)(x >> 4, y)));
+}
+
+VK_INLINE void vk_write_block(VK_TARGET(plane), int x, int y, uchar16 block)
+{
+    write_imageui(plane, (int2)(x >> 4, y), as_uint4(block));
+}
+
+VK_INLINE uchar16 vk_read16(VK_SOURCE(plane), int x, int y)
+{
+    uint4 low = as_uint4(vk_read_block(VK_PASS(plane), x, y));
+    if (x & 15) {
+        uint4 high = as_uint4(vk_read_block(VK_PASS(plane), x + 16, y));
+        if (x & 8) {
+            low = (uint4)(low.zw, high.xy);
+            high = high.zwzw;
+        }
+        if (x & 4) {
+            low = (uint4)(low.yzw, high.x);
+            high = high.yzww;
+        }
+        uint bits = (x & 3) * 8;
+        if (bits)
+            low = low >> bits | (uint4)(low.yzw, high.x) << (32 - bits);
+    }
+    return as_uchar16(low);
+}
+
+VK_INLINE uchar8 vk_read8(VK_SOURCE(plane), int x, int y)
+{
+    return vk_read16(VK_PASS(plane), x, y).lo;
+}
+
+VK_INLINE uchar vk_read1(VK_SOURCE(plane), int x, int y)
+{
+    uint4 words = as_uint4(vk_read_block(VK_PASS(plane), x, y));
+    uint2 pair = x & 8 ? words.hi : words.lo;
+    return (x & 4 ? pair.y : pair.x) >> (x & 3) * 8;
+}
+
+#define vk_write16 vk_write_block
+
+#else
+
+#define VK_SOURCE(name) global const uchar *restrict name, long4 name##_layout
+#define VK_TARGET(name) global uchar *restrict name, long4 name##_layout
+
+#ifdef VK_CPU
+// A CPU takes 16 bytes at any address in one move, but vload16 isn't always compiled to one.
+typedef struct __attribute__((packed)) { uchar16 value; } vk_unaligned16;
+typedef struct __attribute__((packed)) { uchar8 value; } vk_unaligned8;
+#define VK_LOAD(n, at) ((global const vk_unaligned##n *)(at))->value
+#define VK_STORE16(block, at) (((global vk_unaligned16 *)(at))->value = (block))
+#else
+#define VK_LOAD(n, at) ((size_t)(at) % n ? vload##n(0, at) : *(global const uchar##n *)(at))
+#define VK_STORE16(block, at) \
+    if ((size_t)(at) % 16) vstore16(block, 0, at); else *(global uint4 *)(at) = as_uint4(block)
+#endif
+
+// These four are for bytes that are known to lie inside the row.
+VK_INLINE uchar16 vk_read16(VK_SOURCE(plane), int x, int y)
+{
+    return VK_LOAD(16, VK_ROW(plane, y) + x);
+}
+
+VK_INLINE uchar8 vk_read8(VK_SOURCE(plane), int x, int y)
+{
+    return VK_LOAD(8, VK_ROW(plane, y) + x);
+}
+
+VK_INLINE uchar vk_read1(VK_SOURCE(plane), int x, int y)
+{
+    return VK_ROW(plane, y)[x];
+}
+
+VK_INLINE void vk_write16(VK_TARGET(plane), int x, int y, uchar16 block)
+{
+    VK_STORE16(block, VK_ROW(plane, y) + x);
+}
+
+// A block starts at a multiple of 16, and may run past the end of the row.
+VK_INLINE uchar16 vk_read_block(VK_SOURCE(plane), int x, int y)
+{
+    if (x + 16 <= VK_ROW_BYTES(plane))
+        return vk_read16(VK_PASS(plane), x, y);
+    vk_bytes part = {(uchar16)0};
+    for (int i = 0; x + i < VK_ROW_BYTES(plane); i++)
+        part.bytes[i] = VK_ROW(plane, y)[x + i];
+    return part.block;
+}
+
+VK_INLINE void vk_write_block(VK_TARGET(plane), int x, int y, uchar16 block)
+{
+    if (x + 16 <= VK_ROW_BYTES(plane)) {
+        vk_write16(VK_PASS(plane), x, y, block);
+        return;
+    }
+    vk_bytes part = {block};
+    for (int i = 0; x + i < VK_ROW_BYTES(plane); i++)
+        VK_ROW(plane, y)[x + i] = part.bytes[i];
+}
+
+#endif
+
+// Sixteen samples of one or two bytes, from sample number x on.
+VK_INLINE int16 vk_read_samples(VK_SOURCE(plane), int sample_bytes, int x, int y)
+{
+    if (sample_bytes == 1)
+        return convert_int16(vk_read_block(VK_PASS(plane), x, y));
+    return convert_int16((ushort16)(as_ushort8(vk_read_block(VK_PASS(plane), 2 * x, y)),
+                                    as_ushort8(vk_read_block(VK_PASS(plane), 2 * x + 16, y))));
+}
+
+VK_INLINE void vk_write_samples(VK_TARGET(plane), int sample_bytes, int x, int y, int16 samples)
+{
+    if (sample_bytes == 1) {
+        vk_write_block(VK_PASS(plane), x, y, convert_uchar16(samples));
+        return;
+    }
+    vk_write_block(VK_PASS(plane), 2 * x, y, as_uchar16(convert_ushort8(samples.lo)));
+    if (2 * x + 16 < VK_ROW_BYTES(plane))
+        vk_write_block(VK_PASS(plane), 2 * x + 16, y, as_uchar16(convert_ushort8(samples.hi)));
+}

@@ -1,0 +1,112 @@
+"""Lists OpenCL devices and asks them what they can do. Safe to call from any thread."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyopencl as cl
+
+from ..errors import Error
+
+_listing = threading.Lock()
+
+IMAGE_FORMATS = [
+    ("RGBA", "UNSIGNED_INT32"),
+    ("RGBA", "FLOAT"),
+    *((order, kind) for order in ("R", "RG", "RGBA") for kind in ("UNORM_INT8", "UNORM_INT16")),
+]
+
+
+@dataclass(frozen=True)
+class Device:
+    index: int
+    name: str
+    kind: str
+    platform: str
+    driver: str
+    has_images: bool
+    shares_host_memory: bool
+    handle: cl.Device = field(compare=False)
+
+    @classmethod
+    def of(cls, handle: cl.Device, index: int = -1) -> "Device":
+        kinds = {cl.device_type.CPU: "cpu", cl.device_type.GPU: "gpu"}
+        kind = next((name for bit, name in kinds.items() if handle.type & bit), "accelerator")
+        return cls(
+            index, handle.name.strip(), kind, handle.platform.name, handle.driver_version,
+            bool(handle.image_support), kind == "cpu" or bool(handle.host_unified_memory), handle,
+        )  # fmt: skip
+
+    @property
+    def usual_memory(self) -> str:
+        """CPU runtimes emulate images, slowly."""
+        return "image" if self.has_images and self.kind != "cpu" else "buffer"
+
+    @property
+    def takes_spirv(self) -> bool:
+        try:
+            return "SPIR-V" in self.handle.il_version
+        except cl.Error:  # the query came with OpenCL 2.1
+            return False
+
+    def describe(self) -> dict[str, Any]:
+        handle = self.handle
+        with device_errors(self):
+            formats = image_formats(cl.Context([handle])) if self.has_images else set()
+        return {
+            "index": self.index,
+            "name": self.name,
+            "type": self.kind,
+            "platform": self.platform,
+            "platform_version": " ".join(handle.platform.version.split()),
+            "version": handle.version.strip(),
+            "driver": self.driver,
+            "memory_bytes": handle.global_mem_size,
+            "max_allocation_bytes": handle.max_mem_alloc_size,
+            "max_work_group": handle.max_work_group_size,
+            "shares_host_memory": self.shares_host_memory,
+            "images": self.has_images,
+            "max_image_size": [handle.image2d_max_width, handle.image2d_max_height],
+            "image_formats": [" ".join(pair) for pair in IMAGE_FORMATS if pair in formats],
+            "spirv": self.takes_spirv,
+            "extensions": handle.extensions.split(),
+        }
+
+
+def image_format(order: str, kind: str) -> cl.ImageFormat:
+    return cl.ImageFormat(getattr(cl.channel_order, order), getattr(cl.channel_type, kind))
+
+
+def image_formats(context: cl.Context) -> set[tuple[str, str]]:
+    offered = cl.get_supported_image_formats(
+        context, cl.mem_flags.READ_WRITE, cl.mem_object_type.IMAGE2D
+    )
+    return {pair for pair in IMAGE_FORMATS if image_format(*pair) in offered}
+
+
+def list_devices() -> tuple[Device, ...]:
+    with _listing:  # some runtimes crash when two threads start them at once
+        return _devices()
+
+
+@functools.cache
+def _devices() -> tuple[Device, ...]:
+    # A runtime that is registered in two places is listed twice. Two like GPUs are not.
+    handles: dict[tuple[str, str], list[cl.Device]] = {}
+    with contextlib.suppress(cl.Error):  # the loader's way to say that there are none
+        for platform in cl.get_platforms():
+            with contextlib.suppress(cl.Error):
+                handles.setdefault((platform.name, platform.version), platform.get_devices())
+    flat = [handle for group in handles.values() for handle in group]
+    return tuple(Device.of(handle, index) for index, handle in enumerate(flat))
+
+
+@contextlib.contextmanager
+def device_errors(device: Device) -> Iterator[None]:
+    try:
+        yield
+    except cl.Error as error:
+        raise Error(f"the device {device.name} failed: {error}") from error
