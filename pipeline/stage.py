@@ -1,0 +1,267 @@
+"""Frames in, frames out: the library's stage."""
+
+import concurrent.futures
+import itertools
+import logging
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any, Self, TypeVar, overload
+
+from av import VideoFrame
+
+from .backends import open_backend
+from .errors import Error, UsageError
+from .picture.arrays import Array, arrays_over, picture_of_arrays, plain_picture, region_of
+from .picture.chain import Chain, parse_chain
+from .picture.memory import FramePool, Region
+from .picture.picture import Picture
+from .picture.plan import make_plan
+from .processor import Pending, Prepared, Processor
+from .surface import Surface, overlap, regions_in
+
+Result = TypeVar("Result")
+Frame = TypeVar("Frame", VideoFrame, Array, Sequence[Array])
+
+_POOLED_SURFACES = 64
+_log = logging.getLogger(__name__)
+
+
+class Stage:
+    """Runs a chain on frames: `av.VideoFrame`s, NumPy arrays or surfaces.
+
+    Inputs are borrowed until their result is ready, and never written. Results are the caller's,
+    and outlive the stage. Calls from several threads are safe, and take turns.
+
+    `in_flight` bounds the frames under way. With `queue`, a pyopencl command queue, the stage
+    works in that queue and its context, and `device` is ignored.
+    """
+
+    def __init__(
+        self,
+        chain: Chain = "vflip",
+        device: str | int = "auto",
+        *,
+        memory: str = "auto",
+        in_flight: int | None = None,
+        queue: Any = None,
+    ) -> None:
+        if in_flight is not None and in_flight < 1:
+            raise UsageError("in_flight must be at least 1")
+        operations = parse_chain(chain)
+        self._backend, warning = open_backend(device, memory, queue)
+        if warning:
+            _log.warning("%s", warning)
+        self._processor = Processor(operations, self._backend, in_flight)
+        self._lock = threading.RLock()
+        self._closed = False
+        self._indices = itertools.count()
+        self._futures: set[Future[Any]] = set()
+        self._pools: dict[Picture, FramePool] = {}
+        self._surfaces: set[Surface] = set()
+        self._told: set[str] = set()
+
+    @property
+    def device(self) -> str:
+        """The device's name, or "numpy"."""
+        return self._backend.name
+
+    @property
+    def memory(self) -> str | None:
+        """What the latest frame went through: "image", "buffer" or, on NumPy, "host"."""
+        return self._processor.latest and self._processor.latest.runner.memory
+
+    @property
+    def context(self) -> Any:
+        """The pyopencl context, in which to make events and buffers. None on NumPy."""
+        return self._backend.context
+
+    def output_size(self, width: int, height: int, format: str = "yuv420p") -> tuple[int, int]:
+        """The width and height that a frame of this size and format comes out with."""
+        operations = self._processor.operations
+        count = max((operation.input_count for operation in operations), default=1)
+        output = make_plan(operations, *[plain_picture(width, height, format)] * count).output
+        return output.width, output.height
+
+    @overload
+    def process(self, frame: VideoFrame, *further: VideoFrame) -> VideoFrame: ...
+    @overload
+    def process(
+        self, frame: Array, *further: Array, format: str | None = None, time: float = 0.0
+    ) -> Array: ...
+    @overload
+    def process(
+        self,
+        frame: Sequence[Array],
+        *further: Sequence[Array],
+        format: str | None = None,
+        time: float = 0.0,
+    ) -> tuple[Array, ...]: ...
+    def process(
+        self, frame: Any, *further: Any, format: str | None = None, time: float = 0.0
+    ) -> Any:
+        """The result, of the same kind as `frame`. `further` are a kernel's other inputs.
+
+        For arrays, `format` names the pixel format where the shapes don't tell it, and `time` is
+        what kernels see.
+        """
+        return self._start([frame, *further], format, time).result()
+
+    def submit(
+        self, frame: Frame, *further: Frame, format: str | None = None, time: float = 0.0
+    ) -> Future[Frame]:
+        """Like `process`, but blocks only while `in_flight` frames are under way. Callbacks run
+        on a thread of pyopencl's."""
+        return self._future(self._start([frame, *further], format, time))
+
+    def map(
+        self, frames: Iterable[Frame], *further: Iterable[Frame], format: str | None = None
+    ) -> Iterator[Frame]:
+        """Results in order, lazily, with up to `in_flight` frames read ahead. Of several inputs,
+        one that ends repeats its last frame."""
+        groups = _in_step(frames, *further)
+        return self._processor.overlapped(self._start(group, format, 0.0) for group in groups)
+
+    def surface(self, width: int, height: int, format: str = "nv12") -> Surface:
+        """A surface from the stage's pool: pinned memory on a GPU. Its content is undefined."""
+        picture = plain_picture(width, height, format)
+        with self._lock:
+            self._check_open()
+            if picture not in self._pools:
+                allocate = self._backend.host_memory
+                self._pools[picture] = FramePool(picture.planes, allocate, _POOLED_SURFACES)
+            return self._adopt(picture, self._pools[picture].take())
+
+    def register(
+        self, memory: Any, width: int, height: int, format: str = "nv12", pitch: int | None = None
+    ) -> Surface:
+        """A surface over the caller's memory, until `Surface.release` unregisters it.
+
+        `memory` holds plane after plane, or is a list with one item a plane: NumPy arrays, host
+        DLPack tensors, objects with the buffer protocol, or pyopencl buffers or arrays.
+        """
+        picture = plain_picture(width, height, format)
+        with self._lock:
+            self._check_open()
+            others = list(self._surfaces)
+            surface = self._adopt(picture, regions_in(memory, picture, pitch, self._backend))
+            if any(overlap(surface, other) for other in others):
+                surface.release()
+                raise Error("that memory is already registered")
+            return surface
+
+    def process_surface(
+        self, source: Surface, target: Surface, *, wait_for: Sequence[Any] = (), time: float = 0.0
+    ) -> Future[Surface]:
+        """Starts work once the pyopencl events in `wait_for`, and earlier work on either surface,
+        are complete. The future gives `target`."""
+        with self._lock:
+            self._check_open()
+            for surface in (source, target):
+                surface._check_unmapped("process")
+                if surface not in self._surfaces:
+                    raise UsageError("the surface belongs to another stage")
+            if source is target:
+                raise UsageError("a surface can't be processed into itself")
+            if any(r.on_host and not r.memory.flags.writeable for r in target._regions):
+                raise UsageError("the target surface's memory is read-only")
+            self._backend.check_events(wait_for)
+            prepared = self._prepare((source._picture,), [*source._regions, *target._regions])
+            if str(prepared.plan.output) != str(target._picture):
+                raise UsageError(f"the target is {target._picture}, not {prepared.plan.output}")
+            earlier = source._hazards(writing=False) + target._hazards(writing=True)
+            events = [*wait_for, *(work.event for work in earlier if not work.is_done)]
+            index = next(self._indices)
+            work = prepared.runner.start(source._regions, target._regions, index, time, events)
+            source._readers = [*(read for read in source._readers if not read.is_done), work]
+            target._writer, target._readers = work, []
+        return self._future(Pending(work, lambda: target))
+
+    def close(self) -> None:
+        """Waits for the work under way, and releases device memory and surfaces."""
+        with self._lock:
+            self._closed = True
+            self._processor.close()
+            for surface in list(self._surfaces):
+                surface._forget()
+            self._pools.clear()
+        concurrent.futures.wait(self._futures.copy())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise Error("the stage is closed")
+
+    def _adopt(self, picture: Picture, regions: list[Region]) -> Surface:
+        surface = Surface(picture, regions, self._surfaces.discard)
+        self._surfaces.add(surface)
+        return surface
+
+    def _start(self, inputs: Sequence[Any], format_name: str | None, time: float) -> Pending[Any]:
+        with self._lock:
+            self._check_open()
+            if not all(isinstance(frame, VideoFrame) for frame in inputs):
+                return self._start_arrays(inputs, format_name, time)
+            pending = self._processor.start(inputs, next(self._indices))
+            self._tell()
+            return pending
+
+    def _start_arrays(
+        self, inputs: Sequence[Any], format_name: str | None, time: float
+    ) -> Pending[Any]:
+        planes = [frame if isinstance(frame, list | tuple) else [frame] for frame in inputs]
+        prepared = self._prepare(tuple(picture_of_arrays(each, format_name) for each in planes))
+        sources = [region_of(array) for each in planes for array in each]
+        targets = prepared.array_pool.take()
+        work = prepared.runner.start(sources, targets, next(self._indices), time)
+        results = arrays_over(targets, prepared.plan.output)
+        if planes[0] is inputs[0] or len(results) > 1:
+            return Pending(work, lambda: results)
+        keeps_axis = inputs[0].ndim > results[0].ndim and inputs[0].shape[2] == 1
+        return Pending(work, lambda: results[0][..., None] if keeps_axis else results[0])
+
+    def _prepare(self, pictures: tuple[Picture, ...], surfaces: Sequence[Region] = ()) -> Prepared:
+        prepared = self._processor.prepare(pictures, surfaces)
+        if prepared.plan.inputs != pictures:
+            raise UsageError(f"{pictures[0].format.name} can only be flipped, turned and cropped")
+        self._tell()
+        return prepared
+
+    def _tell(self) -> None:
+        if prepared := self._processor.latest:
+            for message in (*prepared.plan.losses, *prepared.runner.notes):
+                if message not in self._told:
+                    self._told.add(message)
+                    _log.warning("%s", message)
+
+    def _future(self, pending: Pending[Result]) -> Future[Result]:
+        future: Future[Result] = Future()
+        future.set_running_or_notify_cancel()  # queued device work can't be called back
+        self._futures.add(future)
+        future.add_done_callback(self._futures.discard)
+
+        def complete() -> None:
+            try:
+                result = pending.result()
+            except Exception as error:
+                future.set_exception(error)
+            else:
+                future.set_result(result)
+
+        pending.work.on_done(complete)
+        return future
+
+
+def _in_step(*inputs: Iterable[Any]) -> Iterator[list[Any]]:
+    ended = object()
+    group = [ended] * len(inputs)
+    for news in itertools.zip_longest(*inputs, fillvalue=ended):
+        group = [old if new is ended else new for old, new in zip(group, news, strict=True)]
+        if any(frame is ended for frame in group):
+            raise UsageError("one of the inputs has no frames")
+        yield group
