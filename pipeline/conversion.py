@@ -1,0 +1,188 @@
+"""Everything about a job that is decided before its first frame is processed."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+import av
+from av import VideoFrame
+
+from .backends import Backend, open_backend
+from .errors import Error, UsageError
+from .picture.operations import Fit, OnFurtherInput, Operation, Orient, Reorientation
+from .picture.orientation import Orientation
+from .picture.plan import make_plan, merged
+from .report import Findings, Report, Tally
+from .settings import Settings
+from .streams import rehearsal
+from .streams.containers import Container
+from .streams.encoder_choice import choose_encoding
+from .streams.encoding import KEEPS_CAPTIONS, Encoding
+from .streams.hardware import accelerated
+from .streams.pairing import Pairing
+from .streams.properties import unkept_in
+from .streams.quirks import codec_name, log, reason
+from .streams.source import Source
+from .streams.timing import has_frame_times
+from .streams.writer import Layout
+
+
+class Inputs:
+    """A job's open inputs, and its chain as it applies to the pictures that they store."""
+
+    def __init__(self, name: str, settings: Settings, findings: Findings, fit: bool = True) -> None:
+        self.settings, self.findings = settings, findings
+        self.started = time.perf_counter()
+        with contextlib.ExitStack() as self._open:
+            self.source = self._open.enter_context(Source(name, findings, settings.raw))
+            self.further = [
+                self._open.enter_context(Source(other, findings))
+                for other in settings.further_inputs
+            ]
+            self._open = self._open.pop_all()
+        self.pictures = [each.properties.picture for each in (self.source, *self.further)]
+        # The user means the picture that a player shows, so the file's own matrix goes first.
+        self.operations: list[Operation] = [
+            *(
+                OnFurtherInput(number, Orient(other.properties.orientation))
+                for number, other in enumerate(self.further)
+            ),
+            *([Fit(self.pictures[0])] if fit else []),
+            Orient(self.source.properties.orientation),
+            *settings.operations,
+        ]
+
+    def open_backend(self) -> Backend:
+        backend, warning = open_backend(self.settings.device, self.settings.memory)
+        if warning:
+            self.findings.warn(warning)
+        return backend
+
+    def pairing(self) -> Pairing:
+        return Pairing([other.frames() for other in self.further])
+
+    def groups(self, frames: Iterable[VideoFrame]) -> Iterator[list[VideoFrame]]:
+        pairing = self.pairing()
+        yield from map(pairing.group, frames)
+        yield from pairing.rest()
+
+    def close(self) -> None:
+        self._open.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Conversion(Inputs):
+    """Inputs, and the layout of their output. Every loss that can be foreseen is named by now."""
+
+    def __init__(
+        self, name: str, container: Container, settings: Settings, findings: Findings
+    ) -> None:
+        super().__init__(name, settings, findings)
+        self.tally = Tally()
+        self.passes = 0
+        self._losses: list[str] = []
+        try:
+            video = self._retag(container) if settings.tag_only else self._encode(container)
+            self.layout, losses, notes = rehearsal.complete(Layout(self.source, container, video))
+            findings.lose(*self._losses, *losses)
+            findings.note(*notes)
+        except BaseException:
+            self.close()
+            raise
+        self._first_kind = self._kind_of_frames(self.source)
+
+    @property
+    def encoding(self) -> Encoding:
+        assert isinstance(self.layout.video, Encoding)
+        return self.layout.video
+
+    def accelerate(self, backend: Backend) -> None:
+        """Moves decoding to hardware where that is wanted and works."""
+        name, settings = self.source.name, self.settings
+        other, self.tally.hwaccel, why_not = accelerated(
+            self.source, settings.hwaccel, backend.name,
+            lambda kind: Source(name, self.findings, settings.raw, kind),
+        )  # fmt: skip
+        if why_not:
+            (self.findings.note if settings.hwaccel == "auto" else self.findings.warn)(why_not)
+        if other:
+            self.source.stop_listening()
+            self.source = self._open.enter_context(other)
+            self._first_kind = self._kind_of_frames(other)
+
+    def inspect(self, frame: VideoFrame) -> None:
+        """Names the losses that only a later frame reveals."""
+        if (frame.width, frame.height, frame.format.name) != self._first_kind:
+            self.findings.lose(
+                "the picture's size or format changes midway: "
+                f"later frames are fitted inside the first one's {self.pictures[0]}"
+            )
+        if len(frame.side_data):
+            self.findings.lose(*self._side_losses(unkept_in(frame), "A53_CC" in frame.side_data))
+
+    def report(self, destination: str, segments: int = 1, reused: int = 0) -> Report:
+        video, findings = self.layout.video, self.findings
+        if isinstance(video, Encoding):
+            picture, codec = video.picture, video.encoder
+        else:
+            picture, codec = self.pictures[0], codec_name(self.source.video)
+        return Report(
+            input=self.source.name, output=destination, container=self.layout.container.name,
+            codec=codec, width=picture.width, height=picture.height,
+            pixel_format=picture.format.name, passes=self.passes,
+            seconds=time.perf_counter() - self.started, segments=segments, segments_reused=reused,
+            losses=tuple(findings.losses), damage=tuple(findings.damage),
+            warnings=tuple(findings.warnings), notes=tuple(findings.notes),
+            **dataclasses.asdict(self.tally),
+        )  # fmt: skip
+
+    @staticmethod
+    def _kind_of_frames(source: Source) -> tuple[int, int, str]:
+        picture = source.properties.picture
+        return picture.width, picture.height, source.first_format
+
+    def _side_losses(self, unkept: Iterable[str], has_captions: bool) -> list[str]:
+        losses = [f"the {what} is dropped" for what in unkept]
+        if has_captions and self._encoder not in KEEPS_CAPTIONS:
+            losses.append(f"the closed captions are dropped: {self._encoder} can't carry them")
+        return losses
+
+    def _encode(self, container: Container) -> Encoding:
+        source = self.source
+        choice = choose_encoding(
+            source, make_plan(self.operations, *self.pictures).output, container,
+            self.settings.wishes, lambda tried: rehearsal.try_header(Layout(source, container, tried)),
+        )  # fmt: skip
+        self.operations += choice.operations
+        plan = make_plan(self.operations, *self.pictures)
+        self.passes, self._encoder = plan.passes, choice.encoding.encoder
+        self._losses += [*plan.losses, *choice.losses]
+        self._losses += self._side_losses(source.properties.unkept, source.has_captions)
+        self.findings.note(*choice.notes)
+        return choice.encoding
+
+    def _retag(self, container: Container) -> Orientation:
+        turn, *others = merged(self.operations[1:])
+        if others or not isinstance(turn, Reorientation):
+            raise UsageError("--tag-only can flip and turn, and nothing else")
+        if not (container.is_quicktime or container.name == "matroska"):
+            raise UsageError(f"--tag-only needs MP4, MOV or MKV: {container.name} has no such tag")
+        if not has_frame_times(self.source.video):
+            raise Error(f"--tag-only can't copy {self.source.label}: its frames have no times")
+        orientation = turn.orientation()
+        with log.lines() as lines:
+            try:
+                rehearsal.try_header(Layout(self.source, container, orientation))
+            except (av.FFmpegError, ValueError) as error:
+                why = reason(error, lines)
+                raise UsageError(f"--tag-only can't copy this video: {why}") from None
+        if orientation.is_mirror:
+            self.findings.warn("some players ignore a tag that mirrors, and show the old picture")
+        return orientation

@@ -1,0 +1,1 @@
+"""Reading and writing files: tracks, timing, side data, and PyAV's quirks."""

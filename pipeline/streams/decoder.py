@@ -1,0 +1,108 @@
+"""Decodes the video track, and gets every frame that a damaged one still has."""
+
+from collections import deque
+from typing import Any
+
+import av
+from av import VideoFrame
+
+from ..picture.picture import MAX_SIDE
+from .damage import DamageWatch
+from .quirks import AnyPacket, codec_name, log
+
+DECODER_LIMITS = {"max_pixels": str(MAX_SIDE * MAX_SIDE)}
+
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+_MOST_THREADS = 17
+_MOST_KEPT_PACKETS = 600
+
+
+class Decoder:
+    def __init__(self, stream: Any, watch: DamageWatch) -> None:
+        self._stream, self._watch = stream, watch
+        tags = {key.lower(): value for key, value in stream.metadata.items()}
+        # FFmpeg's own VP8 and VP9 decoders drop WebM's alpha without a word.
+        name = _ALPHA_DECODERS.get(codec_name(stream)) if tags.get("alpha_mode") == "1" else None
+        self._context = self._separate_context(name) if name else stream.codec_context
+        self._context.options = dict(DECODER_LIMITS)
+        # Hardware decoding gains nothing from threads, and each would hold surfaces.
+        self._context.thread_type = "SLICE" if self._context.is_hwaccel else "AUTO"
+        self._has_keyframe = self._had_trouble = False
+        self._recent: deque[AnyPacket] = deque()
+        self._last_pts: int | None = None
+
+    def decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
+        """With None, the frames that are still inside."""
+        if packet is not None:
+            self._remember(packet)
+        frames = self._try(self._context, packet)
+        self._last_pts = frames[-1].pts if frames else self._last_pts
+        if packet is None and self._had_trouble and self._last_pts is not None:
+            frames += self._recover_tail(self._last_pts)
+        for frame in frames:
+            if frame.is_corrupt:
+                self._watch.report(frame.time, "a frame has errors")
+        return frames
+
+    def restart(self) -> None:
+        self._context.flush_buffers()
+        self._recent.clear()
+        self._has_keyframe = False
+
+    def _try(self, context: Any, packet: "AnyPacket | None") -> list[VideoFrame]:
+        with av.logging.Capture() as lines:
+            try:
+                frames: list[VideoFrame] = context.decode(packet)
+                failed = False
+            except av.error.MemoryError:
+                raise
+            except av.FFmpegError:
+                frames, failed = [], True
+        lines += log.from_decoder_threads()
+        # A recording may start between keyframes, and what comes before the first isn't damage.
+        if (self._has_keyframe and self._last_pts is not None) or (failed and self._starts_whole):
+            self._had_trouble |= self._watch.read_decoder_log(lines) or failed
+            if failed:
+                self._watch.report(None, "a frame is lost")
+        return frames
+
+    @property
+    def _starts_whole(self) -> bool:
+        return self._has_keyframe and not self._stream.container.format.name.startswith("mpeg")
+
+    def _remember(self, packet: AnyPacket) -> None:
+        """Keeps the packets from the last keyframe that is surely decoded by now."""
+        self._has_keyframe |= packet.is_keyframe
+        recent = self._recent
+        recent.append(packet)
+        if len(recent) > _MOST_THREADS and recent[-_MOST_THREADS].is_keyframe:
+            while len(recent) > _MOST_THREADS:
+                recent.popleft()
+        elif len(recent) > _MOST_KEPT_PACKETS:
+            recent.popleft()
+
+    def _recover_tail(self, after: int) -> list[VideoFrame]:
+        """PyAV stops draining a threaded decoder at an error, and loses the frames behind it.
+        Without threads, an error comes at once and costs only its own frame."""
+        if not self._recent[0].is_keyframe or self._context.is_hwaccel:
+            return []
+        context, recovered = self._separate_context(self._context.name), []
+        context.thread_count = 1
+        for packet in [*self._recent, None]:
+            try:
+                recovered += [f for f in context.decode(packet) if (f.pts or 0) > after]
+            except av.FFmpegError:
+                continue
+        log.from_decoder_threads()
+        return recovered
+
+    def _separate_context(self, name: str) -> Any:
+        given = self._stream.codec_context
+        context: Any = av.CodecContext.create(name, "r")
+        context.options = dict(DECODER_LIMITS)
+        for attribute in (
+            "extradata", "width", "height", "colorspace", "color_range", "color_primaries",
+            "color_trc",
+        ):  # fmt: skip
+            setattr(context, attribute, getattr(given, attribute))
+        return context

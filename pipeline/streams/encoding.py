@@ -1,0 +1,210 @@
+"""An encoder's settings, and the encoding of frames with them."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+import av
+import av.filter
+from av import VideoFrame
+from av.codec.context import Flags
+
+from ..errors import UsageError
+from ..picture.picture import SITINGS, Picture
+from .containers import Container
+from .frames import converted
+from .properties import Mastering, Properties, buffer_for, filter_graph
+from .quirks import AnyPacket, fraction
+
+KEEPS_CAPTIONS = {"libx264", "libx264rgb", "libx265", "mpeg2video", "h264_nvenc", "hevc_nvenc"}
+KEEPS_HDR = {"libx264", "libx265", "libsvtav1"}
+
+_CODES_FIELDS = {"libx264", "libx264rgb", "mpeg2video", "mpeg4", "prores_ks", "dnxhd", "dvvideo"}
+_FIXED_SIZES = {"dvvideo", "dnxhd", "h261", "h263"}
+_FIELD_ORDERS = {None: 1, "top": 2, "bottom": 3}
+# QuickTime and Matroska readers take these two for the same, and FFmpeg writes them.
+_INTERLEAVED_FIELD_ORDERS = {None: 1, "top": 4, "bottom": 5}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    encoder: str
+    container: Container
+    picture: Picture  # as it leaves the device
+    pixel_format: str  # as the encoder takes it
+    range_tag: int
+    source: Properties
+    rate: Fraction
+    tick: Fraction
+    options: dict[str, str]
+
+    @property
+    def codec(self) -> str:
+        return str(av.Codec(self.encoder, "w").canonical_name)
+
+    def miniature(self) -> "Encoding":
+        """The same at a size that costs nothing to try out."""
+        if self.encoder in _FIXED_SIZES or self.encoder.endswith(("nvenc", "qsv", "amf")):
+            return self
+        return replace(self, picture=replace(self.picture, width=64, height=64))
+
+    def describe(self, context: Any) -> None:
+        """Sets what the container's header is written from."""
+        picture = self.picture
+        context.width, context.height = picture.width, picture.height
+        context.pix_fmt = self.pixel_format
+        context.framerate = self.rate
+        context.sample_aspect_ratio = picture.aspect.limit_denominator(4096)
+        context.color_range, context.colorspace = self.range_tag, picture.matrix
+        context.color_primaries, context.color_trc = self.source.primaries, self.source.transfer
+        is_interleaved = self.container.is_quicktime and self.encoder != "mjpeg"
+        orders = _INTERLEAVED_FIELD_ORDERS if is_interleaved else _FIELD_ORDERS
+        context.field_order = orders[picture.first_field]
+        if self.codec == "hevc" and self.container.is_quicktime:
+            context.codec_tag = "hvc1"  # Apple's players refuse FFmpeg's usual hev1
+
+    def open(self, context: Any = None) -> Any:
+        """Opens a stream's encoder, or a new one that stands alone."""
+        os.environ.setdefault("SVT_LOG", "0")  # or SVT-AV1 prints a page at each start
+        context = context or av.CodecContext.create(self.encoder, "w")
+        self.describe(context)
+        context.time_base = self.tick
+        context.thread_type, context.thread_count = "AUTO", 0
+        context.bit_rate, context.bit_rate_tolerance = 0, 4_000_000
+        if self.container.needs_global_header:
+            context.flags |= Flags.global_header
+        if self.picture.first_field and self.encoder in _CODES_FIELDS:
+            context.flags |= Flags.interlaced_dct | Flags.interlaced_me
+        options = dict(self.options)
+        if self.source.siting_is_stated or self.picture.siting != SITINGS["left"]:
+            names = [name for name, place in SITINGS.items() if place == self.picture.siting]
+            if names and self.picture.format.subsampling != (1, 1):
+                options.setdefault("chroma_sample_location", names[0])
+        for key, value in self._private_parameters().items():
+            options[key] = ":".join(filter(None, [value, options.get(key)]))
+        context.options = options
+        context.open()
+        for key in context.options:  # what the encoder didn't take
+            raise UsageError(f"the encoder {self.encoder} has no option {key!r}")
+        return context
+
+    def _private_parameters(self) -> dict[str, str]:
+        """These encoders take HDR10's static metadata only in their own option strings."""
+        mastering, levels = self.source.mastering, self.source.light_levels
+        key, fixed, display_key, levels_key = {
+            "libx264": ("x264-params", [], "mastering-display", "cll"),
+            "libx265": ("x265-params", ["log-level=none"], "master-display", "max-cll"),
+            "libsvtav1": ("svtav1-params", [], "mastering-display", "content-light"),
+        }.get(self.encoder, ("", [], "", ""))
+        if mastering:
+            fixed.append(f"{display_key}={_spell(mastering, self.encoder == 'libsvtav1')}")
+        if levels:
+            fixed.append(f"{levels_key}={levels[0]},{levels[1]}")
+        return {key: ":".join(fixed)} if key and fixed else {}
+
+
+def _spell(mastering: Mastering, as_decimals: bool) -> str:
+    def pair(values: tuple[Fraction, Fraction], unit: int) -> str:
+        return ",".join(f"{float(v):.5f}" if as_decimals else str(round(v * unit)) for v in values)
+
+    red, green, blue, white = (pair(point, 50000) for point in mastering.points)
+    luminance = pair((mastering.brightest, mastering.darkest), 10000)
+    return f"G({green})B({blue})R({red})WP({white})L({luminance})"
+
+
+class FrameEncoder:
+    """Frames to packets with the right times, lengths and field order."""
+
+    def __init__(self, encoding: Encoding, context: Any, lose: Callable[[str], None]) -> None:
+        self._encoding, self._context, self._lose = encoding, context, lose
+        self._lengths: dict[int, int] = {}
+        self._last_pts: int | None = None
+        self._first_time: Fraction | None = None
+        self._count = 0
+        self._graph: av.filter.Graph | None = None
+
+    def encode(self, frame: VideoFrame) -> list[AnyPacket]:
+        self._retime(frame)
+        return [self._finished(packet) for packet in self._context.encode(self._prepared(frame))]
+
+    def flush(self) -> Iterator[AnyPacket]:
+        return map(self._finished, self._context.encode_lazy(None))
+
+    def _retime(self, frame: VideoFrame) -> None:
+        encoding, tick = self._encoding, fraction(frame.time_base)
+        pts = frame.pts or 0
+        if tick != encoding.tick or encoding.container.counts_frames:
+            time = pts * tick
+            if self._first_time is None:
+                self._first_time = time
+            pts = round(time / encoding.tick)
+            if encoding.container.counts_frames and encoding.container.name != "avi":
+                pts = round(self._first_time / encoding.tick) + self._count
+            if self._last_pts is not None:
+                pts = max(pts, self._last_pts + 1)
+            drift = (pts - round(self._first_time / encoding.tick)) * encoding.tick
+            if abs(drift - (time - self._first_time)) > max(tick, Fraction(1, 1000)) * 1.01:
+                self._lose(f"the frames' times are fitted to a steady {float(encoding.rate):g} fps")
+            frame.duration = max(round(frame.duration * tick / encoding.tick), 1)
+            frame.pts, frame.time_base = pts, encoding.tick
+        self._lengths[pts], self._last_pts = frame.duration, pts
+        self._count += 1
+
+    def _prepared(self, frame: VideoFrame) -> VideoFrame:
+        encoding = self._encoding
+        if encoding.pixel_format == "pal8" and frame.format.name != "pal8":
+            return self._with_palette(frame)
+        frame = converted(frame, encoding.pixel_format)
+        field, aspect = encoding.picture.first_field, encoding.picture.aspect
+        is_ffv1_anamorphic = encoding.encoder == "ffv1" and aspect != 1
+        if not (field or frame.interlaced_frame or is_ffv1_anamorphic):
+            return frame
+        # Encoders read these two from the frame, where only a filter can set them.
+        self._graph = self._graph or filter_graph(
+            frame,
+            ("setfield", {"top": "tff", "bottom": "bff", None: "prog"}[field]),
+            ("setsar", f"{aspect.numerator}/{aspect.denominator}:4096"),
+        )
+        return self._filtered(self._graph, frame)
+
+    def _with_palette(self, frame: VideoFrame) -> VideoFrame:
+        if self._graph is None:
+            graph = self._graph = av.filter.Graph()
+            split, use = graph.add("split"), graph.add("paletteuse", "new=1:dither=none")
+            generate = graph.add("palettegen", "stats_mode=single")
+            buffer_for(graph, frame).link_to(split)
+            split.link_to(use, 0, 0)
+            split.link_to(generate, 1, 0)
+            generate.link_to(use, 0, 1)
+            use.link_to(graph.add("buffersink"))
+            graph.configure()
+        result = self._filtered(self._graph, frame)
+        before, after = frame.to_ndarray(), converted(result, "bgra").to_ndarray()
+        if (before != after)[before[..., 3] > 0].any():
+            self._lose("the colours are reduced to a palette of 256")
+        return result
+
+    def _filtered(self, graph: av.filter.Graph, frame: VideoFrame) -> VideoFrame:
+        graph.vpush(frame)
+        result = graph.vpull()
+        result.pts, result.time_base = frame.pts, self._encoding.tick
+        return result
+
+    def _finished(self, packet: AnyPacket) -> AnyPacket:
+        # Not every encoder passes a frame's length on, and the last frame's is the file's end.
+        packet.duration = self._lengths.pop(packet.pts or 0, packet.duration)
+        return packet
+
+
+def blank_frame(encoding: Encoding) -> VideoFrame:
+    picture = encoding.picture
+    frame = VideoFrame(picture.width, picture.height, picture.format.name)
+    for plane in frame.planes:
+        plane.update(bytes(plane.buffer_size))
+    frame.pts, frame.duration, frame.time_base = 0, 1, encoding.tick
+    frame.color_range = encoding.range_tag
+    frame.colorspace = picture.matrix
+    frame.color_primaries, frame.color_trc = encoding.source.primaries, encoding.source.transfer
+    return frame

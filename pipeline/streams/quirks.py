@@ -1,0 +1,92 @@
+"""Differences between PyAV 18 and 19, and FFmpeg's log."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import av
+import av.logging
+
+LogLine: TypeAlias = tuple[int, str, str]  # level, component, text
+AnyPacket: TypeAlias = "av.Packet[Any]"
+
+# Tags that aren't UTF-8 keep their bytes. PyAV 19 does that by itself, and rejects the argument.
+_TAG_ARGUMENTS: dict[str, Any] = (
+    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+)
+
+
+def open_container(file: Any, mode: str, **arguments: Any) -> Any:
+    opener: Any = av.open
+    return opener(file, mode, **_TAG_ARGUMENTS, **arguments)
+
+
+def fraction(value: Any, default: Fraction | int = 0) -> Fraction:
+    """PyAV gives a Fraction, an AVRational or None, and zero for unknown."""
+    return Fraction(value.numerator, value.denominator) if value else Fraction(default)
+
+
+def codec_name(stream: Any) -> str:
+    """The format's name, such as av1, not the decoder's, such as libdav1d."""
+    if stream.codec_context:
+        return str(stream.codec_context.codec.canonical_name)
+    return str((stream.type == "data" and stream.name) or "unknown")
+
+
+class _Log:
+    """FFmpeg's log is one for the process, and some damage shows nowhere else. It is switched on
+    while anyone listens, and then put back as it was."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._levels: list[int] = []
+        self._restore = contextlib.ExitStack()
+        self._unclaimed: list[LogLine] = []
+        self._decoders = 0
+
+    @contextlib.contextmanager
+    def listening(self, level: int = av.logging.WARNING, decoding: bool = False) -> Iterator[None]:
+        with self._lock:
+            if not self._levels:
+                self._restore.callback(av.logging.set_level, av.logging.get_level())
+                self._restore.callback(av.logging.set_skip_repeated, av.logging.get_skip_repeated())
+                av.logging.set_skip_repeated(False)  # it would span files
+                self._unclaimed = self._restore.enter_context(av.logging.Capture(local=False))
+            self._levels.append(level)
+            self._decoders += decoding
+            av.logging.set_level(max(self._levels))
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._levels.remove(level)
+                if decoding:
+                    self._decoders -= 1
+                    self._unclaimed.clear()
+                if self._levels:
+                    av.logging.set_level(max(self._levels))
+                else:
+                    self._restore.close()
+
+    @contextlib.contextmanager
+    def lines(self, level: int = av.logging.WARNING) -> Iterator[list[LogLine]]:
+        """What this thread logs meanwhile."""
+        with self.listening(level), av.logging.Capture() as lines:
+            yield lines
+
+    def from_decoder_threads(self) -> list[LogLine]:
+        """What FFmpeg's own threads have logged, if it can only be about the caller's file."""
+        lines = self._unclaimed[:]
+        del self._unclaimed[: len(lines)]
+        return lines if self._decoders == 1 else []
+
+
+log = _Log()
+
+
+def reason(error: Exception, lines: list[LogLine] | None = None) -> str:
+    """The cause of a failure in words: FFmpeg's log says more than its error numbers."""
+    said = [text.strip() for level, _, text in lines or [] if level <= av.logging.ERROR]
+    return said[0] if said else str(getattr(error, "strerror", None) or error)
