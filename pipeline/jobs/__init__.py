@@ -1,0 +1,1 @@
+"""Work in pieces: segments, resuming, batches and workers."""

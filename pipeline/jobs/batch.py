@@ -1,0 +1,152 @@
+"""Many files into one folder."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Unpack
+
+from ..backends import open_backend
+from ..errors import Error, UsageError
+from ..picture.chain import Chain
+from ..report import Report
+from ..settings import Options, PathName, Settings
+from ..streams.containers import container_for
+from ..streams.source import RAW_SUFFIXES
+from .segment_task import check_visible
+from .single import transcode_file
+from .workers import check_jobs, run_all
+
+_VIDEO_SUFFIXES = {
+    ".3gp", ".264", ".265", ".asf", ".avi", ".dv", ".flv", ".gif", ".h264", ".h265", ".hevc",
+    ".ivf", ".m2t", ".m2ts", ".m2v", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts",
+    ".mxf", ".nut", ".ogv", ".qt", ".ts", ".vob", ".webm", ".wmv", ".y4m",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class BatchItem:
+    """How one file of a batch ended. A file is skipped when its output exists."""
+
+    input: str
+    output: str
+    status: Literal["done", "damaged", "skipped", "failed"]
+    report: Report | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class _FileTask:
+    input: str
+    output: str
+    out_dir: str
+    settings: Settings
+
+
+def batch(
+    inputs: PathName | Iterable[PathName],
+    out_dir: PathName,
+    chain: Chain = "vflip",
+    *,
+    progress: Callable[[int, int], None] | None = None,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    **options: Unpack[Options],
+) -> list[BatchItem]:
+    """Transcodes files, and the videos in folders, into `out_dir`, keeping the folder structure.
+
+    A file that fails doesn't stop the rest. `format` sets the outputs' extension, and `progress`
+    gets the files done and their number. The items come in the order of the inputs.
+    """
+    check_jobs(jobs)
+    settings = Settings.of(chain, options)
+    settings = dataclasses.replace(
+        settings, further_inputs=tuple(map(os.path.abspath, settings.further_inputs))
+    )
+    folder = Path(out_dir).absolute()
+    names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    pairs = dict(_outputs([Path(name).absolute() for name in names], folder, settings))
+    if not pairs:
+        raise Error("found no video files in the inputs")
+    _check_clashes(pairs)
+    if executor is None and not settings.tag_only:
+        open_backend(settings.device, settings.memory)  # or every file would report it missing
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(f"can't make the folder {out_dir}: {error.strerror}") from None
+
+    tasks = [_FileTask(str(name), str(out), str(folder), settings) for name, out in pairs.items()]
+    items = {task.input: _skipped(task) for task in tasks if _is_done(task)}
+    work = _transcode_on_worker if executor else _transcode
+    waiting = [task for task in tasks if task.input not in items]
+    with contextlib.closing(run_all(work, waiting, jobs, executor)) as outcomes:
+        if progress:
+            progress(len(items), len(tasks))
+        for task, outcome in outcomes:
+            if isinstance(outcome, Error):
+                outcome = BatchItem(task.input, task.output, "failed", error=str(outcome))
+            items[task.input] = outcome
+            if progress:
+                progress(len(items), len(tasks))
+    return [items[task.input] for task in tasks]
+
+
+def _outputs(names: list[Path], folder: Path, settings: Settings) -> Iterator[tuple[Path, Path]]:
+    suffixes = RAW_SUFFIXES if settings.raw else _VIDEO_SUFFIXES
+    suffix = {"matroska": "mkv", "mpegts": "ts", "yuv4mpegpipe": "y4m"}.get(
+        settings.format or "", settings.format
+    )
+    if suffix:
+        container_for("", suffix)
+    for name in names:
+        if not name.is_dir():
+            found = {name: Path(name.name)}
+        elif name.resolve() == folder.resolve():
+            raise UsageError(f"{name} is both an input and the output folder")
+        else:
+            is_inside = folder.resolve().is_relative_to(name.resolve())
+            found = {
+                path: path.relative_to(name)
+                for path in sorted(name.rglob("*"))
+                if path.suffix.lower() in suffixes and path.is_file()
+                if not any(part.startswith(".") for part in path.relative_to(name).parts)
+                if not (is_inside and path.resolve().is_relative_to(folder.resolve()))
+            }
+        for path, relative in found.items():
+            yield path, folder / (relative.with_suffix(f".{suffix}") if suffix else relative)
+
+
+def _check_clashes(pairs: dict[Path, Path]) -> None:
+    inputs = {name.resolve() for name in pairs}
+    taken: dict[str, Path] = {}
+    for name, output in pairs.items():
+        if output.resolve() in inputs:
+            raise UsageError(f"{output} is an input; choose another output folder")
+        # Many file systems don't tell capitals from small letters.
+        if (other := taken.setdefault(str(output).casefold(), name)) != name:
+            raise UsageError(f"{other} and {name} would both be written to {output}")
+
+
+def _is_done(task: _FileTask) -> bool:
+    return os.path.isfile(task.output) and not task.settings.overwrite
+
+
+def _skipped(task: _FileTask) -> BatchItem:
+    return BatchItem(task.input, task.output, "skipped")
+
+
+def _transcode_on_worker(task: _FileTask) -> BatchItem:
+    check_visible(task.input, task.out_dir)
+    return _transcode(task)
+
+
+def _transcode(task: _FileTask) -> BatchItem:
+    if _is_done(task):  # by a worker that was lost before it could say so
+        return _skipped(task)
+    os.makedirs(os.path.dirname(task.output), exist_ok=True)
+    report = transcode_file(task.input, task.output, task.settings, silent=True)
+    return BatchItem(task.input, task.output, "damaged" if report.damage else "done", report)

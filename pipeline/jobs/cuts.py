@@ -1,0 +1,70 @@
+"""Decides where a video is cut into segments, and which frames each must then have."""
+
+import bisect
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..streams.quirks import fraction
+from ..streams.source import Source, Window
+from ..streams.timing import has_frame_times
+
+
+class CannotCutError(Exception):
+    """The message says why the input has to run as one piece."""
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A frame belongs to the segment in which it is shown, wherever it is stored."""
+
+    window: Window
+    first_index: int
+    frames: int
+    times_digest: str
+    seconds: float
+
+
+def digest_of_times(times: Iterable[int]) -> str:
+    return hashlib.sha256(",".join(map(str, times)).encode()).hexdigest()
+
+
+def plan_segments(source: Source, longest_seconds: float) -> tuple[list[Segment], str]:
+    """The segments, and a digest of the input. Reads the whole file and decodes nothing."""
+    if not has_frame_times(source.video):
+        raise CannotCutError("its frames have no times to cut at")
+    content = hashlib.sha256(source.video.codec_context.extradata or b"")
+    shown: set[int] = set()
+    keyframes: dict[int, int] = {}
+    for packet in source.packets():
+        content.update(f"{packet.stream_index} {packet.pts} ".encode())
+        content.update(packet)
+        if packet.stream_index == source.video.index and not packet.is_discard:
+            if packet.pts is None:
+                raise CannotCutError("some of its frames have no times")
+            if packet.pts >= source.first_pts:
+                shown.add(packet.pts)
+                if packet.is_keyframe:
+                    keyframes[packet.pts] = packet.pts if packet.dts is None else packet.dts
+    if source.timeline.jumps:
+        raise CannotCutError("its clock jumps")
+    if not shown:
+        raise CannotCutError("its packets' times are not its frames' times")
+    times, tick = sorted(shown), fraction(source.video.time_base)
+    starts = sorted({times[0], *keyframes})
+    if len(starts) == 1 and (times[-1] - times[0]) * tick > longest_seconds:
+        raise CannotCutError("it has only one keyframe")
+
+    cuts = [times[0]]
+    for keyframe, following in zip(starts[1:], [*starts[2:], times[-1] + 1], strict=False):
+        if (following - cuts[-1]) * tick > longest_seconds:
+            cuts.append(keyframe)
+    segments = []
+    for start, end in zip(cuts, [*cuts[1:], None], strict=True):
+        first = bisect.bisect_left(times, start)
+        own = times[first : None if end is None else bisect.bisect_left(times, end)]
+        earlier = starts[max(bisect.bisect_left(starts, start) - 1, 0)]
+        window = Window(start if first else None, end, keyframes.get(earlier, earlier))
+        seconds = float((own[-1] - own[0]) * tick)
+        segments.append(Segment(window, first, len(own), digest_of_times(own), seconds))
+    return segments, content.hexdigest()

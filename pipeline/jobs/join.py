@@ -1,0 +1,55 @@
+"""Joins segments without encoding again, and copies the other tracks once from the source."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from pathlib import Path
+
+from ..errors import Error
+from ..streams.quirks import AnyPacket, open_container
+from ..streams.source import Source
+from ..streams.writer import Writer
+from .segment_file import read_packets
+
+
+def join(
+    source: Source, writer: Writer, segments: Sequence[tuple[Path, list[int]]], tick: Fraction
+) -> None:
+    """Each segment comes with its packets' times, in the order stored."""
+    video = _video_packets(segments, tick)
+    upcoming = next(video, None)
+    for packet in source.packets():
+        if packet.stream_index != source.video.index:
+            writer.carry(packet)
+        elif not packet.is_discard and upcoming is not None:
+            # One new packet for each old one keeps the source's interleaving.
+            writer.write_video([upcoming])
+            upcoming = next(video, None)
+    writer.write_video([] if upcoming is None else [upcoming])
+    writer.write_video(video)
+
+
+def check_frame_count(path: str, expected: int) -> None:
+    with open_container(f"file:{path}", "r") as joined:
+        found = sum(p.size > 0 and not p.is_discard for p in joined.demux(video=0))
+    if found != expected:
+        raise Error(f"the joined video has {found} frames, and should have {expected}")
+
+
+def decoding_times(times: Sequence[int]) -> list[int]:
+    """Times that rise, and are never after a packet's own: the sorted ones, delayed enough."""
+    ordered = sorted(times)
+    rank = {time: place for place, time in enumerate(ordered)}
+    delay = max(place - rank[time] for place, time in enumerate(times))
+    spacing = ordered[1] - ordered[0] if delay else 0
+    lead_in = [ordered[0] - spacing * steps for steps in range(delay, 0, -1)]
+    return (lead_in + ordered)[: len(times)]
+
+
+def _video_packets(
+    segments: Sequence[tuple[Path, list[int]]], tick: Fraction
+) -> Iterator[AnyPacket]:
+    stamps = iter(decoding_times([time for _, times in segments for time in times]))
+    for path, times in segments:
+        for packet in read_packets(path, len(times), tick):
+            packet.dts = next(stamps)
+            yield packet

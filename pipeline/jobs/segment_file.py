@@ -1,0 +1,99 @@
+"""A finished segment on disk: the encoder's packets, exactly as it made them.
+
+No container would do: each rounds times, guesses lengths, or drops side data. The format is
+in docs/formats.md.
+"""
+
+import hashlib
+import json
+import os
+import struct
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import av
+import av.packet
+
+from ..streams.quirks import AnyPacket
+
+_MAGIC = b"vidkernel segment 1\n"
+_PACKET = struct.Struct("<qqI?B")  # pts, duration, size, is keyframe, items of side data
+_SIDE_DATA = struct.Struct("<32sI")  # FFmpeg's name for it, size
+_FOOTER = struct.Struct("<Q32s")  # the summary's size, SHA-256 of all before the footer
+_CHUNK = 1 << 20
+
+
+class SegmentWriter:
+    """A sink for the transcoder."""
+
+    is_pipe = False
+
+    def __init__(self, file: BinaryIO, encoder: Any) -> None:
+        self.encoder = encoder
+        self._file = file
+        self._digest = hashlib.sha256()
+        self._times: list[int] = []
+        self._write(_MAGIC)
+
+    def write_video(self, packets: Iterable[AnyPacket]) -> None:
+        for packet in packets:
+            side, pts = list(packet.iter_sidedata()), packet.pts or 0
+            head = pts, packet.duration or 0, packet.size, packet.is_keyframe, len(side)
+            self._write(_PACKET.pack(*head), packet)
+            for item in side:
+                self._write(_SIDE_DATA.pack(item.data_type.encode(), item.data_size), item)
+            self._times.append(pts)
+
+    def carry(self, packet: AnyPacket) -> None:
+        raise AssertionError("other tracks are copied when the segments are joined")
+
+    def finish(self, summary: dict[str, Any]) -> None:
+        text = json.dumps(summary | {"packet_times": self._times}).encode()
+        self._write(text)
+        self._file.write(_FOOTER.pack(len(text), self._digest.digest()))
+
+    def _write(self, *pieces: Any) -> None:
+        for piece in pieces:
+            self._digest.update(piece)
+            self._file.write(piece)
+
+
+def read_summary(path: Path) -> dict[str, Any] | None:
+    """None unless the file is there and every byte of it is as it was written."""
+    try:
+        with path.open("rb") as file:
+            end = file.seek(-_FOOTER.size, os.SEEK_END)
+            summary_size, stated = _FOOTER.unpack(file.read())
+            file.seek(0)
+            digest = hashlib.sha256()
+            for position in range(0, end, _CHUNK):
+                digest.update(file.read(min(_CHUNK, end - position)))
+            if digest.digest() != stated:
+                return None
+            file.seek(end - summary_size)
+            summary: dict[str, Any] = json.loads(file.read(summary_size))
+            return summary
+    except (OSError, ValueError):
+        return None
+
+
+def read_packets(path: Path, count: int, tick: Fraction) -> Iterator[AnyPacket]:
+    """The packets have no decoding times: those depend on the neighbouring segments."""
+    packets: Any = av.packet
+    with path.open("rb") as file:
+        file.seek(len(_MAGIC))
+        for _ in range(count):
+            pts, duration, size, is_keyframe, side_count = _PACKET.unpack(file.read(_PACKET.size))
+            packet = av.Packet(size)
+            file.readinto(packet)
+            packet.pts, packet.duration, packet.time_base = pts, duration, tick
+            packet.is_keyframe = is_keyframe
+            for _ in range(side_count):
+                name, size = _SIDE_DATA.unpack(file.read(_SIDE_DATA.size))
+                kind = packets.packet_sidedata_type_from_literal(name.rstrip(b"\0").decode())
+                item = packets.PacketSideData(kind, size)
+                item.update(file.read(size))
+                packet.set_sidedata(item, move=True)
+            yield packet

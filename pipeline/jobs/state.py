@@ -1,0 +1,108 @@
+"""The folder beside an output that lets its job go on after a crash."""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from ..errors import Error
+from ..report import Findings
+from ..streams.output_file import replacing
+from .cuts import Segment
+
+VERSION = 1
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()
+
+
+class State:
+    def __init__(self, destination: str) -> None:
+        self.destination = destination
+        self.folder = Path(f"{os.path.abspath(destination)}.vidkernel-resume")
+        self._manifest = self.folder / "manifest.json"
+        self._receipt = self.folder / "joined.json"
+        self._job = ""
+        self._is_spent = False
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keeps other runs out. Afterwards the folder stays only if it has work worth keeping."""
+        lock = filelock.FileLock(self.folder / "lock", timeout=0)
+        try:
+            self.folder.mkdir(exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise Error(f"another run is already writing {self.destination}") from None
+        except OSError as error:
+            raise Error(f"can't write {self.destination}: {error.strerror}") from None
+        try:
+            self._remove(".vidkernel-*.part")
+            yield
+        finally:
+            if self._is_spent or not any(self.folder.glob("*.segment")):
+                self._remove(
+                    "*.segment", ".vidkernel-*.part", "manifest.json", "joined.json", "lock"
+                )
+                with contextlib.suppress(OSError):
+                    self.folder.rmdir()
+            lock.release()
+
+    def begin(self, identity: dict[str, str], restart: bool, findings: Findings) -> None:
+        """`identity` has a digest of each thing that the segments depend on."""
+        stored = self._read(self._manifest)
+        if stored and stored.get("version") != VERSION:
+            raise Error(f"{self.folder} is from a newer vidkernel; upgrade, or delete the folder")
+        changed = [part for part in identity if stored and stored.get(part) != identity[part]]
+        if changed and any(self.folder.glob("*.segment")):
+            news = f"the {' and the '.join(changed)} changed since the unfinished run"
+            if not restart:
+                raise Error(f"{news}; use -y to discard its work and start again")
+            findings.warn(f"{news}, so it starts again")
+            self._remove("*.segment")
+        self._job = digest(identity)[:16]
+        self._write(self._manifest, {"version": VERSION, **identity})
+
+    def path_of(self, segment: Segment) -> Path:
+        # With the job in the name, not even a worker left over from another job can mix in.
+        return self.folder / f"{self._job}-{segment.first_index:09}-{segment.frames}.segment"
+
+    def record_output(self, temporary: str) -> None:
+        """So that a run killed just after the rename knows the output for its own."""
+        self._write(self._receipt, _stamp(temporary))
+
+    def owns_output(self) -> bool:
+        exists = os.path.exists(self.destination)
+        return exists and self._read(self._receipt) == _stamp(self.destination)
+
+    def spend(self) -> None:
+        self._is_spent = True
+
+    def _remove(self, *patterns: str) -> None:
+        for pattern in patterns:
+            for path in self.folder.glob(pattern):
+                with contextlib.suppress(OSError):
+                    path.unlink()
+
+    @staticmethod
+    def _read(path: Path) -> dict[str, Any]:
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}  # the segments say for themselves which job they are from
+
+    @staticmethod
+    def _write(path: Path, content: dict[str, Any]) -> None:
+        with replacing(str(path)) as temporary:
+            Path(temporary).write_text(json.dumps(content, indent=1), "utf-8")
+
+
+def _stamp(path: str) -> dict[str, Any]:
+    status = os.stat(path)
+    return {"size": status.st_size, "modified_ns": status.st_mtime_ns}

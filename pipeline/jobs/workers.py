@@ -1,0 +1,133 @@
+"""Runs tasks here, on local processes, or on anyone's executor."""
+
+import _thread
+import concurrent.futures
+import contextlib
+import itertools
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future
+from typing import Any, TypeAlias, TypeVar
+
+from ..errors import Error, UsageError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Outcomes: TypeAlias = Generator[tuple[Task, Result | Error], None, None]
+
+_CLEAN_UP_SECONDS = 10
+_busy = threading.Lock()
+
+
+def check_jobs(jobs: int) -> None:
+    if not 1 <= jobs <= 1024:
+        raise UsageError(f"jobs must be between 1 and 1024, not {jobs}")
+
+
+def run_all(
+    function: Callable[[Task], Result], tasks: Sequence[Task], jobs: int, executor: Executor | None
+) -> Outcomes[Task, Result]:
+    """Each task with its result or its error, as they finish. Closing it stops the rest."""
+    if executor:
+        futures = {executor.submit(function, task): task for task in tasks}
+        try:
+            for future in concurrent.futures.as_completed(futures):
+                yield futures[future], _outcome(future.result)
+        finally:
+            for future in futures:
+                future.cancel()
+    elif jobs == 1 or len(tasks) < 2:
+        for task in tasks:
+            yield task, _outcome(function, task)
+    else:
+        waiting = deque(tasks)
+        while waiting:
+            # A crash takes the whole pool down, so what was running is tried again, alone.
+            for suspect in (yield from _run_locally(function, waiting, min(jobs, len(waiting)))):
+                if (yield from _run_locally(function, deque([suspect]), 1)):
+                    yield suspect, Error("the worker process crashed")
+
+
+@contextlib.contextmanager
+def dask_executor(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise Error("--scheduler needs Dask: install vidkernel's [dask] extra") from None
+    connect: Any = Client
+    try:
+        client = connect(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise Error(f"can't reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)
+
+
+def _outcome(function: Callable[..., Result], *arguments: object) -> Result | Error:
+    try:
+        return function(*arguments)
+    except Error as error:
+        return error
+    except Exception as error:  # one task's surprise mustn't end the others
+        return Error(f"{type(error).__name__}: {error}")
+
+
+def _run_locally(
+    function: Callable[[Task], Result], waiting: deque[Task], jobs: int
+) -> Generator[tuple[Task, Result | Error], None, list[Task]]:
+    """Returns the tasks that were running if the pool broke."""
+    import multiprocessing
+
+    context = multiprocessing.get_context("spawn")  # a forked child hangs in PoCL
+    lifeline, our_end = context.Pipe(duplex=False)
+    setup = (lifeline, context.Value("i", 0))
+    running: dict[Future[Result], Task] = {}
+    pool = concurrent.futures.ProcessPoolExecutor(jobs, context, _start_worker, setup)
+    with lifeline, pool, our_end, contextlib.suppress(BrokenExecutor):
+        while waiting or running:
+            while waiting and len(running) < jobs:
+                running[pool.submit(_work, function, waiting[0])] = waiting[0]
+                waiting.popleft()
+            done = concurrent.futures.wait(running, return_when="FIRST_COMPLETED").done
+            whole = [f for f in done if not isinstance(f.exception(), BrokenExecutor)]
+            for future in whole:
+                yield running.pop(future), _outcome(future.result)
+            if len(whole) < len(done):
+                break
+    return list(running.values())
+
+
+def _work(function: Callable[[Task], Result], task: Task) -> Result:
+    with _busy:
+        return function(task)
+
+
+def _start_worker(lifeline: Any, counter: Any) -> None:
+    from ..opencl import selection
+
+    with counter.get_lock():
+        selection.worker_number, counter.value = counter.value, counter.value + 1
+    interrupts = itertools.count()
+
+    def interrupt(*_: object) -> None:
+        if not _busy.locked():
+            os._exit(0)
+        if next(interrupts) == 0:
+            threading.Thread(target=leave, daemon=True).start()
+            raise KeyboardInterrupt
+
+    def leave() -> None:
+        _busy.acquire(timeout=_CLEAN_UP_SECONDS)
+        os._exit(0)
+
+    def follow_parent() -> None:
+        lifeline.poll(None)  # returns when the parent closes its end, or dies
+        _thread.interrupt_main(signal.SIGTERM)
+        leave()
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    signal.signal(signal.SIGTERM, interrupt)
+    threading.Thread(target=follow_parent, daemon=True).start()
