@@ -1,0 +1,103 @@
+"""Flags that several commands share. Their names are the library's option names."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from typer import Argument, Option
+
+from ..errors import UsageError
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+def _flag(*names: str, metavar: str | None = None, help: str) -> Any:
+    return Option(*names, metavar=metavar, help=help)
+
+
+Input = Annotated[str, Argument(metavar="IN", help="A video file, or - for standard input.")]
+Json = Annotated[bool, _flag("--json", help="Print the result as JSON.")]
+Overwrite = Annotated[bool, _flag("-y", "--overwrite", help="Replace an existing output.")]
+Chain = Annotated[
+    str,
+    _flag(
+        "--vf",
+        metavar="CHAIN",
+        help="Filters as FFmpeg spells them: vflip, hflip, rotate=, transpose=, crop=, pad=, "
+        "scale=, format=, kernel=, program_opencl=, null.",
+    ),
+]
+
+
+def reading(
+    device: Annotated[
+        str, _flag(metavar="DEVICE", help="auto, gpu, cpu, numpy, or an index or name.")
+    ] = "auto",
+    memory: Annotated[str, _flag(metavar="KIND", help="auto, image or buffer.")] = "auto",
+    further_inputs: Annotated[
+        list[str] | None, _flag("-i", "--input", metavar="FILE", help="A kernel's next input.")
+    ] = None,
+    raw_size: Annotated[str | None, _flag(metavar="WxH", help="Size of headerless frames.")] = None,
+    raw_rate: Annotated[str | None, _flag(metavar="FPS", help="Their frame rate.")] = None,
+    raw_format: Annotated[str, _flag(metavar="NAME", help="Their pixel format.")] = "nv12",
+) -> None:
+    """For every command that reads and processes frames."""
+
+
+def encoding(
+    codec: Annotated[
+        str | None, _flag(metavar="NAME", help="Video codec or encoder. Default: the source's.")
+    ] = None,
+    crf: Annotated[float | None, _flag(metavar="N", help="Quality; lower is better.")] = None,
+    preset: Annotated[str | None, _flag(metavar="NAME", help="The encoder's speed preset.")] = None,
+    bitrate: Annotated[str | None, _flag(metavar="RATE", help="Bit rate, such as 5M.")] = None,
+    encoder_options: Annotated[
+        list[str] | None, _flag("-o", "--option", metavar="KEY=VALUE", help="An encoder option.")
+    ] = None,
+    format: Annotated[
+        str | None, _flag(metavar="NAME", help="Container, such as mkv, nut or y4m.")
+    ] = None,
+    hwaccel: Annotated[
+        str, _flag(metavar="TYPE", help="Hardware decoding: auto, none, or a type such as cuda.")
+    ] = "auto",
+    tag_only: Annotated[
+        bool, _flag("--tag-only", help="Write the flip or turn as a tag, and copy the video.")
+    ] = False,
+    strict: Annotated[bool, _flag("--strict", help="Fail rather than lose anything.")] = False,
+    resume: Annotated[
+        bool, _flag("--resume", help="Keep finished segments, and go on from them after a crash.")
+    ] = False,
+    segment_seconds: Annotated[float, _flag(metavar="N", help="Longest segment.")] = 10.0,
+    jobs: Annotated[int, _flag("-j", "--jobs", metavar="N", help="Worker processes.")] = 1,
+    scheduler: Annotated[
+        str | None, _flag(metavar="ADDRESS", help="Send the work to this Dask scheduler.")
+    ] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+    quiet: Annotated[bool, _flag("-q", "--quiet", help="Print only warnings and errors.")] = False,
+) -> None:
+    """For the commands that write video."""
+
+
+def with_flags(*groups: Callable[..., None]) -> Callable[[Command], Command]:
+    """Gives a command the groups' flags, which arrive in its `**flags`."""
+
+    def decorate(command: Command) -> Command:
+        target: Any = command
+        own = [*inspect.signature(command).parameters.values()][:-1]
+        shared = [p for group in groups for p in inspect.signature(group).parameters.values()]
+        target.__signature__ = inspect.Signature([*own, *shared])
+        target.__annotations__ = {p.name: p.annotation for p in (*own, *shared)}
+        return command
+
+    return decorate
+
+
+def library_options(flags: dict[str, Any]) -> Any:
+    options = {name: value for name, value in flags.items() if value is not None}
+    if pairs := options.get("encoder_options"):
+        for pair in pairs:
+            if "=" not in pair:
+                raise UsageError(f"-o takes an encoder's KEY=VALUE, not {pair!r}")
+        options["encoder_options"] = dict(pair.split("=", 1) for pair in pairs)
+    return options

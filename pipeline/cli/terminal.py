@@ -1,0 +1,100 @@
+"""Messages, progress and exit statuses."""
+
+import contextlib
+import json
+import logging
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, TextIO
+
+import typer
+
+from ..errors import Error, UsageError
+
+FAILED, WRONG_USAGE, DAMAGED = 1, 2, 3
+
+# All but the line breaks of our own indented messages.
+_CONTROL = re.compile(
+    r"\n(?!  )|[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def printable(text: str) -> str:
+    """File names and tags can hold escape codes, which a terminal would obey."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str, file: TextIO | None = None) -> None:
+    typer.echo(printable(text), file)
+
+
+def say_json(value: object, file: TextIO | None = None) -> None:
+    typer.echo(json.dumps(value, indent=2), file)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        kind = "warning" if record.levelno >= logging.WARNING else "note"
+        say(f"{kind}: {record.getMessage()}", sys.stderr)
+
+
+@contextlib.contextmanager
+def running(quiet: bool = False) -> Iterator[None]:
+    """Shows the library's warnings, and turns errors and signals into a message and a status."""
+    logger = logging.getLogger("vidkernel")
+    logger.addHandler(_Messages())
+    logger.setLevel(logging.WARNING if quiet else logging.INFO)
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second must not break off the cleaning up
+            raise KeyboardInterrupt
+
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
+            signal.signal(number, stop)
+    try:
+        yield
+    except (KeyboardInterrupt, Error, MemoryError) as error:
+        if received:
+            with contextlib.suppress(OSError):
+                say("stopped", sys.stderr)
+            os._exit(128 + received[0])  # without waiting for a thread that is stuck on a pipe
+        say(f"error: {error or 'out of memory'}", sys.stderr)
+        raise typer.Exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED) from None
+
+
+@contextlib.contextmanager
+def progress_bar(unit: str, quiet: bool) -> Iterator[Callable[[int, int | None], None] | None]:
+    if quiet or not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+    from rich.text import Text
+
+    class Speed(progress.ProgressColumn):
+        def render(self, task: Any) -> Text:
+            return Text(f"{task.speed or 0:.1f} {unit}/s")
+
+    columns = (
+        progress.BarColumn(), progress.MofNCompleteColumn(), Speed(),
+        progress.TimeRemainingColumn(), "left",
+    )  # fmt: skip
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False,
+        refresh_per_second=4,
+    ) as bar:  # fmt: skip
+        task = bar.add_task(unit, total=None)
+
+        def update(done: int, total: int | None) -> None:
+            if not bar.tasks[0].completed and done > 1:  # resumed work says nothing about speed
+                bar.reset(task, completed=done)
+            bar.update(task, completed=done, total=total and max(total, done))
+
+        yield update

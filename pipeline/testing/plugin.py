@@ -1,0 +1,45 @@
+"""The pytest plug-in. It imports av and pyopencl only for tests that use its fixtures."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("vidkernel").addoption(
+        "--vidkernel-update",
+        action="store_true",
+        help="rewrite the golden hash files that tests check with vidkernel_golden",
+    )
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "vidkernel_device" in metafunc.fixturenames:
+        from ..opencl.devices import list_devices
+        from ..opencl.health import flip_failure
+
+        working = [d for d in list_devices() if not flip_failure(d, d.usual_memory)]
+        names = [f"{device.kind}{device.index}" for device in working]
+        devices = [str(device.index) for device in working]
+        metafunc.parametrize("vidkernel_device", devices, ids=names, indirect=True)
+
+
+@pytest.fixture
+def vidkernel_device(request: pytest.FixtureRequest) -> str:
+    """Runs the test once for each working OpenCL device. Pass it as `device=`."""
+    return str(request.param)
+
+
+@pytest.fixture
+def vidkernel_golden(request: pytest.FixtureRequest) -> Callable[[Any, str], None]:
+    """`vidkernel_golden(frames, path)` checks frames against a framemd5 file. A relative path
+    starts at the test's own folder."""
+    from .assertions import assert_matches_golden
+
+    def check(frames: Any, path: str) -> None:
+        __tracebackhide__ = True
+        update = request.config.getoption("--vidkernel-update")
+        assert_matches_golden(frames, request.path.parent / path, update)
+
+    return check
