@@ -23,7 +23,7 @@ from .streams.encoding import KEEPS_CAPTIONS, Encoding
 from .streams.hardware import accelerated
 from .streams.pairing import Pairing
 from .streams.properties import unkept_in
-from .streams.quirks import codec_name, log, reason
+from .streams.quirks import codec_name, has_captions, log, reason
 from .streams.source import Source
 from .streams.timing import has_frame_times
 from .streams.writer import Layout
@@ -125,7 +125,7 @@ class Conversion(Inputs):
                 f"later frames are fitted inside the first one's {self.pictures[0]}"
             )
         if len(frame.side_data):
-            self.findings.lose(*self._side_losses(unkept_in(frame), "A53_CC" in frame.side_data))
+            self.findings.lose(*self._side_losses(unkept_in(frame), has_captions(frame)))
 
     def report(self, destination: str, segments: int = 1, reused: int = 0) -> Report:
         video, findings = self.layout.video, self.findings
@@ -148,18 +148,21 @@ class Conversion(Inputs):
         picture = source.properties.picture
         return picture.width, picture.height, source.first_format
 
-    def _side_losses(self, unkept: Iterable[str], has_captions: bool) -> list[str]:
+    def _side_losses(self, unkept: Iterable[str], captions: bool) -> list[str]:
         losses = [f"the {what} is dropped" for what in unkept]
-        if has_captions and self._encoder not in KEEPS_CAPTIONS:
+        if captions and self._encoder not in KEEPS_CAPTIONS:
             losses.append(f"the closed captions are dropped: {self._encoder} can't carry them")
         return losses
 
     def _encode(self, container: Container) -> Encoding:
         source = self.source
         choice = choose_encoding(
-            source, make_plan(self.operations, *self.pictures).output, container,
-            self.settings.wishes, lambda tried: rehearsal.try_header(Layout(source, container, tried)),
-        )  # fmt: skip
+            source,
+            make_plan(self.operations, *self.pictures).output,
+            container,
+            self.settings.wishes,
+            lambda tried: rehearsal.try_header(Layout(source, container, tried)),
+        )
         self.operations += choice.operations
         plan = make_plan(self.operations, *self.pictures)
         self.passes, self._encoder = plan.passes, choice.encoding.encoder

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 from .backends import MEMORY_KINDS
 from .errors import UsageError, unknown
@@ -63,7 +63,7 @@ class Settings:
     def of(cls, chain: Chain, options: Options) -> "Settings":
         for name in options.keys() - Options.__annotations__.keys():
             raise unknown("option", name, Options.__annotations__)
-        get = options.get
+        get = dict[str, Any](options).get
         wishes = Wishes(
             get("codec"),
             get("crf"),

@@ -69,7 +69,7 @@ class Stage:
     @property
     def memory(self) -> str | None:
         """What the latest frame went through: "image", "buffer" or, on NumPy, "host"."""
-        return self._processor.latest and self._processor.latest.runner.memory
+        return self._processor.latest.runner.memory if self._processor.latest else None
 
     @property
     def context(self) -> Any:

@@ -167,7 +167,8 @@ def _copy(conversion: Conversion, writer: Writer, progress: Progress | None) -> 
     for packet in source.packets():
         if packet.stream_index == source.video.index:
             tally.frames += not packet.is_discard
-            if packet.is_discard and (packet.pts or 0) >= 0:
+            can_hide = conversion.layout.container.is_quicktime and (packet.pts or 0) < 0
+            if packet.is_discard and not can_hide:
                 raise Error("--tag-only would show frames that the input's edit list hides")
             if progress:
                 progress(tally.frames, expected)

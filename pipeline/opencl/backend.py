@@ -16,6 +16,8 @@ from .launches import BLOCK_BYTES, Launch, Target
 from .runtime import BuildError, Runtime
 from .slot import Slot
 
+_CONTEXT: Any = cl.event_info.CONTEXT
+
 
 class DeviceWork:
     """One frame's work. It holds the frame's memory and events until the marker completes."""
@@ -152,7 +154,7 @@ class DeviceBackend:
 
     def check_events(self, events: Sequence[Any]) -> None:
         for event in events:
-            if not isinstance(event, cl.Event) or event.context != self.context:
+            if not isinstance(event, cl.Event) or event.get_info(_CONTEXT) != self.context:
                 raise UsageError("wait_for takes pyopencl events of the stage's own context")
 
     def _uses_images(self, plan: Plan, surfaces: Sequence[Region]) -> bool:

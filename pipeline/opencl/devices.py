@@ -48,7 +48,7 @@ class Device:
     @property
     def takes_spirv(self) -> bool:
         try:
-            return "SPIR-V" in self.handle.il_version
+            return "SPIR-V" in str(self.handle.il_version)
         except cl.Error:  # the query came with OpenCL 2.1
             return False
 

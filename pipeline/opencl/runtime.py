@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -53,10 +54,10 @@ class Runtime:
             return aligned_bytes(size)
         with device_errors(self.device):
             flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
-            access = cl.map_flags.READ | cl.map_flags.WRITE
+            access: Any = cl.map_flags.READ | cl.map_flags.WRITE
             pinned = cl.Buffer(self.context, flags, size)
             mapped: Bytes = cl.enqueue_map_buffer(
-                self._mapping_queue, pinned, access, 0, (size,), np.uint8
+                self._mapping_queue, pinned, access, 0, (size,), np.dtype(np.uint8)
             )[0]
             return mapped
 
@@ -69,7 +70,9 @@ class Runtime:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # raised on clean builds too
             try:
-                return cl.Program(self.context, code).build("-w", devices=[self.device.handle])
+                program = cl.Program(self.context, code)
+                program.build("-w", devices=[self.device.handle])
+                return program
             except cl.Error as error:
                 return str(error)
 

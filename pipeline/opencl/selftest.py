@@ -61,7 +61,7 @@ def check_image(kind: str, widest: bool, runtime: Runtime) -> None:
         width = min(limit, cap // (_TEXEL_BYTES * _SIDE ** (dimensions - 1)))
     shape = (width, _SIDE, _SIDE)[:dimensions]
     queue, flags = cl.CommandQueue(context), cl.mem_flags.READ_WRITE
-    description = cl.ImageDescriptor()
+    description: Any = cl.ImageDescriptor()
     description.image_type = image_type
     description.shape = shape[:-1] if "array" in kind else shape
     description.array_size = _SIDE if "array" in kind else 0

@@ -28,7 +28,7 @@ class Slot:
         self._context = target.runtime.context
         self._in_place = target.runtime.device.shares_host_memory and not target.images
         self._queue = queue
-        self._own: dict[int, cl.MemoryObjectHolder] = {}
+        self._own: dict[int, cl.Buffer | cl.Image] = {}
         self._staging: dict[int, cl.Buffer] = {}
         self._texels: dict[TexelImage, cl.Image] = {}
         # The arguments that change from frame to frame, and the kernels' places for them.
@@ -71,7 +71,8 @@ class Slot:
             elif region.on_host:
                 # Reading a buffer into the memory it wraps copies nothing, and is how OpenCL
                 # promises that the host sees the result.
-                held.append(cl.enqueue_copy(queue, buffer.hostbuf, buffer, is_blocking=False))
+                span: Any = buffer.hostbuf
+                held.append(cl.enqueue_copy(queue, span, buffer, is_blocking=False))
         marker = cl.enqueue_marker(queue)
         queue.flush()
         return marker
@@ -104,7 +105,7 @@ class Slot:
             self._context, _FLAGS.READ_WRITE, image_format(*form), (width, height)
         )
 
-    def _bind(self, number: int, memory: cl.MemoryObjectHolder, offset: int, pitch: int) -> None:
+    def _bind(self, number: int, memory: cl.Buffer | cl.Image, offset: int, pitch: int) -> None:
         plane = self._plan.planes[number]
         layout = _LAYOUT.pack(offset, pitch, plane.row_bytes, plane.height)
         for kernel, place in self._plane_places[number]:
@@ -131,6 +132,7 @@ class Slot:
         self, number: int, region: Region, is_target: bool, held: list[Any]
     ) -> cl.Buffer | None:
         """The buffer through which kernels work on the region itself, where they can."""
+        buffer: cl.Buffer
         if not region.on_host:
             buffer, offset = region.memory, region.offset
         elif self._in_place:

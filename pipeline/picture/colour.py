@@ -45,7 +45,8 @@ def sample_values(colour: str, picture: Picture) -> dict[str, int]:
         yuv = [(y * 219 + 16) / 255, (u * 224 + 128) / 255, (v * 224 + 128) / 255]
     form = picture.format
     values = zip("RGBYUVAX", [*rgb, *yuv, alpha, 0], strict=True)
-    return {name: int(round(value * form.peak, 6) + 0.5) << form.shift for name, value in values}
+    peak = (1 << form.depth + form.shift) - 1
+    return {name: int(round(value * peak, 6) + 0.5) for name, value in values}
 
 
 def _parse(colour: str) -> list[float]:

@@ -94,9 +94,8 @@ class Pad(Operation):
         if width < before.width or height < before.height:
             raise UsageError(f"a {before} picture doesn't fit into {width}x{height}")
         check_size(width, height)
-        # As in FFmpeg, a last column or row that only partly fills a chroma sample is dropped.
-        kept = before.width // across * across, before.height // down * down
-        canvas.crop(0, 0, kept[0] or before.width, kept[1] or before.height)
+        # As in FFmpeg, a last column that only partly fills a chroma sample is painted over.
+        canvas.crop(0, 0, before.width // across * across or before.width, before.height)
         canvas.pad(x // across * across, y // down * down, width, height, self.color)
 
 

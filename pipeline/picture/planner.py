@@ -277,19 +277,17 @@ def _subsampled(picture: Picture, subsampling: tuple[int, int]) -> Picture:
 
 
 def _taps(before: Picture, after: Picture, component: str, axis: int, method: str) -> Taps:
-    old_size, new_size = ((p.width, p.height)[axis] for p in (before, after))
-    old_factor, new_factor = (p.format.factors(component)[axis] for p in (before, after))
-    # Measured in luma pixels from the picture's edge, where both grids agree.
-    old_first = 0.5 + before.siting[axis] * (old_factor - 1)
-    new_first = 0.5 + after.siting[axis] * (new_factor - 1)
-    ratio = old_size / new_size
-    return Taps(
-        -(-old_size // old_factor),
-        -(-new_size // new_factor),
-        (new_first * ratio - old_first) / old_factor,
-        new_factor * ratio / old_factor,
-        method,
-    )
+    def grid(picture: Picture) -> tuple[int, float]:
+        """The number of samples, and how far into its own cell each one lies."""
+        size, factor = (
+            (picture.width, picture.height)[axis],
+            picture.format.factors(component)[axis],
+        )
+        return -(-size // factor), (0.5 + picture.siting[axis] * (factor - 1)) / factor
+
+    (old_length, old_place), (new_length, new_place) = grid(before), grid(after)
+    step = old_length / new_length  # as in swscale, an odd size's last chroma cell counts in full
+    return Taps(old_length, new_length, new_place * step - old_place, step, method)
 
 
 def _recolours(before: Picture, after: Picture) -> bool:

@@ -8,6 +8,7 @@ import av
 import av.format
 
 from ..errors import UsageError
+from .quirks import has_flag
 from .source import PIPE
 
 
@@ -33,8 +34,7 @@ class Container:
 
     @property
     def needs_global_header(self) -> bool:
-        flags = av.format.ContainerFormat(self.name, "w").flags
-        return bool(flags & av.format.Flags.global_header.value)
+        return has_flag(av.format.ContainerFormat(self.name, "w"), "global_header")
 
     def may_hold(self, codec: str) -> bool:
         return self.holds is None or codec in self.holds
@@ -47,17 +47,19 @@ _TS = frozenset(
     (_MPEG + "aac aac_latm eac3 opus truehd s302m dvb_subtitle dvb_teletext klv timed_id3").split()
 )
 _PS = frozenset((_MPEG + "pcm_dvd pcm_s16be dvd_subtitle").split())
-_TS_OPTIONS = {"mpegts_copyts": "1", "avoid_negative_ts": "disabled"}
+_TS_OPTIONS = {"mpegts_copyts": "1"}
+# Or an audio encoder's lead-in, which lies before zero, would push every track later.
+_KEEP_TIMES = {"avoid_negative_ts": "disabled"}
 
 _BY_SUFFIX = {
     "mp4 m4v": Container("mp4", _H264, ("aac",), "mov_text", _FAST_START),
     "mov qt": Container("mov", _H264, ("aac",), "mov_text", _FAST_START),
     "3gp": Container("3gp", _H264, ("aac",), "mov_text", _FAST_START),
-    "mkv matroska": Container("matroska", _H264, ("flac", "aac"), "ass"),
-    "webm": Container("webm", ("libvpx-vp9",), ("libopus",), "webvtt"),
+    "mkv matroska": Container("matroska", _H264, ("flac", "aac"), "ass", _KEEP_TIMES),
+    "webm": Container("webm", ("libvpx-vp9",), ("libopus",), "webvtt", _KEEP_TIMES),
     "ts m2t mts m2ts mpegts": Container("mpegts", _H264, ("aac",), None, _TS_OPTIONS, _TS),
     "mpg mpeg vob": Container("vob", ("mpeg2video", "libx264"), ("ac3",), holds=_PS),
-    "avi": Container("avi", ("mpeg4",), ("ac3", "pcm_s16le"), counts_frames=True),
+    "avi": Container("avi", ("mpeg4",), ("ac3",), None, _KEEP_TIMES, counts_frames=True),
     "mxf": Container("mxf", ("mpeg2video", "libx264"), ("pcm_s24le",), counts_frames=True),
     "flv": Container("flv", _H264, ("aac",)),
     "nut": Container("nut", _H264, ("flac", "aac")),
@@ -100,7 +102,7 @@ def container_for(destination: str, wanted: str | None = None) -> Container:
         try:
             with av.open(probe, "w") as guess:
                 # Playlists and image sequences write files of their own, which we can't take back.
-                writes_one_file = not guess.format.flags & av.format.Flags.no_file.value
+                writes_one_file = not has_flag(guess.format, "no_file")
                 if writes_one_file and guess.default_video_codec not in ("none", "png"):
                     return Container(guess.format.name, (guess.default_video_codec, *_H264))
         except ValueError:

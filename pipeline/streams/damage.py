@@ -8,7 +8,7 @@ from typing import Any
 import av
 
 from ..report import Findings
-from .quirks import AnyPacket, LogLine, fraction
+from .quirks import AnyPacket, LogLine, codec_name, fraction
 from .timing import Timeline
 
 _MOST_PLACES = 20
@@ -93,8 +93,11 @@ class DamageWatch:
             self._findings.damaged(f"the input ends early, at {self._video_end:.2f} s{whole}")
         elif self._is_indexed and len(self._positions) < len(self._video.index_entries):
             seen = set(self._positions)
+            # With other codecs, capture tools write an empty sample to repeat a frame.
+            needs_every_frame = codec_name(self._video) in ("h264", "hevc", "av1", "vp9")
             for entry in self._video.index_entries:
-                if entry.pos not in seen and entry.size and not entry.is_discard:
+                is_lost = entry.pos not in seen if entry.size else needs_every_frame
+                if is_lost and not entry.is_discard:
                     time = float(entry.timestamp * fraction(self._video.time_base))
                     self.report(time, "a frame is lost")
 

@@ -30,8 +30,8 @@ _QUALITY = {
     "libx264rgb": {"crf": "12"},
     "libx265": {"crf": "18"},
     "libvpx": {"crf": "6", "b": "200M", "qmax": "14"},
-    "libvpx-vp9": {"crf": "18"},
-    "libsvtav1": {"crf": "20"},
+    "libvpx-vp9": {"crf": "14"},
+    "libsvtav1": {"crf": "16"},
     "_nvenc": {"cq": "19"},
     "_qsv": {"global_quality": "19"},
     **dict.fromkeys(
@@ -41,6 +41,7 @@ _QUALITY = {
     ),
 }  # fmt: skip
 _ALWAYS = {
+    "gif": {"gifflags": "0"},
     "libx265": {"a53cc": "1"},
     "libvpx": {"cpu-used": "2", "auto-alt-ref": "0"},
     "libvpx-vp9": {"cpu-used": "3", "row-mt": "1"},
@@ -49,7 +50,6 @@ _CRF_NAMES = {"_nvenc": "cq", "_qsv": "global_quality"}
 _PRORES_PROFILES = {"apco": "0", "apcs": "1", "apcn": "2", "apch": "3", "ap4h": "4", "ap4x": "5"}
 # Lossy encoders with no way to ask for good quality are used only by name.
 _POOR_ENCODERS = {"msvideo1", "cinepak", "roqvideo", "svq1", "rv10", "rv20", "rpza", "h261"}
-_STEADY_RATE_ENCODERS = {"mpeg1video", "mpeg2video", "dvvideo"}
 _MPEG4_FAMILY = {"mpeg4", "msmpeg4", "msmpeg4v2", "wmv1", "wmv2", "flv", "h263", "h263p"}
 
 
@@ -148,31 +148,28 @@ def _choices(
 ) -> Iterator[Choice]:
     """At the picture's size, and then at the next that its chroma and fields divide."""
     name, form = _pixel_format(encoder, picture, container, wishes)
-    operations: tuple[Operation, ...] = (Format(form.name),)
     losses = _format_losses(picture, form, name, encoder)
-    own, notes = codec_name(source.video), ()
+    own = codec_name(source.video)
     across, down = form.subsampling
     down *= 2 if picture.first_field else 1
     width, height = -(-picture.width // across) * across, -(-picture.height // down) * down
     sizes = [(picture.width, picture.height), (width, height), (max(width, 16), max(height, 16))]
     for size in dict.fromkeys(sizes):
-        extension, grown = (), ()
-        if size != sizes[0]:
-            extension = (Extend(*size),)
-            grown = (
-                f"{encoder} can't encode {picture.width}x{picture.height}: "
-                f"the edges are repeated to {size[0]}x{size[1]}",
-            )
-        encoded = make_plan([*operations, *extension], picture).output
+        operations = Format(form.name), Extend(*size)
+        growth = (
+            f"{encoder} can't encode {picture.width}x{picture.height}: "
+            f"the edges are repeated to {size[0]}x{size[1]}"
+        )
+        encoded = make_plan(operations, picture).output
         encoding = Encoding(
             encoder, container, encoded, name,
             range_tag(source.properties.range_tag, source.properties.picture, encoded),
             source.properties, source.rate, _tick(encoder, source, container),
-            _options(encoder, source, form, wishes),
+            _options(encoder, source, container, form, wishes),
         )  # fmt: skip
-        if encoding.codec != own and not wishes.codec:
-            notes = (f"the {own} video is encoded as {encoding.codec}",)
-        yield Choice(encoding, (*operations, *extension), (*losses, *grown), notes)
+        is_unasked = encoding.codec != own and not wishes.codec
+        notes = (f"the {own} video is encoded as {encoding.codec}",) if is_unasked else ()
+        yield Choice(encoding, operations, losses if size == sizes[0] else (*losses, growth), notes)
 
 
 def _pixel_format(
@@ -245,6 +242,8 @@ def _format_losses(picture: Picture, form: PixelFormat, name: str, encoder: str)
         "the colours are converted": _is_coloured(given) and given.is_rgb != form.is_rgb,
     }
     found = ", ".join(what for what, is_lost in lost.items() if is_lost)
+    if form.depth == 8 < given.depth:
+        found += " (hevc, av1 and ffv1 keep more)"
     return (f"{picture.format.name} becomes {name} for {encoder}: {found}",) if found else ()
 
 
@@ -255,7 +254,7 @@ def _tick(encoder: str, source: Source, container: Container) -> Fraction:
         finest = fraction(source.video.guessed_rate, source.rate)
         is_own = source.container.format.name == "avi"
         own = own if is_own else 1 / (finest if finest <= 240 else source.rate)
-    elif container.counts_frames or encoder in _STEADY_RATE_ENCODERS:
+    elif container.counts_frames:
         return 1 / source.rate
     if encoder in _MPEG4_FAMILY and own.denominator > 65535:
         is_coarse = own > Fraction(1, 1000)
@@ -263,9 +262,13 @@ def _tick(encoder: str, source: Source, container: Container) -> Fraction:
     return own
 
 
-def _options(encoder: str, source: Source, form: PixelFormat, wishes: Wishes) -> dict[str, str]:
+def _options(
+    encoder: str, source: Source, container: Container, form: PixelFormat, wishes: Wishes
+) -> dict[str, str]:
     family = next((suffix for suffix in _HARDWARE if encoder.endswith(suffix)), encoder)
     options = dict(_ALWAYS.get(encoder, {}))
+    if container.name == "avi":
+        options["bf"] = "0"  # AVI has no times for frames that are stored out of order
     asked = {key: str(value) for key, value in wishes.options.items()}
     if wishes.bitrate is not None:
         options["b"] = str(wishes.bitrate)

@@ -1,6 +1,7 @@
 """An encoder's settings, and the encoding of frames with them."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -22,7 +23,10 @@ KEEPS_CAPTIONS = {"libx264", "libx264rgb", "libx265", "mpeg2video", "h264_nvenc"
 KEEPS_HDR = {"libx264", "libx265", "libsvtav1"}
 
 _CODES_FIELDS = {"libx264", "libx264rgb", "mpeg2video", "mpeg4", "prores_ks", "dnxhd", "dvvideo"}
-_FIXED_SIZES = {"dvvideo", "dnxhd", "h261", "h263"}
+# These take only some sizes, or store an aspect ratio that depends on the size.
+_FIXED_SIZES = {"dvvideo", "dnxhd", "h261", "h263", "mpeg1video", "mpeg2video"}
+# These know only a frame rate, so they get frames by number and we put the times back.
+_COUNTING = {"mpeg1video", "mpeg2video", "dvvideo"}
 _FIELD_ORDERS = {None: 1, "top": 2, "bottom": 3}
 # QuickTime and Matroska readers take these two for the same, and FFmpeg writes them.
 _INTERLEAVED_FIELD_ORDERS = {None: 1, "top": 4, "bottom": 5}
@@ -70,7 +74,7 @@ class Encoding:
         os.environ.setdefault("SVT_LOG", "0")  # or SVT-AV1 prints a page at each start
         context = context or av.CodecContext.create(self.encoder, "w")
         self.describe(context)
-        context.time_base = self.tick
+        context.time_base = 1 / self.rate if self.encoder in _COUNTING else self.tick
         context.thread_type, context.thread_count = "AUTO", 0
         context.bit_rate, context.bit_rate_tolerance = 0, 4_000_000
         if self.container.needs_global_header:
@@ -120,6 +124,7 @@ class FrameEncoder:
     def __init__(self, encoding: Encoding, context: Any, lose: Callable[[str], None]) -> None:
         self._encoding, self._context, self._lose = encoding, context, lose
         self._lengths: dict[int, int] = {}
+        self._times_by_number: dict[int, int] = {}
         self._last_pts: int | None = None
         self._first_time: Fraction | None = None
         self._count = 0
@@ -127,7 +132,12 @@ class FrameEncoder:
 
     def encode(self, frame: VideoFrame) -> list[AnyPacket]:
         self._retime(frame)
-        return [self._finished(packet) for packet in self._context.encode(self._prepared(frame))]
+        frame = self._prepared(frame)
+        if self._encoding.encoder in _COUNTING:
+            self._times_by_number[self._count] = frame.pts or 0
+            frame.pts, frame.duration, frame.time_base = self._count, 1, self._context.time_base
+        self._count += 1
+        return [self._finished(packet) for packet in self._context.encode(frame)]
 
     def flush(self) -> Iterator[AnyPacket]:
         return map(self._finished, self._context.encode_lazy(None))
@@ -150,7 +160,6 @@ class FrameEncoder:
             frame.duration = max(round(frame.duration * tick / encoding.tick), 1)
             frame.pts, frame.time_base = pts, encoding.tick
         self._lengths[pts], self._last_pts = frame.duration, pts
-        self._count += 1
 
     def _prepared(self, frame: VideoFrame) -> VideoFrame:
         encoding = self._encoding
@@ -193,9 +202,23 @@ class FrameEncoder:
         return result
 
     def _finished(self, packet: AnyPacket) -> AnyPacket:
+        if self._encoding.encoder in _COUNTING:
+            times, number = self._times_by_number, packet.dts or 0
+            packet.pts, packet.time_base = times[packet.pts or 0], self._encoding.tick
+            packet.dts = times[number] if number >= 0 else times[0] - self._lengths[times[0]]
+            times.pop(number - 1, None)
         # Not every encoder passes a frame's length on, and the last frame's is the file's end.
         packet.duration = self._lengths.pop(packet.pts or 0, packet.duration)
+        if self._encoding.encoder == "gif":
+            _clear_after_showing(packet)
         return packet
+
+
+def _clear_after_showing(packet: AnyPacket) -> None:
+    """FFmpeg leaves an opaque GIF frame on screen, where it shows through the next one's holes."""
+    content = bytes(packet)
+    if control := re.search(rb"\x21\xf9\x04(.)...\x00\x2c", content, re.DOTALL):
+        memoryview(packet)[control.start(1)] = control[1][0] & 0b11100011 | 2 << 2
 
 
 def blank_frame(encoding: Encoding) -> VideoFrame:

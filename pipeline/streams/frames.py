@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 from av import VideoFrame
-from av.video.plane import VideoPlane
 
 from ..errors import Error
 from ..picture.arrays import arrays_over
 from ..picture.formats import FORMATS, PixelFormat, Plane, Rows
 from ..picture.memory import FramePool, Region
 from ..picture.picture import UNSPECIFIED, Picture
+from .quirks import has_captions
 
 LIMITED_RANGE, FULL_RANGE = 1, 2
 
@@ -65,7 +65,7 @@ def regions_of(frame: VideoFrame, picture: Picture) -> list[Region]:
     return [_region(plane) for plane in frame.planes[: len(picture.planes)]]
 
 
-def _region(plane: VideoPlane) -> Region:
+def _region(plane: Any) -> Region:
     pitch = plane.line_size
     offset = -pitch * (plane.height - 1) if pitch < 0 else 0
     return Region(np.frombuffer(plane, np.uint8), offset, pitch)
@@ -81,7 +81,7 @@ def stored_rows(frame: VideoFrame) -> list[Rows]:
         row_bytes = -(-(frame.width + -frame.width % across) * form.padded_bits_per_pixel // 8)
         layout = (Plane(row_bytes, frame.height, 1, 1),)
     rows = [_region(plane).rows(shape) for plane, shape in zip(planes, layout, strict=False)]
-    return [*rows, np.frombuffer(planes[1], np.uint8)] if form.has_palette else rows
+    return [*rows, _region(planes[1]).memory[:1024]] if form.has_palette else rows
 
 
 def successor(
@@ -89,7 +89,7 @@ def successor(
 ) -> tuple[VideoFrame, list[Region]]:
     """An unwritten frame to take this one's place, and its memory."""
     name = after.format.name
-    if "A53_CC" in frame.side_data and name != "pal8":
+    if has_captions(frame) and name != "pal8":
         # Captions can't be put on a new frame, but they survive scaling.
         seed = _reformat(frame, width=18 if frame.width == 16 else 16, height=16, format="gbrp")
         result = _reformat(seed, width=after.width, height=after.height, format=name)

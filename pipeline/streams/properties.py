@@ -13,7 +13,7 @@ from av import VideoFrame
 from ..picture.orientation import UPRIGHT, Orientation
 from ..picture.picture import SITINGS, Picture
 from .frames import picture_of
-from .quirks import fraction, log
+from .quirks import fraction, log, side_data
 
 # Side data that describes the old pixels, or that PyAV can't hand to an encoder.
 _UNKEPT = {
@@ -78,10 +78,6 @@ def read_properties(stream: Any, frame: VideoFrame) -> Properties:
         orientation or UPRIGHT, bool(matrix), _mastering(side.get("MASTERING_DISPLAY_METADATA")),
         struct.unpack_from("2I", levels) if levels else None, tuple(unkept),
     )  # fmt: skip
-
-
-def side_data(frame: VideoFrame) -> Any:
-    return frame.side_data
 
 
 def unkept_in(frame: VideoFrame) -> list[str]:

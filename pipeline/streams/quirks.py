@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Any, TypeAlias
 
 import av
+import av.format
 import av.logging
 
 LogLine: TypeAlias = tuple[int, str, str]  # level, component, text
@@ -26,6 +27,19 @@ def open_container(file: Any, mode: str, **arguments: Any) -> Any:
 def fraction(value: Any, default: Fraction | int = 0) -> Fraction:
     """PyAV gives a Fraction, an AVRational or None, and zero for unknown."""
     return Fraction(value.numerator, value.denominator) if value else Fraction(default)
+
+
+def has_flag(container_format: Any, name: str) -> bool:
+    return bool(container_format.flags & av.format.Flags[name].value)
+
+
+def side_data(frame: av.VideoFrame) -> Any:
+    """A mapping that also takes the names of its keys, which its stubs don't admit."""
+    return frame.side_data
+
+
+def has_captions(frame: av.VideoFrame) -> bool:
+    return "A53_CC" in side_data(frame)
 
 
 def codec_name(stream: Any) -> str:
@@ -53,7 +67,8 @@ class _Log:
                 self._restore.callback(av.logging.set_level, av.logging.get_level())
                 self._restore.callback(av.logging.set_skip_repeated, av.logging.get_skip_repeated())
                 av.logging.set_skip_repeated(False)  # it would span files
-                self._unclaimed = self._restore.enter_context(av.logging.Capture(local=False))
+                capture: Any = av.logging.Capture(local=False)
+                self._unclaimed = self._restore.enter_context(capture)
             self._levels.append(level)
             self._decoders += decoding
             av.logging.set_level(max(self._levels))

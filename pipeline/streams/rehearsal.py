@@ -51,8 +51,8 @@ def complete(layout: Layout) -> tuple[Layout, list[str], list[str]]:
 
 
 def _miniature(layout: Layout) -> Layout:
-    is_encoded = isinstance(layout.video, Encoding)
-    return replace(layout, video=layout.video.miniature()) if is_encoded else layout  # type: ignore[union-attr]
+    video = layout.video
+    return replace(layout, video=video.miniature()) if isinstance(video, Encoding) else layout
 
 
 def _route_tracks(layout: Layout) -> tuple[tuple[Route, ...], list[str]]:

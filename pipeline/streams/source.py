@@ -1,6 +1,7 @@
 """An open input: its first frame's properties, then its frames and other tracks' packets."""
 
 import contextlib
+import io
 import itertools
 import os
 import stat
@@ -22,7 +23,7 @@ from ..report import Findings
 from .damage import DamageWatch
 from .decoder import DECODER_LIMITS, Decoder
 from .properties import read_properties
-from .quirks import AnyPacket, codec_name, fraction, log, open_container, reason
+from .quirks import AnyPacket, codec_name, fraction, has_captions, log, open_container, reason
 from .timing import FrameClock, Timeline, frame_rate
 
 PIPE = "-"
@@ -93,7 +94,7 @@ class Source:
             self.properties = read_properties(self.video, self._early_frames[0])
             self.first_pts = self._early_frames[0].pts or 0
             self.first_format = self._early_frames[0].format.name
-            self.has_captions = "A53_CC" in self._early_frames[0].side_data
+            self.has_captions = has_captions(self._early_frames[0])
             self._cleanup = self._cleanup.pop_all()
 
     @property
@@ -101,7 +102,7 @@ class Source:
         """The video's stated length, which may be absent or wrong."""
         if self.video.duration:
             return float(self.video.duration * fraction(self.video.time_base))
-        return self.container.duration and self.container.duration / av.time_base
+        return float(self.container.duration or 0) / av.time_base or None
 
     @property
     def expected_frames(self) -> int | None:
@@ -158,10 +159,8 @@ class Source:
         self.close()
 
     def _open(self, raw: RawVideo | None, hwaccel: str | None) -> Any:
-        # The whitelist keeps a playlist from opening a network address, and the pattern type
-        # keeps a % in an image's name from being read as a sequence.
         arguments: dict[str, Any] = {}
-        options = {"protocol_whitelist": "file", "pattern_type": "none"}
+        options = {"protocol_whitelist": "file"}  # or a playlist could open a network address
         if raw:
             arguments["format"] = "rawvideo"
             options["video_size"] = f"{raw.picture.width}x{raw.picture.height}"
@@ -171,10 +170,11 @@ class Source:
         if hwaccel:
             arguments["hwaccel"] = HWAccel(hwaccel, allow_software_fallback=True)
         file: Any = f"file:{os.path.abspath(self.name)}"
-        if is_pipe(self.name):
-            # Through Python, so that Ctrl-C ends a read that FFmpeg would only start again.
-            which = 0 if self.name == PIPE else self.name
-            file = self._cleanup.enter_context(open(which, "rb", 0, closefd=which != 0))  # noqa: SIM115
+        # Python's files: Ctrl-C ends a read that FFmpeg would start again, and a % in an
+        # image's name isn't taken for a numbered sequence.
+        if is_pipe(self.name) or "%" in file:
+            descriptor = os.dup(0) if self.name == PIPE else os.open(self.name, os.O_RDONLY)
+            file = self._cleanup.enter_context(io.FileIO(descriptor))
         return open_container(
             file, "r", container_options=options, options=dict(DECODER_LIMITS), **arguments
         )
@@ -210,8 +210,8 @@ class Source:
                 if self.timeline.can_jump or not packet.is_corrupt:
                     yield packet
 
-    def _decode(self, packet: "AnyPacket | None") -> Iterator[VideoFrame]:
-        return self._clock.stamp(self._decoder.decode(packet), is_end=packet is None)
+    def _decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
+        return self._clock.stamp(packet, self._decoder.decode(packet))
 
     def _probe(self) -> None:
         self._decoded_count, self._is_drained = 0, False

@@ -1,46 +1,39 @@
 """Puts packets and frames on one timeline that only goes forward."""
 
-import heapq
 import math
 from collections import deque
-from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
-import av.format
+import av
 from av import VideoFrame
 
 from ..report import Findings
-from .quirks import AnyPacket, fraction
+from .quirks import AnyPacket, codec_name, fraction, has_flag
 
-_FLAGS = av.format.Flags
 _LONGEST_GAP = 10  # seconds; in a broadcast stream, a longer one is a jump of the clock
-_MOST_REORDERED = 16
-
-
-def has_flag(container: Any, flag: av.format.Flags) -> bool:
-    return bool(container.format.flags & flag.value)
 
 
 def frame_rate(stream: Any) -> Fraction:
     guessed, average = fraction(stream.guessed_rate), fraction(stream.average_rate)
-    if has_flag(stream.container, _FLAGS.no_timestamps) or not average:
+    if has_flag(stream.container.format, "no_timestamps") or not average:
         return guessed or Fraction(25)
     # The guess is the finest grid that the stamps fit: fields, or a whole clock if they vary.
     return guessed if 0 < guessed < 1.9 * average else average
 
 
 def has_frame_times(stream: Any) -> bool:
-    """False for raw streams, and for AVI with B-frames, where we work the times out ourselves."""
-    is_reordered_avi = stream.container.format.name == "avi" and stream.codec_context.has_b_frames
-    return not (has_flag(stream.container, _FLAGS.no_timestamps) or is_reordered_avi)
+    """False for raw streams, and for AVI that may reorder frames: we work their times out."""
+    may_reorder = stream.codec_context.has_b_frames or codec_name(stream) in ("h264", "hevc")
+    is_disordered = stream.container.format.name == "avi" and may_reorder
+    return not (has_flag(stream.container.format, "no_timestamps") or is_disordered)
 
 
 class Timeline:
     """MPEG-TS and MPEG-PS stamp packets from a clock that can start anywhere, and jump."""
 
     def __init__(self, container: Any, findings: Findings) -> None:
-        self.can_jump = has_flag(container, _FLAGS.ts_discont) and container.format.name != "ogg"
+        self.can_jump = has_flag(container.format, "ts_discont") and container.format.name != "ogg"
         self.jumps: list[float] = []
         self.shift = Fraction(0)
         self._findings = findings
@@ -61,7 +54,7 @@ class Timeline:
             return
         tick, track = fraction(packet.time_base), packet.stream_index
         offset = self._offset
-        if packet.stream.type in ("audio", "video"):
+        if packet.stream and packet.stream.type in ("audio", "video"):
             offset, time = self._offsets.get(track, self._offset), packet.dts * tick
             due = self._due.get(track, time + offset)
             if not -0.25 < time + offset - due < _LONGEST_GAP:
@@ -85,28 +78,27 @@ class FrameClock:
     def __init__(self, stream: Any) -> None:
         self._tick = fraction(stream.time_base)
         self._usual_length = max(round(1 / (frame_rate(stream) * self._tick)), 1)
-        self._is_raw = has_flag(stream.container, _FLAGS.no_timestamps)
-        self._sorts = not self._is_raw and not has_frame_times(stream)
-        self._waiting: deque[VideoFrame] = deque()
-        self._stamps: list[int] = []
-        self._first_stamp: int | None = None
+        self._is_raw = has_flag(stream.container.format, "no_timestamps")
+        self._is_disordered = not self._is_raw and not has_frame_times(stream)
+        self._decoder = stream.codec_context
+        self._slots: deque[int] = deque()
         self._last: tuple[int, int] | None = None
 
-    def stamp(self, frames: list[VideoFrame], is_end: bool) -> Iterator[VideoFrame]:
-        if not self._sorts:
-            for frame in frames:
-                yield self._stamped(frame, None if self._is_raw else frame.pts)
-            return
-        # AVI stamps frames in decoding order, and late by the decoder's delay.
-        for frame in frames:
-            self._waiting.append(frame)
-            if frame.pts is not None:
-                heapq.heappush(self._stamps, frame.pts)
-        while len(self._waiting) > (0 if is_end else _MOST_REORDERED):
-            pts = heapq.heappop(self._stamps) if self._stamps else None
-            if self._first_stamp is None:
-                self._first_stamp = pts or 0
-            yield self._stamped(self._waiting.popleft(), pts and pts - self._first_stamp)
+    def stamp(self, packet: "AnyPacket | None", frames: list[VideoFrame]) -> list[VideoFrame]:
+        """Takes the frames that came out when this packet went in."""
+        if self._is_disordered and packet is not None and packet.dts is not None:
+            self._slots.append(packet.dts)
+        return [self._stamped(frame, self._time_of(frame)) for frame in frames]
+
+    def _time_of(self, frame: VideoFrame) -> int | None:
+        if not self._is_disordered:
+            return None if self._is_raw else frame.pts
+        # AVI has a slot for each frame, and the frames fill them in the order shown. A slot from
+        # further back than the decoder delays belonged to a packet that gave no frame.
+        slots, delay = self._slots, self._decoder.reorder_depth
+        while frame.dts is not None and len(slots) > delay + 1 and slots[delay + 1] <= frame.dts:
+            slots.popleft()
+        return slots.popleft() if slots else None
 
     def _stamped(self, frame: VideoFrame, pts: int | None) -> VideoFrame:
         if self._last:

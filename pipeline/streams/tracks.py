@@ -16,6 +16,8 @@ from .source import Source, is_cover
 
 # The muxer accepts more, but browsers and Apple's players don't open the result.
 _MP4_AUDIO = {"aac", "mp3", "mp2", "ac3", "eac3", "alac", "flac", "opus", "dts", "truehd"}
+_LEAD_IN_SECONDS = 0.1
+_USUAL_LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "quad", 5: "5.0", 6: "5.1", 8: "7.1"}
 _LOSSLESS_AUDIO = {"flac", "pcm_s24le"}
 # Tags that describe the old stream's bytes, and mkvmerge's statistics of them.
 _STALE_TAG = re.compile(
@@ -108,7 +110,9 @@ class CopiedTrack:
     def __init__(self, output: Any, stream: Any) -> None:
         self.stream = output.add_stream_from_template(stream, opaque=True)
         self._has_begun = False
+        self._keeps_hidden = output.format.name in ("mp4", "mov")
         self._undated = 0
+        self._first_pts: int | None = None
         if stream.type == "video":
             self._undated = stream.codec_context.reorder_depth
             self.stream.codec_context.framerate = fraction(stream.average_rate, 25)
@@ -118,13 +122,16 @@ class CopiedTrack:
                 self.stream.codec_context.codec_tag = "hvc1"
 
     def carry(self, packet: AnyPacket) -> Iterable[AnyPacket]:
-        # An edit list hides packets. Those before the start keep negative times, which hide them.
-        if packet.is_discard and self._has_begun and self.stream.type == "audio":
-            return []
+        if packet.is_discard and self.stream.type == "audio":
+            # An edit list hides these. Before the start their negative times still do, and the
+            # decoder needs the last few.
+            is_lead_in = (packet.pts or 0) * fraction(packet.time_base) > -_LEAD_IN_SECONDS
+            if self._has_begun or not (self._keeps_hidden or is_lead_in):
+                return []
         self._has_begun |= not packet.is_discard
         if packet.dts is None and packet.pts is not None and self._undated > 0:
             # Matroska stores no decoding times, and FFmpeg can't work out the first few.
-            self._first_pts: int = getattr(self, "_first_pts", packet.pts)
+            self._first_pts = packet.pts if self._first_pts is None else self._first_pts
             packet.dts = self._first_pts - self._undated * (packet.duration or 1)
         self._undated -= 1
         return [packet]
@@ -163,9 +170,6 @@ class ConvertedAudio:
     def flush(self) -> Iterable[AnyPacket]:
         yield from self.carry(None)
         yield from self.stream.codec_context.encode(None)
-
-
-_USUAL_LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "quad", 5: "5.0", 6: "5.1", 8: "7.1"}
 
 
 class ConvertedSubtitles:

@@ -138,6 +138,7 @@ class Writer:
         ):
             stream = self._output.add_stream(video.encoder, video.rate, time_base=video.tick)
             self.encoder = video.open(stream.codec_context)
+            stream.time_base = video.tick
             return stream
         # Here HDR10 metadata lives in the container, where only a copied stream can have it.
         stream = self._output.add_stream_from_template(source.video, opaque=True)

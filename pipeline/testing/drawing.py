@@ -23,7 +23,7 @@ def to_rgb(still: Still, longest_side: int | None = None) -> Array:
         return np.broadcast_to(floats * 255, (*floats.shape[:2], 3)).astype(np.uint8)
     if longest_side is None:
         return still.through(Format("rgb24")).arrays()[0]
-    width = picture.width * picture.aspect
+    width = float(picture.width * picture.aspect)
     factor = longest_side / max(width, picture.height)
     size = max(round(width * factor), 1), max(round(picture.height * factor), 1)
     return still.through(Scale(*size), Format("rgb24")).arrays()[0]
@@ -46,6 +46,6 @@ def save_grid(path: str | Path, rows: Sequence[Sequence[Array]]) -> None:
             left = sum(widths[:column]) + (widths[column] + _GAP - cell.shape[1]) // 2
             sheet[top : top + cell.shape[0], left : left + cell.shape[1]] = cell
     encoder = av.CodecContext.create("png", "w")
-    encoder.height, encoder.width, encoder.pix_fmt = *sheet.shape[:2], "rgb24"
+    encoder.height, encoder.width, encoder.pix_fmt = len(sheet), len(sheet[0]), "rgb24"
     packets = encoder.encode(av.VideoFrame.from_ndarray(sheet, "rgb24")) + encoder.encode(None)
     Path(path).write_bytes(b"".join(map(bytes, packets)))

@@ -120,8 +120,9 @@ class _FrameCheck:
 
     def _compare_times(self, number: int, expected: VideoFrame, actual: VideoFrame) -> None:
         pair = expected, actual
-        self._starts = self._starts or [frame.time for frame in pair]
-        due, found = (frame.time - start for frame, start in zip(pair, self._starts, strict=True))
+        times = [frame.time or 0.0 for frame in pair]
+        self._starts = self._starts or times
+        due, found = (time - start for time, start in zip(times, self._starts, strict=True))
         slack = max(fraction(frame.time_base) for frame in pair) / 2 + 0.001
         if abs(due - found) > slack:
             self.problems.setdefault(

@@ -1,0 +1,66 @@
+"""One suite for every device and kind of memory. VIDKERNEL_TEST_DEVICE narrows it to the devices
+whose name or platform contains its text."""
+
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from vidkernel.opencl.devices import list_devices
+from vidkernel.opencl.health import flip_failure
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+IN_CI = os.environ.get("CI") == "true"
+_WANTED = os.environ.get("VIDKERNEL_TEST_DEVICE", "").lower()
+DEVICES = [
+    device
+    for device in list_devices()
+    if _WANTED in f"{device.name} {device.platform}".lower()
+    and not flip_failure(device, device.usual_memory)
+]
+PATHS = {
+    f"{device.kind}{device.index}-{memory}": {"device": device.index, "memory": memory}
+    for device in DEVICES
+    for memory in ["buffer", "image"][: 1 + device.has_images]
+}
+
+
+def pytest_sessionstart():
+    if IN_CI and not DEVICES:
+        pytest.exit("no working OpenCL device was found", returncode=1)
+
+
+def missing(what):
+    """A missing tool skips a test, except in CI, which is to install them all."""
+    (pytest.fail if IN_CI else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(params=PATHS)
+def on_device(request):
+    return PATHS[request.param]
+
+
+@pytest.fixture(params=[*PATHS, "numpy"])
+def anywhere(request):
+    return PATHS.get(request.param, {"device": "numpy"})
+
+
+@pytest.fixture
+def needs_ffmpeg():
+    if not shutil.which("ffmpeg"):
+        missing("the ffmpeg command")
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

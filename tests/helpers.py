@@ -1,0 +1,172 @@
+"""Inputs and oracles. Nothing here uses vidkernel's code."""
+
+import math
+import os
+import shlex
+import struct
+import subprocess
+import sys
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+SAMPLE = ROOT / "media" / "sample.mp4"
+SHARED = ROOT.parent / "shared"
+COMMAND = [sys.executable, "-m", "vidkernel"]
+
+# Our chain, FFmpeg's, and the same on a rows x columns array.
+ORIENTATIONS = {
+    "null": ("null", lambda a: a),
+    "vflip": ("vflip", lambda a: a[::-1]),
+    "hflip": ("hflip", lambda a: a[:, ::-1]),
+    "rotate=180": ("hflip,vflip", lambda a: a[::-1, ::-1]),
+    "transpose=0": ("transpose=0", lambda a: a.swapaxes(0, 1)),
+    "transpose=clock": ("transpose=1", lambda a: np.rot90(a, -1)),
+    "rotate=270": ("transpose=2", lambda a: np.rot90(a)),
+    "transpose=3": ("transpose=3", lambda a: a[::-1, ::-1].swapaxes(0, 1)),
+}
+
+
+def pixels(frame):
+    """A writable rows x columns x bytes view of each plane."""
+    form, views = frame.format, []
+    for number, plane in enumerate(frame.planes[: 1 if form.has_palette else None]):
+        size = sum((c.bits + 7) // 8 for c in form.components if c.plane == number)
+        if len(frame.planes) == 1:
+            size = form.padded_bits_per_pixel // 8
+        rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)
+        rows = rows[:: 1 if plane.line_size > 0 else -1, : plane.width * size]
+        views.append(rows.reshape(plane.height, plane.width, size))
+    return views
+
+
+def samples(frame):
+    kind = np.uint8 if frame.format.components[0].bits <= 8 else np.uint16
+    return [np.ascontiguousarray(view).view(kind).astype(np.int64) for view in pixels(frame)]
+
+
+def noise(width, height, format="yuv420p", seed=0):
+    random = np.random.default_rng(seed)
+    frame = av.VideoFrame(width, height, format)
+    bits = frame.format.components[0].bits
+    for plane in frame.planes:
+        if 8 < bits < 16:
+            values = random.integers(0, 1 << bits, plane.buffer_size // 2, np.uint16)
+            plane.update(values << (16 - bits) if format[0] == "p" else values)
+        else:
+            plane.update(random.bytes(plane.buffer_size))
+    frame.pts, frame.duration, frame.time_base = seed, 1, Fraction(1, 25)
+    return frame
+
+
+def filtered(frame, chain):
+    """Through FFmpeg's own filters, in the frame's format."""
+    graph = av.filter.Graph()
+    source = graph.add(
+        "buffer",
+        f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/25"
+        f":pixel_aspect=1:range={frame.color_range}:colorspace={frame.colorspace}",
+    )
+    links = [graph.add(*link.replace(";", ",").split("=", 1)) for link in chain.split(",")]
+    ending = [] if "format" in chain else [graph.add("format", frame.format.name)]
+    graph.link_nodes(source, *links, *ending, graph.add("buffersink")).configure()
+    graph.push(frame)
+    return graph.pull()
+
+
+def assert_same(actual, expected, tolerance=0):
+    assert (actual.width, actual.height) == (expected.width, expected.height)
+    assert actual.format.name == expected.format.name
+    for got, wanted in zip(samples(actual), samples(expected), strict=True):
+        assert np.abs(got - wanted).max() <= tolerance
+
+
+def assert_moved(actual, original, move):
+    for got, plane in zip(pixels(actual), pixels(original), strict=True):
+        np.testing.assert_array_equal(got, move(plane))
+
+
+def lowest_psnr(actual, expected):
+    peak = (1 << actual.format.components[0].bits) - 1
+    errors = [
+        np.mean((a - b) ** 2) for a, b in zip(samples(actual), samples(expected), strict=True)
+    ]
+    return 10 * math.log10(peak**2 / max(*errors, 1e-9))
+
+
+def write_clip(path, frames, codec="ffv1", options=None, matrix=None, rate=25):
+    frames = list(frames)
+    with av.open(os.path.abspath(path), "w") as output:
+        stream = output.add_stream(codec, rate, options=options)
+        context, first = stream.codec_context, frames[0]
+        context.width, context.height = first.width, first.height
+        context.pix_fmt = first.format.name
+        if matrix:
+            a, b, c, d = (round(value * 65536) for value in matrix)
+            stream.set_display_matrix([a, b, 0, c, d, 0, 0, 0, 1 << 30])
+        for frame in [*frames, None]:
+            output.mux(stream.encode(frame))
+    return Path(path)
+
+
+def noise_clip(path, count=3, width=64, height=48, format="yuv420p", **arguments):
+    frames = [noise(width, height, format, seed) for seed in range(count)]
+    write_clip(path, frames, **arguments)
+    return frames
+
+
+def opened(path):
+    errors = {"metadata_errors": "surrogateescape"} if av.__version__ < "19" else {}
+    return av.open(os.path.abspath(path), **errors)
+
+
+def decoded(path, track=0):
+    with opened(path) as container:
+        return list(container.decode(video=track))
+
+
+def times(path):
+    return [round(frame.time, 3) for frame in decoded(path)]
+
+
+def packets(path, **which):
+    with opened(path) as container:
+        return [bytes(packet) for packet in container.demux(**which) if packet.size]
+
+
+def side_data(frame, name):
+    data = frame.side_data.get(name)
+    return None if data is None else bytes(data)
+
+
+def matrix_of(frame):
+    data = side_data(frame, "DISPLAYMATRIX")
+    return data and tuple(struct.unpack("9i", data)[place] >> 16 for place in (0, 1, 3, 4))
+
+
+def ffmpeg(arguments):
+    command = ["ffmpeg", "-v", "error", "-y", "-nostdin", *shlex.split(arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+
+
+def pattern(seconds=1, rate=10, size="64x48"):
+    return f"-f lavfi -i testsrc2={size}:r={rate}:d={seconds}"
+
+
+def tone(seconds=1, pitch=440):
+    return f"-f lavfi -i sine={pitch}:d={seconds}"
+
+
+def run(*arguments, **options):
+    """The vidkernel command. It must never end in a traceback."""
+    options = {"text": True, "timeout": 200, **options}
+    result = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, **options)
+    assert "Traceback" not in str(result.stderr)
+    return result
+
+
+def files_here():
+    return sorted(path.name for path in Path().iterdir())

@@ -1,0 +1,102 @@
+"""Damaged input: what can be decoded is written, the loss is named, and the status is 3."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import decoded, ffmpeg, opened, pattern, run, times, tone
+
+import vidkernel
+from vidkernel import transcode
+
+pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
+
+
+def places(path):
+    with opened(path) as container:
+        return [(packet.pos, packet.size) for packet in container.demux(video=0) if packet.size]
+
+
+def overwrite(path, position, content):
+    with open(path, "r+b") as file:
+        file.seek(position)
+        file.write(content)
+
+
+@pytest.mark.parametrize("number", [0, 11, 27, 28, 29])
+def test_one_bad_packet(number):
+    ffmpeg(f"{pattern(3)} -c:v libx264 -g 1 in.mp4")
+    position, size = places("in.mp4")[number]
+    overwrite("in.mp4", position, b"\xff" * size)
+    result = run("transcode", "in.mp4", "out.mp4")
+    assert result.returncode == 3
+    assert result.stderr.count("warning: the input is damaged near") == 1
+    assert times("out.mp4") == [n / 10 for n in range(30) if n != number]
+
+
+def test_a_sample_of_no_bytes():
+    ffmpeg(f"{pattern(3)} -c:v libx264 -g 1 in.mp4")
+    table = Path("in.mp4").read_bytes().index(b"stsz") + 16
+    overwrite("in.mp4", table + 4 * 29, bytes(4))
+    report = transcode("in.mp4", "out.mp4")
+    assert report.frames == 29
+    assert "2.90 s" in report.damage[0]
+
+
+@pytest.mark.parametrize(
+    "codec", ["libx264", "libx265 -x265-params log-level=none", "mpeg2video -q 2", "ffv1 -level 3"]
+)
+def test_errors_inside_a_frame(codec):
+    ffmpeg(f"{pattern(2, 25, '320x240')} -c:v {codec} -g 10 in.mkv")
+    position, size = max(places("in.mkv")[15:35], key=lambda place: place[1])
+    overwrite("in.mkv", position + size // 2, np.random.default_rng(0).bytes(size // 3))
+    report = transcode("in.mkv", "out.mkv", codec="ffv1")
+    assert report.damage
+    assert report.frames >= 40
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        "in.mkv",
+        "-movflags +faststart in.mp4",
+        "-c:v mpeg4 in.avi",
+        "in.y4m",
+        "in.webm",
+        "-c:v libx264 in.flv",
+    ],
+)
+@pytest.mark.parametrize("into_packet", [0, 9])
+def test_a_recording_cut_short(made, into_packet):
+    name = made.split()[-1]
+    ffmpeg(f"{pattern(4)} -g 10 {made}")
+    if into_packet == 0 and name in ("in.y4m", "in.flv"):
+        into_packet = 20  # these two, cut between frames, are merely shorter
+    Path(name).write_bytes(Path(name).read_bytes()[: places(name)[20][0] + into_packet])
+    report = transcode(name, "out.mp4")
+    assert len(decoded("out.mp4")) == 20
+    assert "ends early" in report.damage[-1]
+    with pytest.raises(vidkernel.Error, match="strict"):
+        transcode(name, "strict.mp4", strict=True)
+    assert not Path("strict.mp4").exists()
+
+
+def test_missing_transport_packets():
+    ffmpeg(f"{pattern(4, 25, '320x240')} -c:v libx264 -g 10 in.ts")
+    content = Path("in.ts").read_bytes()
+    Path("in.ts").write_bytes(content[: 188 * 300] + content[188 * 310 :])
+    assert transcode("in.ts", "out.mp4").damage
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "avi", "mov", "flv", "nut", "mpg", "wmv"])
+def test_a_sound_file_whose_audio_outlasts_its_video_is_not_damaged(suffix):
+    ffmpeg(f"{pattern(1, 25)} {tone(4)} in.{suffix}")
+    assert transcode(f"in.{suffix}", f"out.{suffix}").damage == ()
+
+
+def test_a_capture_that_starts_between_keyframes_is_not_damaged():
+    ffmpeg(f"{pattern(3)} -c:v libx264 -g 10 -x264-params open-gop=1 whole.ts")
+    Path("in.ts").write_bytes(Path("whole.ts").read_bytes()[places("whole.ts")[4][0] :])
+    report = transcode("in.ts", "out.mp4")
+    assert (report.frames, report.damage) == (20, ())
+    assert "before the first keyframe" in report.losses[0]

@@ -1,0 +1,314 @@
+"""Segments, resuming, batches and Dask."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import filelock
+import pytest
+from helpers import (
+    COMMAND,
+    decoded,
+    ffmpeg,
+    files_here,
+    noise_clip,
+    opened,
+    pattern,
+    pixels,
+    run,
+    tone,
+)
+
+import vidkernel
+from vidkernel import batch, transcode
+from vidkernel.jobs.segment_file import read_packets
+from vidkernel.jobs.workers import run_all
+from vidkernel.testing import verify
+
+pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
+
+STATE = Path("out.mkv.vidkernel-resume")
+LOSSLESS = {"codec": "ffv1", "segment_seconds": 1}
+CLOCK = """kernel void k(write_only image2d_t dst, read_only image2d_t src, uint index, float time)
+{
+    int2 at = (int2)(get_global_id(0), get_global_id(1));
+    write_imagef(dst, at, at.y > 1 ? read_imagef(src, at) : (at.y ? index : time * 10) / 255.0f);
+}"""
+OPEN_GOP = "-c:v libx264 -g 12 -x264-params open-gop=1:scenecut=0:b-adapt=0:bframes=4"
+KINDS = {
+    "open GOP": f"{OPEN_GOP} in.mp4",
+    "HEVC": "-c:v libx265 -x265-params log-level=none:keyint=12:min-keyint=12 in.mkv",
+    "MPEG-2 in TS": "-c:v mpeg2video -bf 2 -g 12 in.ts",
+    "variable rate": f"-vf select=mod(n\\\\,7)*mod(n\\\\,5) -vsync vfr {OPEN_GOP} in.mp4",
+    "edit list": f"{OPEN_GOP} in.mov",
+    "VP9": "-deadline realtime -g 12 in.webm",
+}
+
+
+def content(path):
+    frames = [(f.time, b"".join(p.tobytes() for p in pixels(f))) for f in decoded(path)]
+    with opened(path) as container:
+        sound = [(packet.pts, bytes(packet)) for packet in container.demux(audio=0)]
+        return frames, sound, container.duration
+
+
+def make_input(seconds=4, size="64x48"):
+    ffmpeg(f"{pattern(seconds, 25, size)} {tone(seconds)} {OPEN_GOP} -preset veryfast in.mp4")
+
+
+def half_done(chain="vflip"):
+    def stop(done, _):
+        if done > 60:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        transcode("in.mp4", "out.mkv", chain, resume=True, progress=stop, **LOSSLESS)
+    return sorted(STATE.glob("*.segment"))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_frame_is_lost_or_doubled_and_kernels_see_absolute_time(kind):
+    name = KINDS[kind].split()[-1]
+    ffmpeg(f"{pattern(4, 25)} {tone(4)} {KINDS[kind]}")
+    if kind == "edit list":
+        ffmpeg(f"-ss 0.7 -i {name} -c copy cut.mov")
+        name = "cut.mov"
+    chain = vidkernel.Kernel.from_source(CLOCK)
+    transcode(name, "plain.mkv", chain, **LOSSLESS)
+    report = transcode(name, "out.mkv", chain, resume=True, **LOSSLESS)
+    assert report.segments >= 3
+    assert (report.losses, report.damage) == ((), ())
+    assert content("out.mkv") == content("plain.mkv")
+    assert not STATE.exists()
+
+
+@pytest.mark.parametrize(
+    ("codec", "output"),
+    [
+        ("h264", "o.mp4"),
+        ("hevc", "o.mp4"),
+        ("h264", "o.ts"),
+        ("vp9", "o.webm"),
+        ("av1", "o.mkv"),
+        ("mpeg2video", "o.mkv"),
+        ("mpeg4", "o.avi"),
+    ],
+)
+def test_lossy_segments_join_into_a_sound_file(codec, output):
+    ffmpeg(f"{pattern(3, 25, '96x64')} {tone(3)} {KINDS['variable rate']}")
+    assert transcode("in.mp4", output, codec=codec, resume=True, segment_seconds=1).segments > 2
+    assert verify("in.mp4", output).problems == ()
+
+
+@pytest.mark.parametrize(("seed", "jobs"), [(1, 1), (2, 1), (3, 2)])
+def test_kills_at_random_moments(seed, jobs):
+    make_input(12, "320x240")
+    transcode("in.mp4", "plain.mkv", **LOSSLESS)
+    flags = f"transcode in.mp4 out.mkv --resume --codec ffv1 --segment-seconds 1 --jobs {jobs}"
+    chance = random.Random(seed)
+    for _ in range(4):
+        had = len(list(STATE.glob("*.segment")))
+        with subprocess.Popen([*COMMAND, *flags.split()], stderr=subprocess.DEVNULL) as process:
+            goal = had + chance.randint(1, 2)
+            while process.poll() is None and len(list(STATE.glob("*.segment"))) < goal:
+                time.sleep(0.002)
+            time.sleep(chance.uniform(0, 0.05))
+            process.kill()
+        if Path("out.mkv").exists():
+            break
+    if STATE.exists():
+        assert json.loads(run(*flags.split(), "--json").stdout)["segments_reused"] > 0
+    assert content("out.mkv") == content("plain.mkv")
+    assert files_here() == ["in.mp4", "out.mkv", "plain.mkv"]
+
+
+def test_a_kill_just_after_the_rename(monkeypatch):
+    make_input()
+    with monkeypatch.context() as patch:
+        patch.setattr("vidkernel.jobs.state.State.spend", lambda _: None)
+        transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS)
+    report = transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS)
+    assert report.segments_reused == report.segments
+    assert not STATE.exists()
+
+
+def test_a_damaged_segment_or_manifest_is_redone():
+    make_input()
+    first, *others = half_done()
+    broken = bytearray(first.read_bytes())
+    broken[500] ^= 1
+    first.write_bytes(broken)
+    (STATE / "manifest.json").write_text("{")
+    report = transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS)
+    assert report.segments_reused == len(others) > 0
+    transcode("in.mp4", "plain.mkv", **LOSSLESS)
+    assert content("out.mkv") == content("plain.mkv")
+
+
+@pytest.mark.parametrize("what", ["input", "kernel", "settings"])
+def test_old_and_new_are_never_mixed(what):
+    make_input()
+    Path("k.cl").write_text(CLOCK)
+    finished, options = half_done("kernel=k.cl"), {"resume": True, **LOSSLESS}
+    if what == "input":
+        ffmpeg(f"{pattern(4, 25)} {tone(4)} -vf negate {OPEN_GOP} in.mp4")
+    elif what == "kernel":
+        Path("k.cl").write_text(CLOCK.replace("255", "254"))
+    else:
+        options["encoder_options"] = {"coder": "1"}
+    with pytest.raises(vidkernel.Error, match=f"{what}.* changed"):
+        transcode("in.mp4", "out.mkv", "kernel=k.cl", **options)
+    assert all(path.exists() for path in finished)
+    report = transcode("in.mp4", "out.mkv", "kernel=k.cl", overwrite=True, **options)
+    assert report.segments_reused == 0
+    assert "starts again" in report.warnings[0]
+
+
+def test_two_runs_cannot_share_a_state_and_a_newer_state_is_left_alone():
+    make_input()
+    finished = half_done()
+    with filelock.FileLock(STATE / "lock"):
+        assert "another run" in run("transcode", "in.mp4", "out.mkv", "--resume").stderr
+    (STATE / "manifest.json").write_text('{"version": 2}')
+    with pytest.raises(vidkernel.Error, match="newer"):
+        transcode("in.mp4", "out.mkv", resume=True, overwrite=True, **LOSSLESS)
+    assert all(path.exists() for path in finished)
+
+
+def test_a_short_count_stops_the_rename(monkeypatch):
+    make_input()
+    monkeypatch.setattr(
+        "vidkernel.jobs.join.read_packets", lambda p, n, t: read_packets(p, n - 1, t)
+    )
+    with pytest.raises(vidkernel.Error, match="should have 100"):
+        transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS)
+    assert not Path("out.mkv").exists()
+
+
+@pytest.mark.parametrize(
+    "made", ["-g 12 in.h264", "in.mp4", "-x264-params intra-refresh=1:keyint=12 in.mkv"]
+)
+def test_an_input_that_cannot_be_cut_runs_as_one_piece(made):
+    ffmpeg(f"{pattern(3, 25, '320x48')} -sc_threshold 0 {made}")
+    report = transcode(made.split()[-1], "out.mkv", resume=True, **LOSSLESS)
+    assert (report.frames, report.segments) == (75, 1)
+    assert "one piece" in report.notes[-1]
+    assert not STATE.exists()
+
+
+def test_segments_keep_alpha_tags_and_chapters():
+    Path("meta.txt").write_text(";FFMETADATA1\ntitle=T\n[CHAPTER]\nTIMEBASE=1/1\nSTART=0\nEND=1\n")
+    ffmpeg(
+        f"{pattern(3)} -i meta.txt -map_metadata 1 -pix_fmt yuva420p -g 5 -deadline realtime in.webm"
+    )
+    assert transcode("in.webm", "out.webm", resume=True, segment_seconds=1).segments == 3
+    with opened("out.webm") as out:
+        assert (out.metadata["title"], len(out.chapters())) == ("T", 1)
+        assert all(p.has_sidedata("matroska_block_additional") for p in out.demux() if p.size)
+
+
+def make_folder():
+    Path("clips/deep").mkdir(parents=True)
+    for name in ("a.mkv", "deep/b.MKV", "deep/c.mkv"):
+        noise_clip(f"clips/{name}")
+    Path("clips/notes.txt").write_text("no video")
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_batch_keeps_folders_goes_past_a_bad_file_and_skips_what_is_done(jobs):
+    make_folder()
+    Path("clips/bad.mp4").write_text("no video")
+    result = run("batch", "clips", "--out-dir", "clips/out", "--jobs", jobs)
+    assert result.returncode == 1
+    assert result.stdout.endswith("3 done, 1 failed\n")
+    assert "bad.mp4" in result.stderr
+    assert (
+        pixels(decoded("clips/out/deep/b.MKV")[0])[0] == pixels(decoded("clips/a.mkv")[0])[0][::-1]
+    ).all()
+    Path("clips/bad.mp4").unlink()
+    Path("clips/out/a.mkv").unlink()
+    again = run("batch", "clips", "--out-dir", "clips/out", "--json")
+    assert again.returncode == 0
+    assert [item["status"] for item in json.loads(again.stdout)] == ["done", "skipped", "skipped"]
+
+
+def test_name_clashes_are_caught_before_any_work():
+    make_folder()
+    shutil.copy("clips/a.mkv", "clips/deep/a.mkv")
+    shutil.copy("clips/a.mkv", "clips/a.mov")
+    for inputs, options in [
+        (["clips/a.mkv", "clips/deep/a.mkv"], {}),
+        ("clips", {"format": "mp4"}),
+    ]:
+        with pytest.raises(vidkernel.UsageError, match="both be written"):
+            batch(inputs, "out", **options)
+    with pytest.raises(vidkernel.UsageError, match="is an input"):
+        batch("clips/a.mkv", "clips", overwrite=True)
+    assert not Path("out").exists()
+
+
+def test_any_executor():
+    make_folder()
+    make_input()
+    with ThreadPoolExecutor(3) as pool:
+        assert [item.status for item in batch("clips", "out", executor=pool)] == ["done"] * 3
+        assert transcode("in.mp4", "out.mkv", executor=pool, **LOSSLESS).segments > 2
+        [item] = batch("elsewhere.mp4", "out", executor=pool)
+    assert "can't see" in item.error
+
+
+def test_a_crashing_task_fails_alone():
+    outcomes = dict(
+        run_all(signal.raise_signal, [signal.SIGCHLD, signal.SIGKILL, signal.SIGURG], 2, None)
+    )
+    assert "crashed" in str(outcomes.pop(signal.SIGKILL))
+    assert outcomes == {signal.SIGCHLD: None, signal.SIGURG: None}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_stopping_a_batch_stops_its_workers_cleanly(number):
+    ffmpeg(f"{pattern(60, 25, '320x240')} -preset ultrafast a.mp4")
+    shutil.copy("a.mp4", "b.mp4")
+    flags = "batch a.mp4 b.mp4 --out-dir out --jobs 2 --preset veryslow"
+    with subprocess.Popen(
+        [*COMMAND, *flags.split()], stderr=subprocess.PIPE, process_group=0
+    ) as process:
+        while process.poll() is None and len(list(Path().glob("out/.*.part"))) < 2:
+            time.sleep(0.01)
+        (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+        assert process.communicate(timeout=60)[1] == b"stopped\n"
+    assert os.listdir("out") == []
+
+
+def test_a_dask_worker_is_killed_midway():
+    distributed = pytest.importorskip("distributed")
+    make_input(20, "320x240")
+    transcode("in.mp4", "plain.mkv", **LOSSLESS)
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            silence_logs=50,
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        workers = client.run(os.getpid)
+        flags = f"transcode in.mp4 out.mkv --codec ffv1 --segment-seconds 1 --scheduler {cluster.scheduler_address}"
+        with subprocess.Popen([*COMMAND, *flags.split()]) as process:
+            while process.poll() is None and len(list(STATE.glob("*.segment"))) < 3:
+                time.sleep(0.002)
+            busy = next(address for address, tasks in client.processing().items() if tasks)
+            os.kill(workers[busy], signal.SIGKILL)
+        assert process.returncode == 0
+        make_folder()
+        result = run("batch", "clips", "--out-dir", "out", "--scheduler", cluster.scheduler_address)
+        assert result.stdout.endswith("3 done\n")
+    assert content("out.mkv") == content("plain.mkv")
