@@ -83,7 +83,8 @@ def writing(file: Any, destination: str, conversion: Conversion) -> Iterator[Wri
                 writer.abandon()
             if isinstance(error, av.FFmpegError | OSError):
                 where = "to standard output" if destination == PIPE else destination
-                raise Error(f"can't write {where}: {reason(error, lines)}") from None
+                why = reason(error, None if isinstance(error, OSError) else lines)
+                raise Error(f"can't write {where}: {why}") from None
             raise
 
 

@@ -129,11 +129,8 @@ def test_tag_only_between_containers_and_where_it_cannot_work():
 
 @pytest.mark.parametrize("output", ["out.mp4", "out.mkv", "out.mov"])
 def test_variable_rate(output):
-    ffmpeg(
-        f"{pattern()} {tone()} -vf select='lt(n\\,4)+not(mod(n\\,3))' -vsync vfr {X264} in.mp4".replace(
-            "\\", "\\\\"
-        )
-    )
+    select = r"'select=lt(n\,4)+not(mod(n\,3))'"
+    ffmpeg(f"{pattern()} {tone()} -vf {select} -vsync vfr {X264} in.mp4")
     clean("in.mp4", output)
     assert times(output) == [0, 0.1, 0.2, 0.3, 0.6, 0.9]
     assert packets(output, audio=0) == packets("in.mp4", audio=0)

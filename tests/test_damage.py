@@ -49,7 +49,9 @@ def test_a_sample_of_no_bytes():
 def test_errors_inside_a_frame(codec):
     ffmpeg(f"{pattern(2, 25, '320x240')} -c:v {codec} -g 10 in.mkv")
     position, size = max(places("in.mkv")[15:35], key=lambda place: place[1])
-    overwrite("in.mkv", position + size // 2, np.random.default_rng(0).bytes(size // 3))
+    # HEVC's decoder takes almost any bytes for picture data, so there the slice header is hit.
+    offset = 10 if "265" in codec else size // 2
+    overwrite("in.mkv", position + offset, np.random.default_rng(0).bytes(size // 3))
     report = transcode("in.mkv", "out.mkv", codec="ffv1")
     assert report.damage
     assert report.frames >= 40

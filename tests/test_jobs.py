@@ -45,7 +45,7 @@ KINDS = {
     "open GOP": f"{OPEN_GOP} in.mp4",
     "HEVC": "-c:v libx265 -x265-params log-level=none:keyint=12:min-keyint=12 in.mkv",
     "MPEG-2 in TS": "-c:v mpeg2video -bf 2 -g 12 in.ts",
-    "variable rate": f"-vf select=mod(n\\\\,7)*mod(n\\\\,5) -vsync vfr {OPEN_GOP} in.mp4",
+    "variable rate": f"-vf select='lt(mod(n\\,7)\\,4)' -vsync vfr {OPEN_GOP} in.mp4",
     "edit list": f"{OPEN_GOP} in.mov",
     "VP9": "-deadline realtime -g 12 in.webm",
 }

@@ -127,7 +127,7 @@ def test_adjust_sees_u_and_v_together(on_device):
 def test_a_colour_kernel_takes_rgb_too():
     frame = noise(20, 10, "rgb24")
     [grey] = through("kernel=adjust:saturation=0", frame)
-    assert np.abs(grey - samples(frame)[0] @ [[0.299], [0.587], [0.114]]).max() <= 1.5
+    assert np.abs(grey - samples(frame)[0] @ [[0.299], [0.587], [0.114]]).max() <= 0.6
 
 
 def test_pixelate(on_device):

@@ -23,7 +23,7 @@ CHAINS = ["null", "vflip", "hflip", "rotate=180", *(f"transpose={n}" for n in ra
 MISTAKES = {
     "hflip": "it would match hflip",
     "transpose=1": "it would match rotate=90",
-    "vflip,format=yuv444p,scroll=vpos=0.9973,format=yuv420p": "moved a row",
+    "vflip,format=yuv444p,crop=iw:ih-1:0:0,pad=iw:ih+1:0:1,fillborders=top=1,format=yuv420p": "moved a row down",
     "vflip,swapuv": "in plane U, under 30 dB; U and V are swapped",
     "vflip,select=n-20": "has 49 frames, and should have 50",
 }

@@ -46,7 +46,7 @@ def by_ffmpeg(options, inputs=("in.mkv",), format="yuv420p"):
         missing("an ffmpeg with OpenCL")
     labels = [f"[in{number}]" for number in range(len(inputs))]
     uploads = "".join(f"[{number}]hwupload{label};" for number, label in enumerate(labels))
-    graph = f"{uploads}{''.join(labels)}program_opencl={options},hwdownload,format={format}"
+    graph = f"{uploads}{''.join(labels)}program_opencl={options},hwdownload,format={format},setpts=N/25/TB"
     files = " ".join(f"-i {name}" for name in inputs)
     ffmpeg(f"{OPENCL} {files} -filter_complex '{graph}' -c:v ffv1 theirs.mkv")
     return decoded("theirs.mkv")

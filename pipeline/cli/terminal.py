@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
@@ -64,7 +65,9 @@ def running(quiet: bool = False) -> Iterator[None]:
         if received:
             with contextlib.suppress(OSError):
                 say("stopped", sys.stderr)
-            os._exit(128 + received[0])  # without waiting for a thread that is stuck on a pipe
+            if any(thread.name == "vidkernel" for thread in threading.enumerate()):
+                os._exit(128 + received[0])  # it is stuck on a pipe, and would hang the exit
+            raise typer.Exit(128 + received[0]) from None
         say(f"error: {error or 'out of memory'}", sys.stderr)
         raise typer.Exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED) from None
 

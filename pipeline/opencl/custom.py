@@ -1,6 +1,7 @@
 """Launches for users' kernels: on buffers behind image_on_buffer.h, or on real images."""
 
 import re
+import struct
 
 import pyopencl as cl
 
@@ -141,6 +142,7 @@ def _launch(
         "time": FrameValue("time"),
         "plane": ints(step.number),
         "frame_size": ints(*step.frame_size),
+        "neutral": struct.pack("f", (step.format.peak + 1) / 2 / step.format.peak),
     }
     arguments = [
         images.pop(0) if argument.type.startswith("image ")

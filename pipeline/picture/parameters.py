@@ -12,7 +12,13 @@ from .signature import Parameter
 Value: TypeAlias = str | float | Sequence[float]
 
 # Parameters with these names are filled in for each launch.
-AUTOMATIC = {"index": "uint", "time": "float", "plane": "int", "frame_size": "int2"}
+AUTOMATIC = {
+    "index": "uint",
+    "time": "float",
+    "plane": "int",
+    "frame_size": "int2",
+    "neutral": "float",
+}
 
 _CODES = {"int": "i", "uint": "I", "float": "f"}
 _TYPE = re.compile(r"(int|uint|float)([234]?)")

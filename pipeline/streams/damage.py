@@ -115,6 +115,8 @@ class DamageWatch:
                 return is_shortened and self._video_end < self._stated_length()
             case "mxf":
                 return self._end < self._stated_length() - 0.1
+            case "flv":
+                return bool(self._end < (self._container.duration or 0) / av.time_base - 1)
             case "yuv4mpegpipe":
                 return bool(size > self._bytes_used + len(b"FRAME\n"))
         entries = [track.index_entries for track in self._container.streams if self._is_indexed]

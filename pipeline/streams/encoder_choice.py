@@ -46,6 +46,10 @@ _ALWAYS = {
     "libvpx": {"cpu-used": "2", "auto-alt-ref": "0"},
     "libvpx-vp9": {"cpu-used": "3", "row-mt": "1"},
 }
+_X26X_PRESETS = (
+    "ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow",
+    "placebo",
+)  # fmt: skip
 _CRF_NAMES = {"_nvenc": "cq", "_qsv": "global_quality"}
 _PRORES_PROFILES = {"apco": "0", "apcs": "1", "apcn": "2", "apch": "3", "ap4h": "4", "ap4x": "5"}
 # Lossy encoders with no way to ask for good quality are used only by name.
@@ -279,6 +283,8 @@ def _options(
         if encoder == "libvpx":
             options.pop("qmax", None)
     if wishes.preset is not None:
+        if encoder.startswith("libx26") and wishes.preset not in _X26X_PRESETS:
+            raise unknown("preset", wishes.preset, _X26X_PRESETS)
         options["preset"] = wishes.preset
     if encoder == "prores_ks":
         own = _PRORES_PROFILES.get(source.video.codec_context.codec_tag, "3")
