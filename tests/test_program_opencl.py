@@ -74,6 +74,19 @@ def test_parity_in_every_sampler_mode(on_device, normalized, address, filter):
     assert_parity("zoom.cl:zoom", on_device, format="gray")
 
 
+@pytest.mark.parametrize(("normalized", "address", "filter"), SAMPLERS)
+def test_our_sampling_equals_each_devices_own(normalized, address, filter):
+    unit = "32.0f" if normalized == "TRUE" else "1.0f"
+    Path("zoom.cl").write_text(SAMPLING.format(**locals()))
+    frame = noise(32, 32, "nv12")
+    for device in DEVICES:
+        on_images, on_buffers = (
+            Stage("program_opencl=zoom.cl:zoom", device.index, memory=memory).process(frame)
+            for memory in ("image", "buffer")
+        )
+        assert_same(on_buffers, on_images, tolerance=1)
+
+
 def test_parity_at_16_bits(on_device):
     noise_clip("in.mkv", 1, 40, 20, "gray16le")
     assert_parity(f"{KERNELS}:five_taps", on_device, format="gray16le")

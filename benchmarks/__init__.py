@@ -1,0 +1,1 @@
+"""Measures vidkernel and its peers in turn, in one run: python -m benchmarks --help"""

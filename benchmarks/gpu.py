@@ -1,0 +1,145 @@
+"""On a GPU: kernels against a copy, frames against the bus, and a whole job against FFmpeg."""
+
+import itertools
+import statistics
+import time
+from unittest import mock
+
+import numpy as np
+import pyopencl as cl
+
+from vidkernel import Stage
+
+from .harness import Row, count_frames
+from .library import noise
+from .whole_process import against_peers
+
+SIZE = 3840, 2160
+FRAME_BYTES = SIZE[0] * SIZE[1] * 3 // 2
+
+
+def gpu_context():
+    with Stage(device="gpu") as stage:
+        return stage.context
+
+
+def microseconds(events):
+    cl.wait_for_events(events)
+    return sum(event.profile.end - event.profile.start for event in events) / 1000
+
+
+def gpu_kernels(bench):
+    context = gpu_context()
+    queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+    one, other = (cl.Buffer(context, cl.mem_flags.READ_WRITE, FRAME_BYTES) for _ in range(2))
+    copy = statistics.median(microseconds([cl.enqueue_copy(queue, one, other)]) for _ in range(50))
+    _, planes = noise(*SIZE)
+    launch, events = cl.enqueue_nd_range_kernel, []
+
+    def recorded(*arguments):
+        events.append(launch(*arguments))
+
+    for chain, most in [
+        ("vflip", 2),
+        ("hflip", 2),
+        ("rotate=180", 2),
+        ("rotate=90", 3),
+        ("rotate=270", 3),
+    ]:
+        samples = []
+        with (
+            Stage(chain, queue=queue, memory="image") as stage,
+            mock.patch.object(cl, "enqueue_nd_range_kernel", recorded),
+        ):
+            for _ in range(50):
+                events.clear()
+                result = stage.process(planes)
+                samples.append(microseconds(events))
+        if not all(map(np.array_equal, result, Stage(chain, "numpy").process(planes))):
+            raise SystemExit(f"{chain} differs from the reference")
+        ours = statistics.median(samples)
+        times = f"{ours:.1f} µs", f"{copy:.1f} µs"
+        yield Row(
+            f"Kernels, 4K, {chain}",
+            "a copy on the device",
+            *times,
+            ours / copy,
+            "x time",
+            most=most,
+        )
+
+
+def per_second(action, count=1500):
+    action(50)
+    rates = []
+    for _ in range(3):
+        started = time.perf_counter()
+        action(count)
+        rates.append(count / (time.perf_counter() - started))
+    return statistics.median(rates)
+
+
+def bus_rate():
+    """Round trips a second between pinned memory and buffers, with no kernel."""
+    context, lanes = gpu_context(), []
+    for _ in range(3):
+        queue = cl.CommandQueue(context)
+        hosts = [
+            cl.enqueue_map_buffer(
+                queue, cl.Buffer(context, cl.mem_flags.ALLOC_HOST_PTR, FRAME_BYTES),
+                cl.map_flags.READ | cl.map_flags.WRITE, 0, FRAME_BYTES, np.uint8,
+            )[0]
+            for _ in range(2)
+        ]  # fmt: skip
+        lanes.append((queue, cl.Buffer(context, cl.mem_flags.READ_WRITE, FRAME_BYTES), *hosts))
+
+    def trips(count):
+        events = []
+        for queue, buffer, source, target in itertools.islice(itertools.cycle(lanes), count):
+            events.append(cl.enqueue_copy(queue, buffer, source, is_blocking=False))
+            events.append(cl.enqueue_copy(queue, target, buffer, is_blocking=False))
+            queue.flush()
+        cl.wait_for_events(events)
+
+    return per_second(trips)
+
+
+def gpu_transfers(bench):
+    bus, (frame, planes) = bus_rate(), noise(*SIZE)
+    with Stage(device="gpu") as stage:
+        pairs = [(stage.surface(*SIZE), stage.surface(*SIZE)) for _ in range(8)]
+        for source, _ in pairs:
+            with source.mapped() as views:
+                for view, plane in zip(views, planes, strict=True):
+                    view[:] = plane
+
+        def surfaces(count):
+            futures = [stage.process_surface(*pairs[n % len(pairs)]) for n in range(count)]
+            for future in futures:
+                future.result()
+
+        # More frames than any cache holds.
+        frames = [frame, *(noise(*SIZE)[0] for _ in range(15))]
+
+        def ordinary(count):
+            for _ in stage.map(itertools.islice(itertools.cycle(frames), count)):
+                pass
+
+        pinned, pageable = per_second(surfaces), per_second(ordinary)
+        with pairs[-1][1].mapped() as views:
+            for result in (views[0], stage.process(frame).to_ndarray()[: SIZE[1]]):
+                if not np.array_equal(result, planes[0][::-1]):
+                    raise SystemExit("the flipped frame is wrong")
+    for work, rate, least in [
+        ("Pinned surfaces", pinned, 3000),
+        ("PyAV frames, `Stage.map`", pageable, 800),
+    ]:
+        rates = f"{rate:,.0f} fps", f"{bus:,.0f} fps"
+        yield Row(f"{work}, 4K, host to host", "the bus", *rates, rate, "fps", least=least)
+
+
+def gpu_transcode(bench):
+    for loops in (6, 20):
+        source = bench.looped(loops)
+        work = f"Flip, ultrafast, {count_frames(source):,} frames"
+        yield from against_peers(bench, work, source, "vflip", "ultrafast", 1.25)

@@ -1,0 +1,95 @@
+"""The command against FFmpeg's, from start to exit."""
+
+from pathlib import Path
+
+from .harness import Row, count_frames, measure, peak_memory
+
+
+def against_peers(bench, work, source, chain, preset, least):
+    bench.warm(chain)
+    names, ffmpegs = zip(*bench.peers(), strict=True)
+    theirs = [bench.theirs(ffmpeg, source, chain, preset) for ffmpeg in ffmpegs]
+    ours, *others = bench.race(bench.ours(source, chain, preset), *theirs)
+    bench.check()
+    for name, peer in zip(names, others, strict=True):
+        yield Row(work, name, f"{ours:.2f} s", f"{peer:.2f} s", peer / ours, least=least)
+
+
+def transcode(bench):
+    for work, chain, preset, least in [
+        ("Flip", "vflip", "veryfast", 1.0),
+        ("Flip", "vflip", "ultrafast", 0.9),
+        ("Turn", "transpose=1", "ultrafast", 1.0),
+        ("Turn and scale", "transpose=1,scale=720:1280", "ultrafast", 0.9),
+    ]:
+        yield from against_peers(bench, f"{work}, {preset}", bench.clip, chain, preset, least)
+
+
+def kernels(bench):
+    name, ffmpeg = next(bench.peers())
+    for kernel in ("flip", "five_taps"):
+        chain = f"program_opencl={Path(__file__).with_name('kernels.cl')}:{kernel}"
+        theirs = bench.theirs(
+            ffmpeg, bench.clip, f"hwupload,{chain},hwdownload,format=yuv420p", "ultrafast",
+            "-init_hw_device", "opencl=device:0.0", "-filter_hw_device", "device",
+        )  # fmt: skip
+        bench.warm(chain)
+        measure([*theirs[:-1], "-frames", 2, theirs[-1]])
+        ours, peer = bench.race(bench.ours(bench.clip, chain, "ultrafast"), theirs)
+        bench.check()
+        times = f"{ours:.2f} s", f"{peer:.2f} s"
+        yield Row(f"Kernel: {kernel}", f"{name} program_opencl", *times, peer / ours, least=3)
+
+
+def tag_only(bench):
+    tagging = bench.ours(bench.clip, "rotate=180", None, "--tag-only", output="tagged.mp4")
+    [tagged] = bench.race(tagging)
+    [encoded] = bench.race(bench.ours(bench.clip, "rotate=180", None), runs=1)
+    if count_frames(bench.folder / "tagged.mp4") != count_frames(bench.folder / "ours.mp4"):
+        raise SystemExit("--tag-only lost frames")
+    times = f"{tagged:.2f} s", f"{encoded:.1f} s"
+    yield Row("`--tag-only`", "our default re-encode", *times, encoded / tagged, least=20)
+
+
+def tiny_clip(bench):
+    return bench.make("tiny.mp4", "-i", bench.clip, "-vf", "scale=64:48", "-frames", 10)
+
+
+def start_up(bench):
+    name, ffmpeg = next(bench.peers())
+    ours = bench.ours(tiny_clip(bench), "vflip", "ultrafast")
+    measure(ours)
+    seconds, peer = bench.race(
+        ours, bench.theirs(ffmpeg, tiny_clip(bench), "vflip", "ultrafast"), runs=15
+    )
+    bench.check()
+    yield Row(
+        "Start-up, tiny clip", name, f"{seconds:.2f} s", f"{peer:.2f} s", seconds, "s", most=0.6
+    )
+
+
+def memory(bench):
+    bench.warm("vflip")
+    tiny = bench.ours(tiny_clip(bench), "vflip", "ultrafast")
+    runtime = peak_memory(tiny) - peak_memory([*tiny, "--device", "numpy"])
+    large = bench.make(
+        "4k.mp4", "-i", bench.clip, "-vf", "scale=3840:2160", "-frames", 100, "-preset", "veryfast"
+    )
+    for size, source in [("1080p", bench.clip), ("4K", large)]:
+        ours = peak_memory(bench.ours(source, "vflip", "veryfast"))
+        for name, ffmpeg in bench.peers():
+            peer = peak_memory(bench.theirs(ffmpeg, source, "vflip", "veryfast"))
+            bench.check()
+            used = f"{ours - runtime:.0f} + {runtime:.0f} MiB"
+            ratio = (ours - runtime) / peer
+            yield Row(
+                f"Peak memory, {size}", name, used, f"{peer:.0f} MiB", ratio, "x memory", most=1.5
+            )
+    long, short = (
+        peak_memory(bench.ours(source, "vflip", "ultrafast"))
+        for source in (bench.looped(10), bench.clip)
+    )
+    used = f"{long:.0f} MiB", f"{short:.0f} MiB"
+    yield Row(
+        "Peak memory, ten times as long", "our own", *used, long / short, "x memory", most=1.1
+    )
