@@ -52,7 +52,7 @@ def batch(bench):
 
 def workers(bench):
     bench.warm("vflip")
-    source = bench.looped(10)
+    source = bench.looped(6)
     counts = [count for count in (1, 2, 4, 8) if count <= len(os.sched_getaffinity(0))]
     commands = [
         bench.ours(source, "vflip", "veryfast", "--resume", "--jobs", count, output=f"{count}.mp4")

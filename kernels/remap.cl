@@ -8,6 +8,7 @@
 //   TRANSPOSED  then an item moves a square of RUN x RUN pixels; else RUNS runs of one row
 
 #define PIXEL_BYTES (SAMPLE_BYTES * CHANNELS)
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define SOURCES VK_SOURCE(a), VK_SOURCE(b), VK_SOURCE(c), VK_SOURCE(d)
 #define PASS_SOURCES VK_PASS(a), VK_PASS(b), VK_PASS(c), VK_PASS(d)
 
@@ -179,8 +180,9 @@ VK_KERNEL void remap(VK_TARGET(target), SOURCES, int2 origin, int2 step, int4 co
 {
     const int item_width = TRANSPOSED ? RUN : RUN * RUNS, item_height = TRANSPOSED ? RUN : 1;
     int x = get_global_id(0) * item_width, y = get_global_id(1) * item_height;
-    int width = VK_ROW_BYTES(target) / PIXEL_BYTES, height = VK_ROWS(target);
-    if (x >= width || y >= height)
+    int right = LESSER(x + item_width, VK_ROW_BYTES(target) / PIXEL_BYTES);
+    int bottom = LESSER(y + item_height, VK_ROWS(target));
+    if (x >= right || y >= bottom)
         return;
 #if defined COPY && !defined WIDE
     // Three-channel pixels straddle blocks, which only matters when they change their order.
@@ -193,17 +195,17 @@ VK_KERNEL void remap(VK_TARGET(target), SOURCES, int2 origin, int2 step, int4 co
         return;
     }
 #elif defined WIDE
-    if (TRANSPOSED) {
-        if (holds(content, x, y, RUN, RUN)) {
-            move_square(VK_PASS(target), PASS_SOURCES, origin, step, x, y);
-            return;
-        }
-    } else if (holds(content, x, y, item_width, 1)) {
-        move_runs(VK_PASS(target), PASS_SOURCES, origin, step, x, y, RUNS);
+    if (TRANSPOSED && holds(content, x, y, RUN, RUN)) {
+        move_square(VK_PASS(target), PASS_SOURCES, origin, step, x, y);
         return;
     }
+    if (!TRANSPOSED && holds(content, x, y, RUN, 1)) {
+        int runs = RUNS == 1 ? 1 : LESSER(RUNS, (content.z - x) / RUN);
+        move_runs(VK_PASS(target), PASS_SOURCES, origin, step, x, y, runs);
+        x += runs * RUN;
+    }
 #endif
-    for (int row = y; row < min(y + item_height, height); row++)
-        for (int column = x; column < min(x + item_width, width); column += RUN)
+    for (int row = y; row < bottom; row++)
+        for (int column = x; column < right; column += RUN)
             move_run(VK_PASS(target), PASS_SOURCES, origin, step, content, borders, column, row);
 }

@@ -1,6 +1,6 @@
 """What a stage needs from a back end, and the NumPy one for when no device works."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from .errors import UsageError, unknown
@@ -17,7 +17,6 @@ class Work(Protocol):
     @property
     def is_done(self) -> bool: ...
     def wait(self) -> None: ...
-    def on_done(self, callback: Callable[[], None]) -> None: ...
 
 
 class Runner(Protocol):
@@ -117,6 +116,3 @@ class _Done:
 
     def wait(self) -> None:
         """The work was done when it was started."""
-
-    def on_done(self, callback: Callable[[], None]) -> None:
-        callback()

@@ -110,8 +110,9 @@ class Conversion(Inputs):
             self.source, settings.hwaccel, backend.name,
             lambda kind: Source(name, self.findings, settings.raw, kind),
         )  # fmt: skip
-        if why_not:
-            (self.findings.note if settings.hwaccel == "auto" else self.findings.warn)(why_not)
+        self.tally.hwaccel_fallback = why_not or ""
+        if why_not and settings.hwaccel != "auto":
+            self.findings.warn(f"decoding in software: {why_not}")
         if other:
             self.source.stop_listening()
             self.source = self._open.enter_context(other)

@@ -56,7 +56,7 @@ class Processor:
     ) -> None:
         self.operations = operations
         self.backend = backend
-        self.in_flight = in_flight or (4 if backend.is_gpu else 2)
+        self.in_flight = in_flight or (6 if backend.is_gpu else 2)
         self.latest: Prepared | None = None
         self._prepared: dict[object, Prepared] = {}
 

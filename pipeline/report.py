@@ -26,6 +26,8 @@ class Report:
     """Either "image" or "buffer"; "host" on NumPy; "none" where no pixel was touched."""
     passes: int
     hwaccel: str
+    hwaccel_fallback: str
+    """Why decoding ran in software though hardware was asked for or at hand; else empty."""
     seconds: float
     decode_seconds: float
     device_seconds: float
@@ -89,3 +91,4 @@ class Tally:
     device: str = "none"
     memory: str = "none"
     hwaccel: str = "none"
+    hwaccel_fallback: str = ""

@@ -53,6 +53,11 @@ class Stage:
         if warning:
             _log.warning("%s", warning)
         self._processor = Processor(operations, self._backend, in_flight)
+        # A thread for each frame in flight waits on its marker event. pyopencl's callbacks would
+        # start a new thread each time, at a cost that shows at thousands of frames a second.
+        self._waiters = concurrent.futures.ThreadPoolExecutor(
+            self._processor.in_flight, "vidkernel-wait"
+        )
         self._lock = threading.RLock()
         self._closed = False
         self._indices = itertools.count()
@@ -111,7 +116,7 @@ class Stage:
         self, frame: Frame, *further: Frame, format: str | None = None, time: float = 0.0
     ) -> Future[Frame]:
         """Like `process`, but blocks only while `in_flight` frames are under way. Callbacks run
-        on a thread of pyopencl's."""
+        on a thread of the stage's."""
         return self._future(self._start([frame, *further], format, time))
 
     def map(
@@ -186,6 +191,7 @@ class Stage:
                 surface._forget()
             self._pools.clear()
         concurrent.futures.wait(self._futures.copy())
+        self._waiters.shutdown(wait=False)  # the caller may be a callback on one of them
 
     def __enter__(self) -> Self:
         return self
@@ -240,20 +246,11 @@ class Stage:
                     _log.warning("%s", message)
 
     def _future(self, pending: Pending[Result]) -> Future[Result]:
-        future: Future[Result] = Future()
-        future.set_running_or_notify_cancel()  # queued device work can't be called back
-        self._futures.add(future)
+        with self._lock:
+            self._check_open()
+            future = self._waiters.submit(pending.result)
+            self._futures.add(future)
         future.add_done_callback(self._futures.discard)
-
-        def complete() -> None:
-            try:
-                result = pending.result()
-            except Exception as error:
-                future.set_exception(error)
-            else:
-                future.set_result(result)
-
-        pending.work.on_done(complete)
         return future
 
 

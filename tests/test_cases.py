@@ -141,7 +141,7 @@ def test_variable_rate(output):
 def test_variable_rate_into_a_steady_container_is_named():
     ffmpeg(f"{pattern()} -vf setpts=N*N/TB/50 -vsync vfr -enc_time_base 1/1000 {X264} in.mkv")
     assert "steady" in transcode("in.mkv", "out.y4m").losses[0]
-    assert len(decoded("out.y4m")) == 10
+    assert len(decoded("out.y4m")) == len(decoded("in.mkv"))
 
 
 def test_edit_list():

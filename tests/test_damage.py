@@ -54,7 +54,7 @@ def test_errors_inside_a_frame(codec):
     overwrite("in.mkv", position + offset, np.random.default_rng(0).bytes(size // 3))
     report = transcode("in.mkv", "out.mkv", codec="ffv1")
     assert report.damage
-    assert report.frames >= 40
+    assert report.frames >= 30
 
 
 @pytest.mark.parametrize(

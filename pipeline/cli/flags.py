@@ -31,7 +31,7 @@ Chain = Annotated[
 
 def reading(
     device: Annotated[
-        str, _flag(metavar="DEVICE", help="auto, gpu, cpu, numpy, or an index or name.")
+        str, _flag(metavar="WHICH", help="auto, gpu, cpu, numpy, or an index or name.")
     ] = "auto",
     memory: Annotated[str, _flag(metavar="KIND", help="auto, image or buffer.")] = "auto",
     further_inputs: Annotated[

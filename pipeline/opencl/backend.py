@@ -2,7 +2,9 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
@@ -22,35 +24,46 @@ _CONTEXT: Any = cl.event_info.CONTEXT
 class DeviceWork:
     """One frame's work. It holds the frame's memory and events until the marker completes."""
 
-    def __init__(self, device: Device, event: cl.Event, held: list[Any]) -> None:
-        self.event = event
-        self._device = device
-        self._held = held
+    def __init__(
+        self, device: Device, marker: "cl.Event | Future[cl.Event]", held: list[Any]
+    ) -> None:
+        self._device, self._marker, self._held = device, marker, held
+
+    @property
+    def event(self) -> cl.Event:
+        return self._marker.result() if isinstance(self._marker, Future) else self._marker
 
     @property
     def is_done(self) -> bool:
+        if isinstance(self._marker, Future) or not self._held:
+            return not self._held
         return self.event.command_execution_status <= cl.command_execution_status.COMPLETE
 
     def wait(self) -> None:
-        with device_errors(self._device):
-            self.event.wait()
-        self._held = []
-
-    def on_done(self, callback: Callable[[], None]) -> None:
-        """Calls back from a thread of pyopencl's, once `wait` no longer blocks."""
-        self.event.set_callback(cl.command_execution_status.COMPLETE, lambda _: callback())
+        if self._held:
+            with device_errors(self._device):
+                self.event.wait()
+            self._held = []
 
 
 class DeviceRunner:
     """One plan on one device. With every slot busy, `start` waits for the oldest."""
 
     def __init__(
-        self, plan: Plan, target: Target, slot_count: int, queue: cl.CommandQueue | None
+        self,
+        plan: Plan,
+        target: Target,
+        slot_count: int,
+        queue: cl.CommandQueue | None,
+        stages_uploads: bool,
     ) -> None:
         self.memory = "image" if target.images else "buffer"
         self.notes: list[str] = []
         self._plan, self._target, self._queue = plan, target, queue
-        self._slot_count = slot_count
+        self._slot_count, self._stages_uploads = slot_count, stages_uploads
+        # Copying a frame to pinned memory takes one thread longer than the bus takes to move it.
+        is_threaded = stages_uploads and queue is None
+        self._helpers = ThreadPoolExecutor(slot_count, "vidkernel-upload") if is_threaded else None
         self._launches: list[Launch] = []
         self._busy: deque[tuple[Slot, DeviceWork]] = deque()
         for step in plan.steps:
@@ -82,18 +95,16 @@ class DeviceRunner:
                 self._retire_oldest()
             slot = self._idle.pop() if self._idle else self._new_slot()
             held: list[Any] = [sources, targets]
-            try:
-                marker = slot.enqueue(sources, targets, index, time, wait_for, held)
-            except BaseException:
-                slot.drain()  # or kernels would write to memory that is about to be freed
-                raise
-            work = DeviceWork(device, marker, held)
+            job = partial(slot.enqueue, sources, targets, index, time, wait_for, held)
+            work = DeviceWork(device, self._helpers.submit(job) if self._helpers else job(), held)
             self._busy.append((slot, work))
             return work
 
     def finish(self) -> None:
         while self._busy:
             self._retire_oldest()
+        if self._helpers:
+            self._helpers.shutdown()
 
     def _retire_oldest(self) -> None:
         slot, work = self._busy[0]
@@ -107,7 +118,7 @@ class DeviceRunner:
         # A queue each, so that one frame's upload overlaps another's download.
         queue = self._queue or cl.CommandQueue(runtime.context, runtime.device.handle)
         try:
-            return Slot(self._plan, self._target, self._launches, queue)
+            return Slot(self._plan, self._target, self._launches, queue, self._stages_uploads)
         except BuildError as error:
             raise Error(f"{runtime.device.name} can't build vidkernel's kernels: {error}") from None
 
@@ -139,7 +150,9 @@ class DeviceBackend:
         device = self._runtime.device
         with device_errors(device):
             target = Target(self._runtime, plan.planes, self._uses_images(plan, surfaces))
-            return DeviceRunner(plan, target, slot_count, self._queue)
+            # Surfaces go as they are: they may be pinned, or not yet written when we queue them.
+            stages_uploads = not surfaces and not device.shares_host_memory
+            return DeviceRunner(plan, target, slot_count, self._queue, stages_uploads)
 
     def locate_buffer(self, buffer: Any) -> tuple[Any, int, int]:
         """A caller's buffer or pyopencl array as (buffer, first byte, end)."""

@@ -26,6 +26,7 @@ from .runtime import BuildError, defines
 _FILE = "vk_user_source"
 _ENTRY = "vk_entry"
 _SAMPLER = re.compile(r"\b(?:(?:(?:__)?constant|const|static)\s+)*sampler_t\b(?:\s+const\b)?")
+_SEES_GROUPS = re.compile(r"get_(local|group|num_groups|sub_group)|barrier|work_group")
 _CONSTANT_VALUE = re.compile(r"\b(?:static\s+)?(?:__)?constant\b(?=[^*;()]*=)")
 
 
@@ -150,13 +151,20 @@ def _launch(
         for argument in step.kernel.arguments
     ]  # fmt: skip
     plane = target.planes[step.target]
-    group = None if step.kernel.ffmpeg_contract else GROUP
+    group = GROUP if name == _ENTRY and _rounds_up(step) else None
     return Launch(code, name, arguments, (plane.width, plane.height), group)
+
+
+def _rounds_up(step: Custom) -> bool:
+    """FFmpeg leaves the group size to the runtime. 8x8 is up to twice as fast on PoCL, so its
+    kernels get that too, unless they could tell."""
+    kernel = step.kernel
+    return not (kernel.ffmpeg_contract and _SEES_GROUPS.search(str(kernel.code)))
 
 
 def _user_source(step: Custom, code: str, target: Target) -> str:
     plane, prefix = target.planes[step.target], ""
-    if not step.kernel.ffmpeg_contract and "get_global_size" in code:
+    if "get_global_size" in code:
         # The author shouldn't see that the launch was rounded up.
         size = f"((size_t)((axis) == 0 ? {plane.width} : (axis) == 1 ? {plane.height} : 1))"
         prefix = "#undef get_global_size\n" + defines({"get_global_size(axis)": size})
@@ -174,7 +182,7 @@ def _entry(step: Custom, target: Target, declarations: list[str], images: list[s
     inside = f"get_global_id(0) < {plane.width} && get_global_id(1) < {plane.height}"
     return (
         f"__kernel void {_ENTRY}({', '.join(parameters)})\n"
-        f"{{ if ({'1' if step.kernel.ffmpeg_contract else inside}) "
+        f"{{ if ({inside}) "
         f"{step.kernel.name}({', '.join(passed)}); }}\n"
     )
 

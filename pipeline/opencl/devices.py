@@ -46,6 +46,10 @@ class Device:
         return "image" if self.has_images and self.kind != "cpu" else "buffer"
 
     @property
+    def is_pocl(self) -> bool:
+        return "Portable" in self.platform
+
+    @property
     def takes_spirv(self) -> bool:
         try:
             return "SPIR-V" in str(self.handle.il_version)

@@ -50,7 +50,7 @@ def flip_failure(device: Device, memory: str) -> Outcome | None:
 def fix_for(device: Device | None, problem: str = "") -> str:
     if device and device.kind != "cpu":
         return "reinstall or update the device's driver; until then, use --device cpu"
-    is_pocl = device is None or "Portable" in device.platform
+    is_pocl = device is None or device.is_pocl
     if is_pocl and "target CPU" not in problem and device and not _linker():
         return "install a linker: sudo apt install build-essential"
     cache = os.environ.get("POCL_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~"
@@ -94,10 +94,11 @@ def _prove(device: Device, checks: Sequence[str]) -> list[Outcome]:
 def _run_child(device: Device, checks: Sequence[str]) -> dict[str, str | None]:
     """The results up to and including the check that the child died in, if it did."""
     command = [sys.executable, "-P", "-m", f"{__package__}.selftest", str(device.index), *checks]
-    # PoCL's warm cache would hide a missing linker.
+    # A warm cache would hide a missing linker.
     with tempfile.TemporaryDirectory(prefix="vidkernel-") as cold_cache:
         paths = {
             "POCL_CACHE_DIR": cold_cache,
+            "VIDKERNEL_CACHE": cold_cache,
             "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
         }
         try:

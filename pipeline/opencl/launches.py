@@ -67,7 +67,7 @@ class Target:
     @property
     def runs(self) -> int:
         """Blocks an item: a CPU likes long stretches, a GPU many items."""
-        return 8 if self.is_cpu else 1
+        return 32 if self.is_cpu else 1
 
     def source(self, file: str, values: Mapping[str, int | str]) -> str:
         kinds = {"VK_IMAGES": self.images, "VK_CPU": self.is_cpu}
@@ -125,7 +125,7 @@ def resample(step: Resample, target: Target) -> Launch:
     values = {"SAMPLE_BYTES": plane.sample_bytes, "WEIGHT_BITS": WEIGHT_BITS, "RUNS": target.runs}
     arguments: list[Argument] = [
         *map(PlaneArgument, [step.target, *step.sources]),
-        target.runtime.table(np.dstack([rows, weights]).tobytes()),
+        target.runtime.table(np.dstack([rows, weights]).astype(np.int16).tobytes()),
         *map(ints, [rows.shape[1], step.peak, step.shift]),
     ]
     items = ceil_div(plane.width * plane.channels, 16 * target.runs), plane.height

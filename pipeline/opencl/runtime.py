@@ -1,5 +1,6 @@
 """An open device: its context and the programs built for it."""
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -17,6 +18,7 @@ import pyopencl as cl
 from ..picture.memory import Bytes, aligned_bytes
 from .devices import Device, device_errors, image_formats
 
+_BUILT_IN = ("remap", "resample")  # the kernels of everyday jobs
 _opening = threading.Lock()
 
 
@@ -39,7 +41,7 @@ class Runtime:
 
     def kernel(self, code: str | bytes, name: str) -> cl.Kernel:
         with self._building:
-            program = self._built(code)
+            program = self._built(code, name in _BUILT_IN)
             if isinstance(program, str):
                 raise BuildError(program)
             return cl.Kernel(program, name)
@@ -65,16 +67,37 @@ class Runtime:
     def _mapping_queue(self) -> cl.CommandQueue:
         return cl.CommandQueue(self.context, self.device.handle)
 
-    def _build(self, code: str | bytes) -> cl.Program | str:
-        """The program, or the log of why there is none. Runtimes and pyopencl cache on disk."""
+    def _build(self, code: str | bytes, is_ours: bool) -> cl.Program | str:
+        """The program, or the log of why there is none."""
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cl.CompilerWarning)  # raised on clean builds too
             try:
-                program = cl.Program(self.context, code)
-                program.build("-w", devices=[self.device.handle])
-                return program
+                # Other runtimes are cached by themselves or by pyopencl. PoCL is too, but it
+                # runs the preprocessor to look a program up, at 50 ms each.
+                if is_ours and self.device.is_pocl and isinstance(code, str):
+                    return self._from_cached_binary(code)
+                return self._compile(code)
             except cl.Error as error:
                 return str(error)
+
+    def _compile(self, *code: Any) -> cl.Program:
+        program = cl.Program(self.context, *code)
+        program.build("-w", devices=[self.device.handle])
+        return program
+
+    def _from_cached_binary(self, code: str) -> cl.Program:
+        device = self.device
+        path = cache_path("program", code, device.name, device.handle.platform.version)
+        with contextlib.suppress(OSError, cl.Error):
+            stored = path.read_bytes()
+            if hashlib.sha256(binary := stored[32:]).digest() == stored[:32]:
+                return self._compile([device.handle], [binary])
+        program = self._compile(code)
+        binary = program.binaries[program.devices.index(device.handle)]
+        with contextlib.suppress(OSError):  # the digest catches a write that was cut short
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(hashlib.sha256(binary).digest() + binary)
+        return program
 
 
 def open_runtime(device: Device) -> Runtime:

@@ -50,7 +50,7 @@ def _ranked(devices: list[Device]) -> list[Device]:
     """GPUs first, those with memory of their own ahead. Then vendors' runtimes, then PoCLs."""
 
     def rank(device: Device) -> tuple[bool, bool, bool, list[int]]:
-        is_pocl = "Portable" in device.platform
+        is_pocl = device.is_pocl
         newest_first = [-int(part) for part in re.findall(r"\d+", device.driver)[:2]]
         return device.kind != "gpu", device.shares_host_memory, is_pocl, newest_first * is_pocl
 

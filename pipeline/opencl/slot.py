@@ -2,32 +2,40 @@
 
 import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
 
 from ..picture.formats import Plane
-from ..picture.memory import Region
+from ..picture.memory import FramePool, Region
 from ..picture.steps import Plan
 from .devices import image_format
 from .launches import BLOCK_BYTES, FrameValue, Launch, PlaneArgument, Target, TexelImage, ceil_div
 
 _FLAGS = cl.mem_flags
 _LAYOUT = struct.Struct("4q")
+# set_arg finds out what it was given by trial and error, at 12 microseconds a call.
+_set_bytes = cast(Any, cl.Kernel)._set_arg_buf
 
 
 class Slot:
     """Not thread-safe."""
 
     def __init__(
-        self, plan: Plan, target: Target, launches: Sequence[Launch], queue: cl.CommandQueue
+        self,
+        plan: Plan,
+        target: Target,
+        launches: Sequence[Launch],
+        queue: cl.CommandQueue,
+        stages_uploads: bool,
     ) -> None:
         self._plan = plan
         self._images = target.images
         self._context = target.runtime.context
         self._in_place = target.runtime.device.shares_host_memory and not target.images
         self._queue = queue
+        self._pinned = _pinned_inputs(plan, target) if stages_uploads else None
         self._own: dict[int, cl.Buffer | cl.Image] = {}
         self._staging: dict[int, cl.Buffer] = {}
         self._texels: dict[TexelImage, cl.Image] = {}
@@ -52,17 +60,38 @@ class Slot:
     ) -> cl.Event:
         """Queues a frame's work without waiting. What it uses goes into `held`, events too:
         pyopencl waits for a copy whose event is dropped."""
-        queue = self._queue
         if wait_for:
-            held.append(cl.enqueue_barrier(queue, wait_for=list(wait_for)))
+            held.append(cl.enqueue_barrier(self._queue, wait_for=list(wait_for)))
+        try:
+            self._enqueue_work(sources, targets, index, time, held)
+            marker = cl.enqueue_marker(self._queue)
+            self._queue.flush()
+        except BaseException:
+            self._queue.finish()  # or kernels would write to memory that is about to be freed
+            raise
+        return marker
+
+    def _enqueue_work(
+        self,
+        sources: Sequence[Region],
+        targets: Sequence[Region],
+        index: int,
+        time: float,
+        held: list[Any],
+    ) -> None:
+        queue = self._queue
         for number, region in enumerate(sources):
             if number in self._plane_places and not self._attach(number, region, False, held):
+                if self._pinned:
+                    plane = self._plan.planes[number]
+                    np.copyto(self._pinned[number].rows(plane), region.rows(plane))
+                    region = self._pinned[number]
                 self._transfer(number, region, True, held)
         results = list(zip(self._plan.results, targets, strict=True))
         attached = [self._attach(number, region, True, held) for number, region in results]
         for kernel, place, name in self._value_places:
             value = np.uint32(index & 0xFFFFFFFF) if name == "index" else np.float32(time)
-            kernel.set_arg(place, value)
+            _set_bytes(kernel, place, value)
         for kernel, global_size, group in self._kernels:
             cl.enqueue_nd_range_kernel(queue, kernel, global_size, group)
         for (number, region), buffer in zip(results, attached, strict=True):
@@ -73,12 +102,6 @@ class Slot:
                 # promises that the host sees the result.
                 span: Any = buffer.hostbuf
                 held.append(cl.enqueue_copy(queue, span, buffer, is_blocking=False))
-        marker = cl.enqueue_marker(queue)
-        queue.flush()
-        return marker
-
-    def drain(self) -> None:
-        self._queue.finish()
 
     def _prepare(self, launch: Launch, target: Target) -> cl.Kernel:
         kernel = target.runtime.kernel(launch.code, launch.name)
@@ -110,7 +133,7 @@ class Slot:
         layout = _LAYOUT.pack(offset, pitch, plane.row_bytes, plane.height)
         for kernel, place in self._plane_places[number]:
             kernel.set_arg(place, memory)
-            kernel.set_arg(place + 1, layout)
+            _set_bytes(kernel, place + 1, layout)
 
     def _bind_own(self, number: int) -> None:
         plane = self._plan.planes[number]
@@ -161,7 +184,7 @@ class Slot:
             to, source = (device, other) if upload else (other, device)
             held.append(cl.enqueue_copy(queue, to, source, **where))
 
-        def copy_rows(buffer: Any) -> None:
+        def copy_rectangle(buffer: Any) -> None:
             copy(
                 buffer, host, buffer_origin=(0, 0), host_origin=(0, 0),
                 region=(plane.row_bytes, plane.height), host_pitches=(region.pitch,),
@@ -169,7 +192,7 @@ class Slot:
             )  # fmt: skip
 
         if not self._images:
-            copy_rows(memory)
+            copy_rectangle(memory)
         elif plane.row_bytes % BLOCK_BYTES == region.pitch % BLOCK_BYTES == 0:
             copy(memory, host, pitches=(region.pitch,), is_blocking=False, **whole)
         else:
@@ -177,10 +200,15 @@ class Slot:
             if number not in self._staging:
                 self._staging[number] = self._padded_buffer(plane)
             if upload:
-                copy_rows(self._staging[number])
+                copy_rectangle(self._staging[number])
             copy(memory, self._staging[number], offset=0, **whole)
             if not upload:
-                copy_rows(self._staging[number])
+                copy_rectangle(self._staging[number])
+
+
+def _pinned_inputs(plan: Plan, target: Target) -> list[Region]:
+    planes = plan.planes[: len(plan.input_planes)]
+    return FramePool(planes, target.runtime.host_memory, capacity=1).take()
 
 
 def _blocks(plane: Plane) -> int:

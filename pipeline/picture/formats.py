@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,7 +25,7 @@ class Plane:
     def pixel_bytes(self) -> int:
         return self.channels * self.sample_bytes
 
-    @property
+    @cached_property
     def row_bytes(self) -> int:
         return self.width * self.pixel_bytes
 

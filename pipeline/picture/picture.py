@@ -40,6 +40,10 @@ class Picture:
     def planes(self) -> tuple[Plane, ...]:
         return self.format.layout(self.width, self.height)
 
+    def __hash__(self) -> int:
+        # Plans are looked up by picture for each frame, and a Fraction's hash is slow.
+        return hash((self.width, self.height, self.format.name))
+
     def unpacked(self) -> "Picture":
         name = self.format.unpacks_to
         return replace(self, format=FORMATS[name]) if name else self

@@ -211,11 +211,6 @@ class Canvas:
         self.picture = after
 
     def _filter(self, components: str, across: Taps, down: Taps) -> None:
-        def swap_axes() -> None:
-            for name in components:
-                view = self._views[name]
-                self._views[name] = replace(view, mapping=view.mapping.oriented(_TRANSPOSE))
-
         form = self.picture.format
         # Start on the axis that the memory's rows already run across: it saves two transposes.
         transposed = self._views[components[0]].mapping.transposed
@@ -224,14 +219,32 @@ class Canvas:
                 continue
             self._need_samples()
             if taps is across:
-                swap_axes()
+                self._turn(components, _TRANSPOSE)
+            # Flips needn't be written out first: the taps can read upwards, and a mirror can wait.
+            flips = self._take_flips(components)
             source = self._settle(components)
             plane = replace(self.steps.planes[source], height=taps.target_length)
             target = self.steps.new_plane(plane)
-            self.steps.steps.append(Resample(target, (source,), taps, form.peak, form.shift))
+            flipped_taps = replace(taps, upside_down=flips.vflip)
+            self.steps.steps.append(
+                Resample(target, (source,), flipped_taps, form.peak, form.shift)
+            )
             self._show(components, target)
+            self._turn(components, Orientation(hflip=flips.hflip))
             if taps is across:
-                swap_axes()
+                self._turn(components, _TRANSPOSE)
+
+    def _turn(self, components: str, orientation: Orientation) -> None:
+        for name in components:
+            view = self._views[name]
+            self._views[name] = replace(view, mapping=view.mapping.oriented(orientation))
+
+    def _take_flips(self, components: str) -> Orientation:
+        """Undoes the pending flips, and gives them."""
+        across, down = self._views[components[0]].mapping.step
+        flips = Orientation(hflip=across < 0, vflip=down < 0)
+        self._turn(components, flips)
+        return flips
 
     def _tags_in(self, form: PixelFormat) -> Picture:
         """The range and matrix that this picture gets in another format."""

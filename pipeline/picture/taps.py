@@ -36,6 +36,7 @@ class Taps:
     first: float
     step: float
     method: str
+    upside_down: bool = False  # the source is read from its far end
 
     @property
     def is_identity(self) -> bool:
@@ -60,4 +61,6 @@ class Taps:
         # Rounding the running sum keeps each row's total exact, so flat areas stay flat.
         running = np.cumsum(weights, axis=1) / weights.sum(axis=1, keepdims=True)
         whole = np.diff(np.rint(running * (1 << WEIGHT_BITS)), axis=1, prepend=0)
-        return indices.clip(0, self.source_length - 1).astype(np.int32), whole.astype(np.int32)
+        last = self.source_length - 1
+        indices = (last - indices if self.upside_down else indices).clip(0, last)
+        return indices.astype(np.int32), whole.astype(np.int32)

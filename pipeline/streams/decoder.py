@@ -1,5 +1,6 @@
 """Decodes the video track, and gets every frame that a damaged one still has."""
 
+import contextlib
 from collections import deque
 from typing import Any
 
@@ -50,7 +51,8 @@ class Decoder:
         self._has_keyframe = False
 
     def _try(self, context: Any, packet: "AnyPacket | None") -> list[VideoFrame]:
-        with av.logging.Capture() as lines:
+        muting = log.muted() if context.is_hwaccel else contextlib.nullcontext()
+        with muting, av.logging.Capture() as lines:
             try:
                 frames: list[VideoFrame] = context.decode(packet)
                 failed = False

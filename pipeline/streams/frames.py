@@ -120,6 +120,7 @@ def range_tag(tag: int, before: Picture, after: Picture) -> int:
     return FULL_RANGE if after.full_range else LIMITED_RANGE
 
 
+@functools.lru_cache(maxsize=64)
 def _can_wrap(picture: Picture) -> bool:
     """Whether PyAV can make a frame over our own memory."""
     form = picture.format

@@ -38,7 +38,7 @@ def accelerated(
                 return other, kind, None
             other.close()
             obstacle = f"{kind} can't decode this {codec_name(source.video)} video"
-    return None, "none", f"decoding in software: {obstacle}"
+    return None, "none", obstacle
 
 
 def _why_not_worth_it(source: Source) -> str | None:

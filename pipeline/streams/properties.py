@@ -7,7 +7,6 @@ from fractions import Fraction
 from typing import Any, Literal
 
 import av.filter
-import av.logging
 from av import VideoFrame
 
 from ..picture.orientation import UPRIGHT, Orientation
@@ -110,7 +109,7 @@ def buffer_for(graph: av.filter.Graph, frame: VideoFrame) -> Any:
 
 def _siting_and_field(frame: VideoFrame) -> tuple[str, str]:
     # PyAV can't read a frame's field order, nor its siting before version 19. FFmpeg prints both.
-    with log.lines(av.logging.INFO) as lines:
+    with log.all_lines() as lines:
         graph = filter_graph(frame, ("showinfo", "checksum=0"))
         graph.push(frame)
         graph.pull()

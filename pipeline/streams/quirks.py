@@ -54,7 +54,7 @@ class _Log:
     while anyone listens, and then put back as it was."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._levels: list[int] = []
         self._restore = contextlib.ExitStack()
         self._unclaimed: list[LogLine] = []
@@ -89,6 +89,24 @@ class _Log:
     def lines(self, level: int = av.logging.WARNING) -> Iterator[list[LogLine]]:
         """What this thread logs meanwhile."""
         with self.listening(level), av.logging.Capture() as lines:
+            yield lines
+
+    @contextlib.contextmanager
+    def muted(self) -> Iterator[None]:
+        """FFmpeg 9 logs under the lock of its pool of downloaded frames, and PyAV frees a frame
+        under the GIL, which logging needs: with the log on, hardware decoding deadlocks."""
+        with self._lock:
+            level = av.logging.get_level()
+            av.logging.set_level(None)
+            try:
+                yield
+            finally:
+                av.logging.set_level(level)
+
+    @contextlib.contextmanager
+    def all_lines(self) -> Iterator[list[LogLine]]:
+        """Like `lines`, with what filters print, and with no muting meanwhile. Keep it short."""
+        with self._lock, self.lines(av.logging.INFO) as lines:
             yield lines
 
     def from_decoder_threads(self) -> list[LogLine]:

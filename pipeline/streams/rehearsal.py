@@ -98,8 +98,8 @@ def _audit(layout: Layout) -> tuple[list[str], list[str]]:
             losses = [*_picture_losses(layout, found), *_track_losses(layout, result)]
             losses += _chapter_losses(layout, len(result.chapters()))
             return losses, _lost_tags(layout, [result, *result.streams])
-    except (*_REFUSALS, StopIteration):
-        return [f"can't check which tags and properties {layout.container.name} keeps"], []
+    except (*_REFUSALS, StopIteration) as error:
+        return [f"can't check which tags and properties the output keeps ({error})"], []
 
 
 def _write_sample(file: io.BytesIO, layout: Layout) -> None:
