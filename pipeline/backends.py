@@ -1,5 +1,6 @@
 """What a stage needs from a back end, and the NumPy one for when no device works."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -64,6 +65,18 @@ def open_backend(device: str | int, memory: str, queue: Any = None) -> tuple[Bac
         if device != "auto":
             raise
         return NumPyBackend(), f"running on NumPy, which is slower: {error}"
+
+
+def start_loading(device: str) -> None:
+    """Loads the OpenCL runtimes in the background, while the caller opens its files."""
+
+    def load() -> None:
+        from .opencl.devices import list_devices
+
+        list_devices()
+
+    if device != "numpy":
+        threading.Thread(target=load, name="vidkernel-load").start()
 
 
 class NumPyBackend:

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeAlias
 import av
 from av import VideoFrame
 
+from .backends import start_loading
 from .conversion import Conversion
 from .errors import Error
 from .processor import Processor
@@ -40,6 +41,8 @@ def transcode_whole(
     name: str, destination: str, settings: Settings, progress: Progress | None, findings: Findings
 ) -> Report:
     container = container_for(destination, settings.format)
+    if not settings.tag_only:
+        start_loading(settings.device)
     with (
         output_file(name, destination, settings) as file,
         Conversion(name, container, settings, findings) as conversion,

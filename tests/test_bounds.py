@@ -1,0 +1,43 @@
+"""Every kernel, at sizes where edges matter. Small enough for CI to run it under Oclgrind, which
+reports any access outside a plane."""
+
+import numpy as np
+import pytest
+
+from vidkernel import Stage
+
+CASES = [
+    ("nv12", "vflip"), ("nv12", "hflip"), ("nv12", "transpose=1"), ("nv12", "transpose=3,format=yuv420p"),
+    ("yuv420p", "hflip,format=nv12"), ("yuv420p16le", "transpose=2,format=p016le"),
+    ("nv12", "crop=iw-2:ih-2:2:2,pad=iw+40:ih+6:18:2,hflip,pad=iw+2:ih+2"), ("rgb24", "vflip"),
+    ("rgb24", "transpose=0"), ("rgba", "rotate=90"), ("nv12", "scale=91:11"),
+    ("yuv420p16le", "scale=9:30"), ("rgb24", "format=yuva420p10le"), ("nv12", "kernel=sharpen:amount=4"),
+]  # fmt: skip
+
+
+def tight_planes(format, width, height):
+    """Each in memory of its exact size, so that one byte too far is outside it."""
+    half = -(-height // 2), -(-width // 2)
+    shapes = {
+        "nv12": [(height, width), (*half, 2)],
+        "rgb24": [(height, width, 3)],
+        "rgba": [(height, width, 4)],
+    }.get(format, [(height, width), half, half])
+    random, kind = np.random.default_rng(0), np.uint16 if "16" in format else np.uint8
+    return [random.integers(0, np.iinfo(kind).max, shape, kind) for shape in shapes]
+
+
+@pytest.mark.parametrize(("format", "chain"), CASES)
+def test_kernels_stay_inside_their_planes(on_device, format, chain):
+    with Stage(chain, **on_device) as stage:
+        for size in [(5, 5), (32, 16), (77, 35)]:
+            planes = tight_planes(format, *size)
+            results = stage.process(planes, format=format)
+            if "kernel" in chain:
+                luma = np.pad(planes[0].astype(int), 1, "edge")
+                around = luma[:-2, 1:-1] + luma[2:, 1:-1] + luma[1:-1, :-2] + luma[1:-1, 2:]
+                results, expected = results[:1], [(5 * luma[1:-1, 1:-1] - around).clip(0, 255)]
+            else:
+                expected = Stage(chain, "numpy").process(planes, format=format)
+            for result, wanted in zip(results, expected, strict=True):
+                np.testing.assert_array_equal(result, wanted)
