@@ -58,14 +58,18 @@ VK_INLINE float vk_sample(vk_image image, int x, int y, int channel)
     return (vk_pixel(image, x, y)[channel] >> VK_SHIFT) * (1.0f / VK_ONE);
 }
 
-// Where OpenCL leaves a read outside the image undefined, it gets the edge: never foreign memory.
+// With no address mode, OpenCL leaves a read outside the image undefined. It gets the border
+// colour, as FFmpeg's does on PoCL, and never foreign memory.
 VK_INLINE float4 vk_fetch(vk_image image, int sampler, int x, int y)
 {
-    int column = vk_clamp(x, image.width - 1), row = vk_clamp(y, image.height - 1);
-    if (VK_ADDRESSING(sampler) == CLK_ADDRESS_CLAMP && (column != x || row != y))
+    if (VK_ADDRESSING(sampler) != CLK_ADDRESS_CLAMP && VK_ADDRESSING(sampler) != CLK_ADDRESS_NONE) {
+        x = vk_clamp(x, image.width - 1);
+        y = vk_clamp(y, image.height - 1);
+    } else if ((uint)x >= (uint)image.width || (uint)y >= (uint)image.height) {
         return (float4)(0, 0, 0, image.channels < 4);
-    return (float4)(vk_sample(image, column, row, 0), vk_sample(image, column, row, 1),
-                    vk_sample(image, column, row, 2), vk_sample(image, column, row, 3));
+    }
+    return (float4)(vk_sample(image, x, y, 0), vk_sample(image, x, y, 1),
+                    vk_sample(image, x, y, 2), vk_sample(image, x, y, 3));
 }
 
 VK_INLINE float vk_in_pixels(int sampler, float position, int size)

@@ -19,6 +19,6 @@ VK_KERNEL void mix_planes(VK_TARGET(target),
     if (TERMS > 1) sum += TERM(b, weights.y);
     if (TERMS > 2) sum += TERM(c, weights.z);
 #endif
-    int16 samples = clamp(convert_int16(sum >> MIX_BITS), 0, peak);
+    int16 samples = clamp(convert_int16(sum >> MIX_BITS), (int16)0, (int16)peak);
     vk_write_samples(VK_PASS(target), SAMPLE_BYTES, x, y, samples << shift);
 }

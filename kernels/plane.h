@@ -76,8 +76,8 @@ VK_INLINE uchar vk_read1(VK_SOURCE(plane), int x, int y)
 
 #else
 
-#define VK_SOURCE(name) global const uchar *restrict name, long4 name##_layout
-#define VK_TARGET(name) global uchar *restrict name, long4 name##_layout
+#define VK_SOURCE(name) global const uchar *name, long4 name##_layout
+#define VK_TARGET(name) global uchar *name, long4 name##_layout
 
 #ifdef VK_CPU
 // A CPU takes 16 bytes at any address in one move, but vload16 isn't always compiled to one.

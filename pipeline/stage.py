@@ -156,13 +156,20 @@ class Stage:
             return surface
 
     def process_surface(
-        self, source: Surface, target: Surface, *, wait_for: Sequence[Any] = (), time: float = 0.0
+        self,
+        source: Surface,
+        target: Surface,
+        *,
+        wait_for: Sequence[Any] | None = None,
+        time: float = 0.0,
     ) -> Future[Surface]:
         """Starts work once the pyopencl events in `wait_for`, and earlier work on either surface,
-        are complete. The future gives `target`."""
+        are complete. The future gives `target`. Blocks while `in_flight` frames are under way."""
         with self._lock:
             self._check_open()
             for surface in (source, target):
+                if not isinstance(surface, Surface):
+                    raise UsageError(f"expected a surface, not {type(surface).__name__}")
                 surface._check_unmapped("process")
                 if surface not in self._surfaces:
                     raise UsageError("the surface belongs to another stage")
@@ -170,6 +177,7 @@ class Stage:
                 raise UsageError("a surface can't be processed into itself")
             if any(r.on_host and not r.memory.flags.writeable for r in target._regions):
                 raise UsageError("the target surface's memory is read-only")
+            wait_for = wait_for or ()
             self._backend.check_events(wait_for)
             prepared = self._prepare((source._picture,), [*source._regions, *target._regions])
             if str(prepared.plan.output) != str(target._picture):

@@ -102,6 +102,12 @@ class Surface:
 def regions_in(memory: Any, picture: Picture, pitch: int | None, backend: Backend) -> list[Region]:
     """The planes in a caller's memory: one block with plane after plane, or a block a plane."""
     planes = picture.planes
+    if (
+        len(planes) > 1
+        and len(shape := getattr(memory, "shape", ())) == 3
+        and shape[0] == len(planes)
+    ):
+        memory = list(memory)  # channels first
     if not isinstance(memory, list | tuple):
         return _divide(memory, planes, pitch, backend)
     if len(memory) != len(planes):
@@ -134,6 +140,11 @@ def _divide(
         memory, offset, size = backend.locate_buffer(block)
     else:
         array = _host_array(block)
+        has_other_pixels = array.ndim == 3 and array[0, 0].nbytes != first.pixel_bytes
+        if array.itemsize not in (1, first.sample_bytes) or has_other_pixels:
+            raise UsageError(
+                f"a {array.dtype} array of shape {array.shape} has other pixels than the surface"
+            )
         if array.flags.c_contiguous:
             memory = array.reshape(-1).view(np.uint8)
         elif array.ndim > 1 and array[0].flags.c_contiguous and array.strides[0] > 0:

@@ -1,4 +1,4 @@
-"""Inputs and oracles. Nothing here uses vidkernel's code."""
+"""Inputs and oracles. The oracles are NumPy and FFmpeg, and share no code with vidkernel."""
 
 import math
 import os
@@ -12,10 +12,16 @@ from pathlib import Path
 import av
 import numpy as np
 
+from vidkernel import transcode
+
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "media" / "sample.mp4"
 SHARED = ROOT.parent / "shared"
 COMMAND = [sys.executable, "-m", "vidkernel"]
+X264 = "-c:v libx264 -pix_fmt yuv420p"
+OPEN_GOP = "-c:v libx264 -g 12 -x264-params open-gop=1:scenecut=0:b-adapt=0:bframes=4"
+LOSSLESS = {"codec": "ffv1", "segment_seconds": 1}
+STATE = Path("out.mkv.vidkernel-resume")
 
 # Our chain, FFmpeg's, and the same on a rows x columns array.
 ORIENTATIONS = {
@@ -170,3 +176,25 @@ def run(*arguments, **options):
 
 def files_here():
     return sorted(path.name for path in Path().iterdir())
+
+
+def assert_flipped(source, output, floor=35):
+    for actual, frame in zip(decoded(output), decoded(source), strict=True):
+        assert lowest_psnr(actual, filtered(frame, "vflip")) > floor
+
+
+def clean(*arguments, **options):
+    report = transcode(*arguments, **options)
+    assert (report.losses, report.damage) == ((), ())
+    return report
+
+
+def make_input(seconds=4, size="64x48"):
+    ffmpeg(f"{pattern(seconds, 25, size)} {tone(seconds)} {OPEN_GOP} -preset veryfast in.mp4")
+
+
+def content(path):
+    frames = [(f.time, b"".join(p.tobytes() for p in pixels(f))) for f in decoded(path)]
+    with opened(path) as container:
+        sound = [(packet.pts, bytes(packet)) for packet in container.demux(audio=0)]
+        return frames, sound, container.duration

@@ -1,6 +1,8 @@
 """Every kernel, at sizes where edges matter. Small enough for CI to run it under Oclgrind, which
 reports any access outside a plane."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -28,7 +30,7 @@ def tight_planes(format, width, height):
 
 
 @pytest.mark.parametrize(("format", "chain"), CASES)
-def test_kernels_stay_inside_their_planes(on_device, format, chain):
+def test_kernels_stay_inside_their_planes(on_device, format, chain, capfd):
     with Stage(chain, **on_device) as stage:
         for size in [(5, 5), (32, 16), (77, 35)]:
             planes = tight_planes(format, *size)
@@ -41,3 +43,4 @@ def test_kernels_stay_inside_their_planes(on_device, format, chain):
                 expected = Stage(chain, "numpy").process(planes, format=format)
             for result, wanted in zip(results, expected, strict=True):
                 np.testing.assert_array_equal(result, wanted)
+    assert not re.search("Invalid|data race|OCLGRIND", capfd.readouterr().err)

@@ -87,6 +87,25 @@ def test_our_sampling_equals_each_devices_own(normalized, address, filter):
         assert_same(on_buffers, on_images, tolerance=1)
 
 
+@pytest.mark.parametrize("filter", ["NEAREST", "LINEAR"])
+def test_parity_with_no_address_mode(filter):
+    noise_clip("in.mkv", 1, 32, 32, "gray")
+    source = SAMPLING.format(normalized="FALSE", address="NONE", filter=filter, unit="1.0f")
+    Path("zoom.cl").write_text(source)
+    assert_parity("zoom.cl:zoom", {"memory": "buffer"}, format="gray")
+
+
+def test_signatures_that_the_preprocessor_decides(on_device):
+    source = KERNELS.read_text().replace("unsigned int", "u32")
+    other = "#if 0\nkernel void scroll(int other) {}\n#endif\n"
+    Path("x(1.cl").write_text(f"typedef unsigned int u32;\n{source}{other}")
+    frame = noise(20, 10)
+    with Stage("program_opencl='x(1.cl':flip", **on_device) as stage:
+        assert_moved(stage.process(frame), frame, lambda plane: plane[::-1])
+    with Stage("program_opencl='x(1.cl':scroll", **on_device) as stage:
+        assert (samples(stage.process(frame))[0][2:] == samples(frame)[0][:-2]).all()
+
+
 def test_parity_at_16_bits(on_device):
     noise_clip("in.mkv", 1, 40, 20, "gray16le")
     assert_parity(f"{KERNELS}:five_taps", on_device, format="gray16le")

@@ -67,6 +67,15 @@ def test_bytes_beside_a_registered_rectangle_are_untouched(anywhere, width):
     assert (canvas == 9).all()
 
 
+def test_a_channels_first_tensor(anywhere):
+    given, result = nv12(8, 16).reshape(3, 8, 8), np.zeros((3, 8, 8), np.uint8)
+    with Stage(**anywhere) as stage:
+        stage.process_surface(*(stage.register(each, 8, 8, "gbrp") for each in (given, result)))
+        with pytest.raises(vidkernel.UsageError, match="other pixels"):
+            stage.register(np.zeros((5, 7, 4), np.uint8), 7, 5, "rgb24")
+    np.testing.assert_array_equal(result, given[:, ::-1])
+
+
 def test_no_copy_where_the_device_shares_host_memory(monkeypatch):
     for device in DEVICES:
         if device.shares_host_memory:

@@ -85,8 +85,9 @@ def transcode_in_segments(
 
 def _identity(conversion: Conversion, container: Container, content: str) -> dict[str, str]:
     encoding, settings = conversion.encoding, conversion.settings
+    picture, shown = conversion.pictures[0], conversion.source.properties.orientation
     return {
-        "input": digest([content, conversion.source.properties]),
+        "input": digest([content, str(picture), str(picture.aspect), shown.display_matrix()]),
         "chain or its kernels": digest(settings.operations),
         "settings": digest([container.name, encoding.encoder, encoding.options]),
         "version of av": av.__version__,

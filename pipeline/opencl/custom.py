@@ -57,10 +57,10 @@ def _on_buffers(step: Custom, code: str, target: Target) -> Launch:
     declarations, expressions = [], []
     for place, number in enumerate(planes):
         name = f"vk_plane{place}"
-        declarations.append(f"{'VK_SOURCE' if place else 'VK_TARGET'}({name})")
+        declarations.append(f"__global uchar *restrict {name}, long4 {name}_layout")
         plane = target.planes[number]
         expressions.append(
-            f"(vk_image){{(__global uchar *)VK_ROW({name}, 0), {name}_layout.s1, "
+            f"(vk_image){{VK_ROW({name}, 0), {name}_layout.s1, "
             f"{plane.width}, {plane.height}, {plane.channels}}}"
         )
     source = (
@@ -207,7 +207,10 @@ def _as_plain_functions(source: str) -> str:
 
 
 def _messages(kernel: CustomKernel, error: BuildError) -> list[str]:
-    lines = [line.strip() for line in str(error).splitlines()]
+    # NVIDIA's compiler ignores #line, and counts from the top of all that it was given.
+    before = str(error.code).partition(f'"{_FILE}"')[0].count("\n") + 1
+    log = re.sub(r"<kernel>:(\d+)", lambda at: f"{_FILE}:{int(at[1]) - before}", str(error))
+    lines = [line.strip() for line in log.splitlines()]
     errors = [line for line in lines if re.search(r"\berror\b", line, re.IGNORECASE)]
     own = [line for line in errors if _FILE in line]
     return [

@@ -23,7 +23,9 @@ _opening = threading.Lock()
 
 
 class BuildError(Exception):
-    """Holds the compiler's log."""
+    def __init__(self, log: str, code: str | bytes) -> None:
+        super().__init__(log)
+        self.code = code
 
 
 class Runtime:
@@ -43,7 +45,7 @@ class Runtime:
         with self._building:
             program = self._built(code, name in _BUILT_IN)
             if isinstance(program, str):
-                raise BuildError(program)
+                raise BuildError(program, code)
             return cl.Kernel(program, name)
 
     def table(self, content: bytes) -> cl.Buffer:

@@ -85,7 +85,7 @@ def _split(text: str, separator: str) -> list[str]:
     for token in _TOKEN.finditer(text):
         plain = token["plain"]
         depth += (plain == "(") - (plain == ")")
-        if plain == separator and depth <= 0:
+        if plain == separator and (depth <= 0 or separator != ","):
             parts.append("")
         else:
             parts[-1] += token["quoted"] or token["escaped"] or plain or ""

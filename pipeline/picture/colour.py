@@ -50,7 +50,7 @@ def sample_values(colour: str, picture: Picture) -> dict[str, int]:
 
 
 def _parse(colour: str) -> list[float]:
-    name, _, opacity = colour.lower().partition("@")
+    name, _, opacity = str(colour).lower().partition("@")
     table = resources.files(__package__).joinpath("colours.txt").read_text("utf-8")
     named = dict(entry.split("=") for entry in table.split())
     digits = re.fullmatch(r"(?:#|0x)?([0-9a-f]{6}(?:[0-9a-f]{2})?)", named.get(name, name))

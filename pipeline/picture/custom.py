@@ -15,6 +15,7 @@ from .planner import Canvas
 from .signature import Signature, signatures, without_defaults
 
 _MAX_FILE_BYTES = 4 << 20
+_BUILT_IN_TYPE = re.compile(r"image \w+|(u?(char|short|int|long)|float|double)\d*|sampler_t|.*\*")
 _SPIRV_MAGIC = b"\x03\x02\x23\x07"
 
 
@@ -172,11 +173,11 @@ def _read(file: str | os.PathLike[str]) -> str | bytes:
 def _decode(content: bytes) -> str | bytes:
     if content.startswith(_SPIRV_MAGIC):
         return content
-    return "\n".join(content.decode("utf-8-sig", "replace").split("\r\n"))
+    return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def _find(source: str, origin: str, name: str | None) -> Signature:
-    found = signatures(source)
+    found = {signature.name: signature for signature in reversed(signatures(source))}
     if not found:
         raise UsageError(f"{origin} has no 'kernel void NAME(...) {{' in UTF-8 text")
     if name is None and len(found) > 1:
@@ -194,10 +195,11 @@ def _for_ffmpeg(code: str | bytes, origin: str, name: str, inputs: int) -> Custo
         Argument("index", "uint"),
         *(Argument(f"src{number}", "image in") for number in range(inputs)),
     )
-    # Only the compiler can see into SPIR-V, or into a signature that macros put together.
-    if isinstance(code, str) and (name in signatures(code) or "#define" not in code):
+    # Only the compiler can see into SPIR-V, or into a signature that the preprocessor decides.
+    count = sum(each.name == name for each in signatures(code)) if isinstance(code, str) else 0
+    if isinstance(code, str) and (count == 1 or not (count or "#define" in code)):
         types = ["uint" if kind == "int" else kind for kind in _find(code, origin, name).types]
-        is_plain = all(re.fullmatch(r"image \w+|[a-z]+\d*|.*\*", kind) for kind in types)
+        is_plain = all(_BUILT_IN_TYPE.fullmatch(kind) for kind in types)
         if is_plain and types != [argument.type for argument in arguments]:
             sources = ", read_only image2d_t src" * inputs
             raise UsageError(

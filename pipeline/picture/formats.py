@@ -153,4 +153,4 @@ def pixel_format(name: str) -> PixelFormat:
     # FFmpeg lets the byte order be left out.
     if found := FORMATS.get(name) or FORMATS.get(f"{name}le"):
         return found
-    raise unknown("pixel format", name, FORMATS)
+    raise unknown("pixel format for a device", name, FORMATS)

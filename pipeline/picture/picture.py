@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Literal
+from numbers import Integral
+from typing import Any, Literal
 
-from ..errors import Error
+from ..errors import Error, UsageError
 from .formats import FORMATS, PixelFormat, Plane
 
 MAX_SIDE = 16384
@@ -52,6 +53,8 @@ class Picture:
         return f"{self.width}x{self.height} {self.format.name}"
 
 
-def check_size(width: int, height: int) -> None:
-    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
+def check_size(width: Any, height: Any) -> None:
+    if not (isinstance(width, Integral) and isinstance(height, Integral)):
+        raise UsageError(f"a picture's sides are whole numbers, not {width!r} and {height!r}")
+    if not (0 < int(width) <= MAX_SIDE and 0 < int(height) <= MAX_SIDE):
         raise Error(f"a {width}x{height} picture is outside the limits: 1 to {MAX_SIDE} a side")

@@ -44,10 +44,11 @@ def code_only(source: str) -> str:
     return source
 
 
-def signatures(source: str) -> dict[str, Signature]:
+def signatures(source: str) -> list[Signature]:
+    """In order. A name comes twice where the preprocessor chooses between two definitions."""
     code = code_only(source)
-    return {
-        kernel["name"]: Signature(
+    return [
+        Signature(
             kernel["name"],
             tuple(
                 _parameter(found)
@@ -56,12 +57,12 @@ def signatures(source: str) -> dict[str, Signature]:
             ),
         )
         for kernel in _KERNEL.finditer(code)
-    }
+    ]
 
 
 def without_defaults(source: str) -> str:
     """OpenCL C has no default arguments: they are ours, and the compiler mustn't see them."""
-    for signature in signatures(source).values():
+    for signature in signatures(source):
         for parameter in signature.parameters:
             start, end = parameter.default_span
             source = source[:start] + blank(source[start:end]) + source[end:]

@@ -46,6 +46,7 @@ _MPEG = "mpeg1video mpeg2video mpeg4 h264 hevc mp2 mp3 ac3 dts "
 _TS = frozenset(
     (_MPEG + "aac aac_latm eac3 opus truehd s302m dvb_subtitle dvb_teletext klv timed_id3").split()
 )
+_BLU_RAY = frozenset((_MPEG + "aac eac3 truehd pcm_bluray hdmv_pgs_subtitle").split())
 _PS = frozenset((_MPEG + "pcm_dvd pcm_s16be dvd_subtitle").split())
 _TS_OPTIONS = {"mpegts_copyts": "1"}
 # Or an audio encoder's lead-in, which lies before zero, would push every track later.
@@ -57,12 +58,17 @@ _BY_SUFFIX = {
     "3gp": Container("3gp", _H264, ("aac",), "mov_text", _FAST_START),
     "mkv matroska": Container("matroska", _H264, ("flac", "aac"), "ass", _KEEP_TIMES),
     "webm": Container("webm", ("libvpx-vp9",), ("libopus",), "webvtt", _KEEP_TIMES),
-    "ts m2t mts m2ts mpegts": Container("mpegts", _H264, ("aac",), None, _TS_OPTIONS, _TS),
+    "mts m2ts": Container(
+        "mpegts", _H264, ("ac3",), None, _TS_OPTIONS | {"mpegts_m2ts_mode": "1"}, _BLU_RAY
+    ),
+    "ts m2t mpegts": Container("mpegts", _H264, ("aac",), None, _TS_OPTIONS, _TS),
     "mpg mpeg vob": Container("vob", ("mpeg2video", "libx264"), ("ac3",), holds=_PS),
-    "avi": Container("avi", ("mpeg4",), ("ac3",), None, _KEEP_TIMES, counts_frames=True),
+    "avi": Container(
+        "avi", ("mpeg4",), ("ac3", "pcm_s16le"), None, _KEEP_TIMES, counts_frames=True
+    ),
     "mxf": Container("mxf", ("mpeg2video", "libx264"), ("pcm_s24le",), counts_frames=True),
     "flv": Container("flv", _H264, ("aac",)),
-    "nut": Container("nut", _H264, ("flac", "aac")),
+    "nut": Container("nut", _H264, ("pcm_s24le",)),
     "ivf": Container("ivf", ("libvpx-vp9",)),
     "y4m yuv4mpegpipe": Container(
         "yuv4mpegpipe", ("rawvideo",), options={"strict": "-1"}, counts_frames=True

@@ -1,5 +1,6 @@
 """An encoder's settings, and the encoding of frames with them."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -88,10 +89,10 @@ class Encoding:
                 options.setdefault("chroma_sample_location", names[0])
         for key, value in self._private_parameters().items():
             options[key] = ":".join(filter(None, [value, options.get(key)]))
+        for key in options.keys() - _option_names(self.encoder):
+            raise UsageError(f"the encoder {self.encoder} has no option {key!r}")
         context.options = options
         context.open()
-        for key in context.options:  # what the encoder didn't take
-            raise UsageError(f"the encoder {self.encoder} has no option {key!r}")
         return context
 
     def _private_parameters(self) -> dict[str, str]:
@@ -107,6 +108,12 @@ class Encoding:
         if levels:
             fixed.append(f"{levels_key}={levels[0]},{levels[1]}")
         return {key: ":".join(fixed)} if key and fixed else {}
+
+
+@functools.cache
+def _option_names(encoder: str) -> set[str]:
+    offered = av.CodecContext.create(encoder, "w").supported_options
+    return {option.name for option in offered.generic + offered.private}
 
 
 def _spell(mastering: Mastering, as_decimals: bool) -> str:

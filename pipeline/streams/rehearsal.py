@@ -45,6 +45,7 @@ def complete(layout: Layout) -> tuple[Layout, list[str], list[str]]:
             audit, lost_tags = _audit(layout)
     if lost_tags:
         audit.append(f"these tags are dropped: {', '.join(lost_tags)}")
+    audit += _sync_losses(layout)
     remarks = [remark for route in routes if (remark := route.remark)]
     losses += [text for text, is_loss in remarks if is_loss] + audit
     return layout, losses, [text for text, is_loss in remarks if not is_loss]
@@ -92,7 +93,8 @@ def _audit(layout: Layout) -> tuple[list[str], list[str]]:
     try:
         _write_sample(file, layout)
         file.seek(0)
-        with open_container(file, "r") as result:
+        demuxer = "mpegts" if layout.container.name == "mpegts" else None  # too short to be guessed
+        with open_container(file, "r", format=demuxer) as result:
             video = next(stream for stream in result.streams.video if not is_cover(stream))
             found = read_properties(video, next(result.decode(video)))
             losses = [*_picture_losses(layout, found), *_track_losses(layout, result)]
@@ -155,6 +157,18 @@ def _picture_losses(layout: Layout, found: Properties | None) -> Iterator[str]:
         yield f"the HDR10 mastering display can't be stored with {where}"
     if given.light_levels and any(given.light_levels) and not (found and found.light_levels):
         yield f"the HDR10 light levels can't be stored with {where}"
+
+
+def _sync_losses(layout: Layout) -> list[str]:
+    """Containers without times start every track at once. AVI can at least hold the picture."""
+    source, container = layout.source, layout.container
+    has_sound = any(route.stream.type == "audio" for route in layout.routes)
+    if not (container.counts_frames and has_sound) or source.sound_start is None:
+        return []
+    delay = source.sound_start - source.picture_start
+    if (delay if container.name == "avi" else abs(delay)) <= max(1 / source.rate, Fraction(1, 20)):
+        return []
+    return [f"the sound moves by {-float(delay):+.2f} s: {container.name} can't delay a track"]
 
 
 def _chapter_losses(layout: Layout, found: int) -> list[str]:

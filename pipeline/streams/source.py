@@ -108,6 +108,17 @@ class Source:
     def expected_frames(self) -> int | None:
         return self.video.frames or (round(self.seconds * self.rate) if self.seconds else None)
 
+    @property
+    def picture_start(self) -> Fraction:
+        return self.first_pts * fraction(self.video.time_base)
+
+    @property
+    def sound_start(self) -> Fraction | None:
+        sound = next(iter(self.container.streams.audio), None)
+        if sound is None or sound.start_time is None:
+            return None
+        return int(sound.start_time) * fraction(sound.time_base) + self.timeline.shift
+
     def early_packets(self, stream: Any) -> list[AnyPacket]:
         return [packet for packet in self._held if packet.stream_index == stream.index]
 

@@ -1,23 +1,21 @@
 """How each track besides the main video gets into the output: copied, converted or attached."""
 
-import contextlib
+import itertools
 import mimetypes
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import av
 
 from .containers import Container
+from .converters import ConvertedAudio, ConvertedSubtitles, layouts_for
 from .quirks import AnyPacket, codec_name, fraction
 from .source import Source, is_cover
 
-# The muxer accepts more, but browsers and Apple's players don't open the result.
 _MP4_AUDIO = {"aac", "mp3", "mp2", "ac3", "eac3", "alac", "flac", "opus", "dts", "truehd"}
 _LEAD_IN_SECONDS = 0.1
-_USUAL_LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "quad", 5: "5.0", 6: "5.1", 8: "7.1"}
 _LOSSLESS_AUDIO = {"flac", "pcm_s24le"}
 # Tags that describe the old stream's bytes, and mkvmerge's statistics of them.
 _STALE_TAG = re.compile(
@@ -31,6 +29,7 @@ class Route:
 
     stream: Any
     encoder: str | None = None
+    layout: str = ""
     as_attachment: bool = False
 
     @property
@@ -39,12 +38,13 @@ class Route:
         stream = self.stream
         if self.encoder:
             target = av.Codec(self.encoder, "w").canonical_name
-            if stream.type == "audio":
-                is_loss = self.encoder not in _LOSSLESS_AUDIO
-            else:
-                is_loss = codec_name(stream) == "ass"
-            styles = ", without its styles" if is_loss and stream.type == "subtitle" else ""
-            return f"{label(stream)} is converted to {target}{styles}", is_loss
+            detail = ""
+            if stream.type == "subtitle" and codec_name(stream) == "ass":
+                detail = ", without its styles"
+            elif stream.type == "audio" and self.layout in layouts_for(stream)[1]:
+                detail = f", mixed down to {self.layout}"
+            is_lossy = stream.type == "audio" and self.encoder not in _LOSSLESS_AUDIO
+            return f"{label(stream)} is converted to {target}{detail}", is_lossy or bool(detail)
         if stream.type == "video" and not is_cover(stream):
             return f"{label(stream)} is copied as it is; only the first video is processed", False
         return None
@@ -87,18 +87,26 @@ def routes_for(stream: Any, source: Source, container: Container) -> Iterator[Ro
     context = stream.codec_context
     if codec == "unknown" or (stream.type == "audio" and not context.sample_rate):
         return
-    is_foreign_audio = stream.type == "audio" and source.container.format.name[:4] != "mov,"
-    is_mp4_misfit = container.name == "mp4" and stream.type == "audio" and codec not in _MP4_AUDIO
-    if is_mp4_misfit and not is_foreign_audio:
-        is_mp4_misfit = source.container.metadata.get("major_brand", "qt").strip() == "qt"
-    if container.may_hold(codec) and not is_mp4_misfit:
+    if container.may_hold(codec) and not _is_unplayable(stream, source, container):
         yield Route(stream)
     if stream.type == "audio":
-        for encoder in container.audio_encoders:
-            if container.may_hold(av.Codec(encoder, "w").canonical_name):
-                yield Route(stream, encoder)
+        for layouts in layouts_for(stream):
+            for encoder, layout in itertools.product(container.audio_encoders, layouts):
+                if container.may_hold(av.Codec(encoder, "w").canonical_name):
+                    yield Route(stream, encoder, layout)
     elif stream.type == "subtitle" and context.codec.text_sub and container.subtitle_encoder:
         yield Route(stream, container.subtitle_encoder)
+
+
+def _is_unplayable(stream: Any, source: Source, container: Container) -> bool:
+    """Audio that the muxer accepts, and that players then can't open."""
+    codec = codec_name(stream)
+    if container.name == "nut":
+        return codec.startswith(("wma", "adpcm"))  # it doesn't store their block size
+    is_from_mp4 = source.container.metadata.get("major_brand", "qt").strip() != "qt"
+    is_from_mp4 &= source.container.format.name.startswith("mov,")
+    is_mp4_audio = container.name == "mp4" and stream.type == "audio"
+    return is_mp4_audio and codec not in _MP4_AUDIO and not is_from_mp4
 
 
 def carried_tags(stream: Any, is_encoded: bool) -> dict[str, str]:
@@ -140,59 +148,6 @@ class CopiedTrack:
         return []
 
 
-class ConvertedAudio:
-    def __init__(self, output: Any, stream: Any, encoder: str) -> None:
-        self._decoder = given = stream.codec_context
-        codec = av.Codec(encoder, "w")
-        rates = [48000] if output.format.name == "mxf" else codec.audio_rates or [given.sample_rate]
-        rate = min(
-            rates, key=lambda rate: (rate < given.sample_rate, abs(rate - given.sample_rate))
-        )
-        self.stream = output.add_stream(encoder, rate)
-        context = self.stream.codec_context
-        channels = given.layout.nb_channels
-        context.layout = _USUAL_LAYOUTS.get(channels, given.layout)
-        if encoder == "flac" and given.format.bytes > 2:
-            context.format = "s32"
-        elif encoder == "libopus":
-            context.format = "flt"
-        if encoder in ("aac", "libopus", "ac3", "libmp3lame"):
-            context.bit_rate = min(96_000 * channels, 640_000)
-        context.time_base = Fraction(1, rate)
-
-    def carry(self, packet: "AnyPacket | None") -> Iterable[AnyPacket]:
-        frames = []
-        with contextlib.suppress(av.InvalidDataError):  # a gap is better than no sound after it
-            frames = self._decoder.decode(packet)
-        for frame in frames:
-            yield from self.stream.codec_context.encode(frame)
-
-    def flush(self) -> Iterable[AnyPacket]:
-        yield from self.carry(None)
-        yield from self.stream.codec_context.encode(None)
-
-
-class ConvertedSubtitles:
-    def __init__(self, output: Any, stream: Any, encoder: str) -> None:
-        self._decoder = stream.codec_context
-        self._decoder.open(strict=False)
-        self.stream = output.add_stream(encoder)
-        self.stream.codec_context.subtitle_header = self._decoder.subtitle_header
-        self.stream.codec_context.time_base = Fraction(1, 1000)
-
-    def carry(self, packet: AnyPacket) -> Iterable[AnyPacket]:
-        with contextlib.suppress(av.InvalidDataError):
-            if cue := self._decoder.decode2(packet):
-                result = self.stream.codec_context.encode_subtitle(cue)
-                result.time_base, result.duration = packet.time_base, packet.duration
-                result.pts = result.dts = packet.pts
-                return [result]
-        return []
-
-    def flush(self) -> Iterable[AnyPacket]:
-        return []
-
-
 Track = CopiedTrack | ConvertedAudio | ConvertedSubtitles
 
 
@@ -209,7 +164,7 @@ def add_track(output: Any, route: Route, source: Source) -> Track | None:
     if route.encoder is None:
         track = CopiedTrack(output, stream)
     elif stream.type == "audio":
-        track = ConvertedAudio(output, stream, route.encoder)
+        track = ConvertedAudio(output, stream, route.encoder, route.layout)
     else:
         track = ConvertedSubtitles(output, stream, route.encoder)
     track.stream.metadata.update(carried_tags(stream, route.encoder is not None))

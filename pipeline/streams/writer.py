@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import av
@@ -56,6 +57,11 @@ class Writer:
         self.is_pipe = not isinstance(file, str)
         if self.is_pipe:
             options.pop("movflags", None)  # a fast start needs a file to rewrite
+        if layout.container.name == "avi":  # its sound has no times, and starts with the file
+            start = layout.source.picture_start
+            sound = layout.source.sound_start
+            origin = max(start if sound is None else min(start, sound), Fraction(0))
+            options["output_ts_offset"] = f"{-float(origin):.6f}"
         if layout.custom_tags:
             options["movflags"] = options.get("movflags", "") + "+use_metadata_tags"
         self._output = open_container(

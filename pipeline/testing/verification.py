@@ -212,11 +212,8 @@ def _track_problems(given: Source, made: Source) -> Iterator[str]:
         )
 
     def sound_delay(source: Source) -> float | None:
-        sound = next(iter(source.container.streams.audio), None)
-        if sound is None or sound.start_time is None:
-            return None
-        picture_start = source.first_pts * fraction(source.video.time_base) - source.timeline.shift
-        return float(sound.start_time * fraction(sound.time_base) - picture_start)
+        sound = source.sound_start
+        return None if sound is None else float(sound - source.picture_start)
 
     had, has = census(given), census(made)
     for kind in had - has:

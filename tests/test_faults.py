@@ -1,0 +1,174 @@
+"""Bad input, signals, full disks and failing threads leave nothing half done."""
+
+import resource
+import signal
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import (
+    COMMAND,
+    SAMPLE,
+    files_here,
+    noise,
+    noise_clip,
+    run,
+    write_clip,
+)
+
+import vidkernel
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("absent.mp4 out.mp4", 1, "No such file"), ("notes.txt out.mp4", 1, "video"),
+        ("empty.mp4 out.mp4", 1, "not a video file"), (". out.mp4", 1, "directory"),
+        ("in.mkv out.mp4 --vf vlfip", 2, "did you mean 'vflip'"),
+        ("in.mkv out.mp4 --codec h256", 2, "unknown codec"),
+        ("in.mkv out.webm --codec h264", 2, "webm"),
+        ("in.mkv out.mp4 --codec h264 --preset quick", 2, "preset"),
+        ("in.mkv out.mp4 -o nonsense=1", 2, "no option 'nonsense'"),
+        ("in.mkv out.mp4 --device abacus", 2, "unknown device"),
+        ("in.mkv out.mp4 --memory tape", 2, "memory"), ("in.mkv out.mp4 --hwaccel x", 2, "hardware"),
+        ("in.mkv out.mp4 --codec h264_nvenc", 1, "hardware"),
+        ("in.mkv out.doc", 2, "container"), ("in.mkv no/out.mp4", 1, "can't write no/out.mp4"),
+        ("in.mkv /proc/out.mp4", 1, "can't write"), ("in.mkv ./in.mkv -y", 2, "is the input"),
+        ("in.mkv empty.mp4", 1, "use -y"), ("in.mkv out.png", 1, "one frame"),
+        ("huge.y4m out.mp4", 1, "16384"), ("in.mkv out.mp4 --raw-size 8x8", 2, "--raw-rate"),
+    ],
+)  # fmt: skip
+def test_one_clear_message_and_nothing_left(arguments, status, message):
+    noise_clip("in.mkv")
+    Path("notes.txt").write_text("Not a film.\n" * 200)
+    Path("empty.mp4").touch()
+    Path("huge.y4m").write_text("YUV4MPEG2 W20000 H100 F25:1\nFRAME\n")
+    before = {name: Path(name).read_bytes() for name in files_here()}
+    result = run("transcode", *arguments.split())
+    assert result.returncode == status
+    [line] = [
+        line for line in result.stderr.splitlines() if not line.startswith(("note", "warning"))
+    ]
+    assert line.startswith("error: ")
+    assert message in line
+    assert {name: Path(name).read_bytes() for name in files_here()} == before
+
+
+def test_names_cannot_send_escape_codes_to_the_terminal():
+    assert run("transcode", "\x1b[2J\n.mp4", "out.mp4").stderr.count("\\x1b[2J\\n.mp4") == 1
+
+
+def test_an_input_cannot_open_a_network_address():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"
+        Path("in.m3u8").write_text(
+            f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{address}\n#EXT-X-ENDLIST\n"
+        )
+        for name in ("in.m3u8", address):
+            assert run("transcode", name, "out.mp4").returncode == 1
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("is_stalled", [False, True])
+def test_a_signal_leaves_the_old_output_alone(number, is_stalled):
+    Path("out.mkv").write_text("precious")
+    frame = b"FRAME\n" + np.random.default_rng(0).bytes(320 * 360)
+    command = [*COMMAND, "transcode", "-", "out.mkv", "-y", "--codec", "ffv1"]
+    with subprocess.Popen(
+        command, bufsize=0, stdin=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+
+        def feed():
+            process.stdin.write(b"YUV4MPEG2 W320 H240 F25:1\n" + frame * 100)
+            try:
+                while not is_stalled:
+                    process.stdin.write(frame)
+            except BrokenPipeError:
+                pass
+
+        feeder = threading.Thread(target=feed)
+        feeder.start()
+        wait_until(lambda: any(part.stat().st_size for part in Path().glob(".*.part")))
+        feeder.join(60 if is_stalled else 0)
+        process.send_signal(number)
+        process.wait(30)
+        feeder.join()
+        said = process.stderr.read()
+    assert Path("out.mkv").read_text() == "precious"
+    if number == signal.SIGKILL:
+        vidkernel.transcode(SAMPLE, "out.mkv", overwrite=True)  # which clears what the kill left
+    else:
+        assert (process.returncode, said) == (128 + number, b"stopped\n")
+    assert files_here() == ["out.mkv"]
+
+
+@pytest.mark.parametrize("output", ["out.mp4", "out.mkv"])
+@pytest.mark.parametrize("missing_bytes", [1, 300_000])
+def test_a_full_disk(output, missing_bytes):
+    write_clip("in.mkv", [noise(320, 240, seed=seed) for seed in range(30)])
+    assert run("transcode", "in.mkv", output).returncode == 0
+    old = Path(output).read_bytes()
+    room = len(old) - missing_bytes
+
+    def limit():  # writes then fail as they do on a full disk
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    result = run("transcode", "in.mkv", output, "-y", preexec_fn=limit)
+    assert result.returncode == 1
+    assert result.stderr == f"error: can't write {output}: File too large\n"
+    assert Path(output).read_bytes() == old
+    assert files_here() == ["in.mkv", output]
+
+
+def test_a_closed_pipe_ends_the_job():
+    command = [*COMMAND, "transcode", SAMPLE, "-", "--format", "y4m"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.read(100)
+        process.stdout.close()
+        said = process.stderr.read().decode()
+    assert process.returncode == 1
+    assert said.endswith("error: can't write to standard output: Broken pipe\n")
+    assert "Traceback" not in said
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "opencl.backend.DeviceWork.wait",
+        "streams.decoder.Decoder.decode",
+        "streams.encoding.FrameEncoder.encode",
+    ],
+)
+def test_an_error_on_any_thread_stops_them_all(monkeypatch, on_device, place):
+    module, owner, method = place.rsplit(".", 2)
+    real, calls = (
+        getattr(getattr(__import__(f"vidkernel.{module}", fromlist=[owner]), owner), method),
+        [],
+    )
+
+    def failing(*arguments):
+        calls.append(None)
+        result = real(*arguments)
+        if len(calls) >= 20:
+            raise vidkernel.Error("it broke")
+        return result
+
+    monkeypatch.setattr(f"vidkernel.{place}", failing)
+    with pytest.raises(vidkernel.Error, match="it broke"):
+        vidkernel.transcode(SAMPLE, "out.mp4", preset="ultrafast", **on_device)
+    wait_until(lambda: not any(thread.name == "vidkernel" for thread in threading.enumerate()))
+    assert files_here() == []

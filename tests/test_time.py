@@ -1,0 +1,104 @@
+"""Frames keep their times, however the input stores them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import (
+    X264,
+    assert_flipped,
+    clean,
+    decoded,
+    ffmpeg,
+    opened,
+    packets,
+    pattern,
+    pixels,
+    times,
+    tone,
+)  # fmt: skip
+
+from vidkernel import transcode
+
+pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
+
+
+@pytest.mark.parametrize("output", ["out.mp4", "out.mkv", "out.mov"])
+def test_variable_rate(output):
+    select = r"'select=lt(n\,4)+not(mod(n\,3))'"
+    ffmpeg(f"{pattern()} {tone()} -vf {select} -vsync vfr {X264} in.mp4")
+    clean("in.mp4", output)
+    assert times(output) == [0, 0.1, 0.2, 0.3, 0.6, 0.9]
+    assert packets(output, audio=0) == packets("in.mp4", audio=0)
+    with opened(output) as container:
+        assert container.duration == pytest.approx(1e6, abs=1e5)
+
+
+def test_variable_rate_into_a_steady_container_is_named():
+    ffmpeg(f"{pattern()} -vf setpts=N*N/TB/50 -vsync vfr -enc_time_base 1/1000 {X264} in.mkv")
+    assert "steady" in transcode("in.mkv", "out.y4m").losses[0]
+    assert len(decoded("out.y4m")) == len(decoded("in.mkv"))
+
+
+def test_edit_list():
+    ffmpeg(f"{pattern(3)} {tone(3)} {X264} whole.mp4")
+    ffmpeg("-ss 1.25 -i whole.mp4 -c copy in.mp4")
+    for output in ("out.mp4", "out.mkv"):
+        clean("in.mp4", output)
+        assert times(output) == times("in.mp4")
+        with opened(output) as container:
+            sound = [frame.time + frame.samples / frame.rate for frame in container.decode(audio=0)]
+        assert sound[-1] == pytest.approx(1.75, abs=0.05)
+        assert sound[0] > -0.1
+
+
+@pytest.mark.parametrize("output", ["out.ts", "out.mp4", "out.mkv"])
+@pytest.mark.parametrize(("start", "expected"), [(0, 1.5), (5000, 0)])
+def test_late_start_stays_in_sync(output, start, expected):
+    ffmpeg(f"{tone()} -itsoffset 0.3 {pattern()} {X264} -c:a aac -output_ts_offset {start} in.ts")
+    transcode("in.ts", output)
+
+    def starts(path):
+        with opened(path) as container:
+            return next(container.decode(audio=0)).time, times(path)[0]
+
+    (old_sound, old_picture), (sound, picture) = starts("in.ts"), starts(output)
+    assert picture - sound == pytest.approx(old_picture - old_sound, abs=0.002)
+    assert sound == pytest.approx(expected, abs=0.2)
+
+
+def test_joined_transport_streams_play_on_and_are_not_damaged():
+    ffmpeg(f"{pattern(2)} {tone(2)} {X264} -c:a aac part.ts")
+    Path("in.ts").write_bytes(Path("part.ts").read_bytes() * 2)
+    clean("in.ts", "out.mp4")
+    assert np.diff(times("out.mp4")) == pytest.approx([0.1] * 39, abs=0.3)
+    assert times("out.mp4")[-1] - times("out.mp4")[0] == pytest.approx(3.9, abs=0.3)
+
+
+def test_size_change_in_a_raw_stream():
+    parts = [ffmpeg(f"{pattern(0.5, 30, size)} {X264} -f h264 -") for size in ("64x48", "96x36")]
+    Path("in.h264").write_bytes(b"".join(parts))
+    [loss] = transcode("in.h264", "out.mp4").losses
+    assert "changes midway" in loss
+    frames = decoded("out.mp4")
+    assert [(frame.width, frame.height) for frame in frames] == [(64, 48)] * 30
+    assert np.ptp(pixels(frames[-1])[0][:8]) < 8 < np.ptp(pixels(frames[-1])[0][12:36])
+    with opened("out.mp4") as container:
+        assert container.duration == 1_000_000
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mpeg4 -q 2"])
+@pytest.mark.parametrize("output", ["out.avi", "out.mp4"])
+def test_b_frames_in_avi(codec, output):
+    ffmpeg(f"{pattern()} -c:v {codec} -bf 2 in.avi")
+    clean("in.avi", output)
+    assert np.diff(times(output)) == pytest.approx([0.1] * 9)
+    assert_flipped("in.avi", output)
+
+
+def test_a_late_start_into_avi():
+    ffmpeg(f"{pattern(1, 25)} {tone()} -c:v mpeg2video in.ts")
+    transcode("in.ts", "out.avi")
+    assert times("out.avi")[-1] < 1.1
+    ffmpeg(f"{pattern()} -itsoffset 0.5 {tone()} -c:v mpeg4 -c:a mp2 late.mkv")
+    assert any("sound moves" in loss for loss in transcode("late.mkv", "late.avi").losses)
