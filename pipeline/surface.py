@@ -102,11 +102,7 @@ class Surface:
 def regions_in(memory: Any, picture: Picture, pitch: int | None, backend: Backend) -> list[Region]:
     """The planes in a caller's memory: one block with plane after plane, or a block a plane."""
     planes = picture.planes
-    if (
-        len(planes) > 1
-        and len(shape := getattr(memory, "shape", ())) == 3
-        and shape[0] == len(planes)
-    ):
+    if getattr(memory, "ndim", 0) == 3 and len(memory) == len(planes) > 1:
         memory = list(memory)  # channels first
     if not isinstance(memory, list | tuple):
         return _divide(memory, planes, pitch, backend)
