@@ -129,7 +129,9 @@ def test_a_full_disk(output, missing_bytes):
 
     result = run("transcode", "in.mkv", output, "-y", preexec_fn=limit)
     assert result.returncode == 1
-    assert result.stderr == f"error: can't write {output}: File too large\n"
+    # Intel's runtime prints this on the signal that our stand-in for a full disk sends.
+    said = [line for line in result.stderr.splitlines() if "submit a bug report" not in line]
+    assert said == [f"error: can't write {output}: File too large"]
     assert Path(output).read_bytes() == old
     assert files_here() == ["in.mkv", output]
 

@@ -130,7 +130,8 @@ def test_frames_in_flight_are_bounded(on_device):
 
 @pytest.mark.parametrize("device", DEVICES, ids=lambda device: str(device.index))
 def test_the_callers_queue_and_device_memory(device):
-    queue = cl.CommandQueue(cl.Context([device.handle]))
+    context = cl.Context([device.handle])  # Intel's queues don't keep their context alive
+    queue = cl.CommandQueue(context)
     frame, result = nv12(), np.zeros((30, 40), np.uint8)
     given, between = cl.array.to_device(queue, frame), cl.array.zeros(queue, (30, 40), np.uint8)
     with Stage(queue=queue) as stage:

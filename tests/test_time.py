@@ -1,5 +1,6 @@
 """Frames keep their times, however the input stores them."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,12 @@ from helpers import (
     clean,
     decoded,
     ffmpeg,
+    noise_clip,
     opened,
     packets,
     pattern,
     pixels,
+    run,
     times,
     tone,
 )  # fmt: skip
@@ -102,3 +105,12 @@ def test_a_late_start_into_avi():
     assert times("out.avi")[-1] < 1.1
     ffmpeg(f"{pattern()} -itsoffset 0.5 {tone()} -c:v mpeg4 -c:a mp2 late.mkv")
     assert any("sound moves" in loss for loss in transcode("late.mkv", "late.avi").losses)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_hevc_of_so_few_frames_that_x265_gives_no_decoding_times(count):
+    noise_clip("in.mkv", count)
+    environment = os.environ | {"MALLOC_PERTURB_": "1"}  # fills fresh memory with nonsense
+    result = run("transcode", "in.mkv", "out.mp4", "--codec", "hevc", env=environment)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert times("out.mp4") == times("in.mkv")

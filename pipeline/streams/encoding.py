@@ -214,6 +214,8 @@ class FrameEncoder:
             packet.pts, packet.time_base = times[packet.pts or 0], self._encoding.tick
             packet.dts = times[number] if number >= 0 else times[0] - self._lengths[times[0]]
             times.pop(number - 1, None)
+        if self._encoding.encoder == "libx265" and self._count <= 2:
+            packet.dts = packet.pts  # with so few frames, x265 leaves it uninitialised
         # Not every encoder passes a frame's length on, and the last frame's is the file's end.
         packet.duration = self._lengths.pop(packet.pts or 0, packet.duration)
         if self._encoding.encoder == "gif":
