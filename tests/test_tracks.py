@@ -12,7 +12,6 @@ from helpers import (
     clean,
     decoded,
     ffmpeg,
-    filtered,
     opened,
     packets,
     pattern,
@@ -23,17 +22,6 @@ import vidkernel
 from vidkernel import transcode
 
 pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
-
-
-def shown(path):
-    """FFmpeg's words for the first frame."""
-    av.logging.set_level(av.logging.INFO)
-    try:
-        with av.logging.Capture() as lines:
-            filtered(decoded(path)[0], "showinfo")
-    finally:
-        av.logging.set_level(None)
-    return "".join(line[2] for line in lines)
 
 
 def make_many_tracks():
