@@ -17,6 +17,16 @@
 #define VK_ROWS(name) ((int)name##_layout.s3)
 #define VK_ROW(name, row) (name + name##_layout.s0 + name##_layout.s1 * (row))
 
+// A CPU foresees only accesses that go forward, and a decoded frame is seldom in its cache.
+// This is a hint that touches nothing, so the place may lie outside the plane.
+#if defined VK_IMAGES || !defined VK_CPU
+#define VK_PREFETCH(name, x, y)
+#elif defined VK_POCL  // whose prefetch() does nothing
+#define VK_PREFETCH(name, x, y) __builtin_prefetch(VK_ROW(name, y) + (x), 0, 2)
+#else
+#define VK_PREFETCH(name, x, y) prefetch(VK_ROW(name, y) + (x), 1)
+#endif
+
 typedef union {
     uchar16 block;
     uchar bytes[16];

@@ -108,6 +108,14 @@ VK_INLINE PIXELS read_run(SOURCES, int x, int y)
 #endif
 }
 
+VK_INLINE void prefetch_source(SOURCES, int x, int y)
+{
+    VK_PREFETCH(a, x * SOURCE_CHANNELS * SAMPLE_BYTES, y);
+#ifdef INTERLEAVE
+    VK_PREFETCH(b, x * SAMPLE_BYTES, y);
+#endif
+}
+
 // Zipping the top half's rows with the bottom half's, log2(RUN) times, transposes the square.
 VK_INLINE void zip_rows(const PIXELS *rows, PIXELS *zipped)
 {
@@ -130,6 +138,14 @@ VK_INLINE void move_square(VK_TARGET(target), SOURCES, int2 origin, int2 step, i
 #pragma unroll
     for (int i = 0; i < RUN; i++)
         rows[i] = read_run(PASS_SOURCES, origin.y + step.y * first_row, origin.x + step.x * (x + i));
+    // For the next work-group. Four squares share a cache line, so each asks for a quarter.
+    int ahead = x + 8 * RUN;
+#pragma unroll
+    for (int i = 0; i < RUN; i += 4) {
+        int source_row = origin.x + step.x * (ahead + i + y / RUN % 4);
+        prefetch_source(PASS_SOURCES, origin.y + step.y * first_row, source_row);
+        VK_PREFETCH(target, ahead * PIXEL_BYTES, y + i + x / RUN % 4);
+    }
     zip_rows(rows, spare);
     if (RUN >= 4) zip_rows(spare, rows);
     if (RUN >= 8) zip_rows(rows, spare);
@@ -146,11 +162,13 @@ VK_INLINE void move_runs(VK_TARGET(target), SOURCES, int2 origin, int2 step, int
     int2 at = origin + step * (int2)(x, y);
     if (step.x > 0) {
         for (int i = 0; i < runs; i++) {
+            prefetch_source(PASS_SOURCES, at.x + i * RUN, at.y + 2 * step.y);
             PIXELS run = read_run(PASS_SOURCES, at.x + i * RUN, at.y);
             vk_write16(VK_PASS(target), x * PIXEL_BYTES + i * 16, y, as_uchar16(run));
         }
     } else {
         for (int i = 0; i < runs; i++) {
+            prefetch_source(PASS_SOURCES, at.x - i * RUN, at.y + 2 * step.y);
             PIXELS run = read_run(PASS_SOURCES, at.x - (i + 1) * RUN + 1, at.y).REVERSED;
             vk_write16(VK_PASS(target), x * PIXEL_BYTES + i * 16, y, as_uchar16(run));
         }

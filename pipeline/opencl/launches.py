@@ -70,7 +70,8 @@ class Target:
         return 32 if self.is_cpu else 1
 
     def source(self, file: str, values: Mapping[str, int | str]) -> str:
-        kinds = {"VK_IMAGES": self.images, "VK_CPU": self.is_cpu}
+        is_pocl = self.runtime.device.is_pocl
+        kinds = {"VK_IMAGES": self.images, "VK_CPU": self.is_cpu, "VK_POCL": is_pocl}
         switches = {name: 1 for name, is_on in kinds.items() if is_on}
         return defines({**switches, **values}) + kernel_file("plane.h") + kernel_file(file)
 
