@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from av import VideoFrame
 
@@ -22,8 +22,7 @@ _PLANS_KEPT = 4
 _SPARE_FRAMES = 12  # for frames that are done, and wait in a queue or an encoder
 
 
-@dataclass(frozen=True)
-class Pending(Generic[Result]):
+class Pending(NamedTuple, Generic[Result]):
     work: Work
     finish: Callable[[], Result]
 

@@ -30,14 +30,16 @@ class Crew:
         if self._errors:
             raise _StoppedError
 
-    def wait_for(self, attempt: Callable[[float], Any]) -> Any:
+    def take(self, items: queue.SimpleQueue[Any]) -> Any:
         started = time.perf_counter()
-        while True:
-            self.check()
-            with contextlib.suppress(queue.Empty, queue.Full):
-                result = attempt(_POLL_SECONDS)
-                self._idle.seconds = self.idle_seconds + time.perf_counter() - started
-                return result
+        while not self._errors:
+            try:
+                item = items.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
+            self._idle.seconds = self.idle_seconds + time.perf_counter() - started
+            return item
+        raise _StoppedError
 
     @contextlib.contextmanager
     def working(self, *tasks: Callable[[], None], on_pipes: bool) -> Iterator[None]:
@@ -69,16 +71,23 @@ class Crew:
 
 
 class Channel:
+    """Bounded by tickets, since `queue.Queue` is written in Python and its cost shows."""
+
     def __init__(self, crew: Crew, length: int) -> None:
         self._crew = crew
-        self._queue: queue.Queue[Any] = queue.Queue(length)
+        self._items: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._tickets: queue.SimpleQueue[None] = queue.SimpleQueue()
+        for _ in range(length):
+            self._tickets.put(None)
 
     def put(self, item: object) -> None:
-        self._crew.wait_for(lambda seconds: self._queue.put(item, timeout=seconds))
+        self._crew.take(self._tickets)
+        self._items.put(item)
 
     def close(self) -> None:
         self.put(_END)
 
     def __iter__(self) -> Iterator[Any]:
-        while (item := self._crew.wait_for(lambda t: self._queue.get(timeout=t))) is not _END:
+        while (item := self._crew.take(self._items)) is not _END:
+            self._tickets.put(None)
             yield item

@@ -26,8 +26,6 @@ from .threads import Channel, Crew
 Progress: TypeAlias = Callable[[int, int | None], None]
 """Called with the frames done, and the frames expected if that is known."""
 
-_QUEUE_LENGTH = 4
-
 
 class Sink(Protocol):
     encoder: Any
@@ -114,7 +112,7 @@ def run(
     times: list[int] = []
     source, tally = conversion.source, conversion.tally
     crew = Crew()
-    decoded, processed = Channel(crew, _QUEUE_LENGTH), Channel(crew, _QUEUE_LENGTH)
+    decoded, processed = Channel(crew, processor.in_flight), Channel(crew, processor.in_flight)
     is_still = conversion.layout.container.name == "image2pipe"
 
     def decode() -> None:

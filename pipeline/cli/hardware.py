@@ -1,7 +1,6 @@
 """The commands that list and prove devices."""
 
 import contextlib
-import dataclasses
 import textwrap
 from typing import Annotated, Any
 
@@ -71,7 +70,7 @@ def doctor(
             outcomes = examine(device, full)
             is_sound = all(outcome.status != "failed" for outcome in outcomes)
             is_any_sound |= is_sound
-            checks = [dataclasses.asdict(outcome) for outcome in outcomes]
+            checks = [outcome._asdict() for outcome in outcomes]
             reports.append(
                 {"index": device.index, "name": device.name, "ok": is_sound, "checks": checks}
             )

@@ -1,6 +1,7 @@
 """Lists OpenCL devices and asks them what they can do. Safe to call from any thread."""
 
 import contextlib
+import ctypes
 import functools
 import threading
 from collections.abc import Iterator
@@ -96,8 +97,16 @@ def list_devices() -> tuple[Device, ...]:
         return _devices()
 
 
+def _start_runtimes() -> None:
+    """They take 50 to 200 ms, for which pyopencl would hold the GIL. ctypes lets go of it."""
+    with contextlib.suppress(AttributeError):  # Windows doesn't look into a library's own libraries
+        loader = ctypes.CDLL(cl._cl.__file__)
+        loader.clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))
+
+
 @functools.cache
 def _devices() -> tuple[Device, ...]:
+    _start_runtimes()
     # A runtime that is registered in two places is listed twice. Two like GPUs are not.
     handles: dict[tuple[str, str], list[cl.Device]] = {}
     with contextlib.suppress(cl.Error):  # the loader's way to say that there are none

@@ -10,8 +10,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from .devices import Device
 from .runtime import cache_path, kernel_file
@@ -21,8 +21,7 @@ _FULL_CHECKS = ["widest 2D image", "widest 3D image"]
 _PATIENCE_SECONDS = 120
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     check: str
     status: str  # "passed", "failed" or "skipped"
     detail: str | None = None

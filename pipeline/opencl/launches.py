@@ -3,7 +3,6 @@
 import math
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,8 +37,7 @@ class FrameValue(NamedTuple):
 Argument: TypeAlias = bytes | cl.Buffer | PlaneArgument | TexelImage | FrameValue
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     code: str | bytes
     name: str
     arguments: list[Argument]
@@ -52,8 +50,7 @@ class Launch:
         return tuple(ceil_div(n, size) * size for n, size in zip(self.items, group, strict=True))
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """What launches are made for."""
 
     runtime: Runtime

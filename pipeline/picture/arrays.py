@@ -54,11 +54,13 @@ def region_of(array: Array) -> Region:
 
 def arrays_over(regions: Sequence[Region], picture: Picture) -> tuple[Array, ...]:
     """HxW for a plane of one channel, else HxWxC."""
-    arrays = (
-        plane.samples(region.rows(plane)).view(_dtype(picture.format))
-        for region, plane in zip(regions, picture.planes, strict=True)
-    )
-    return tuple(array[:, :, 0] if array.shape[2] == 1 else array for array in arrays)
+    dtype, arrays = _dtype(picture.format), []
+    for (memory, offset, pitch), plane in zip(regions, picture.planes, strict=True):
+        axes = 2 if plane.channels == 1 else 3
+        shape = plane.height, plane.width, plane.channels
+        strides = pitch, plane.pixel_bytes, plane.sample_bytes
+        arrays.append(np.ndarray(shape[:axes], dtype, memory, offset, strides[:axes]))
+    return tuple(arrays)
 
 
 def _dtype(form: PixelFormat) -> np.dtype[Any]:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import Error, UsageError, unknown
 from .formats import FORMATS, PixelFormat
@@ -19,8 +20,7 @@ _BUILT_IN_TYPE = re.compile(r"image \w+|(u?(char|short|int|long)|float|double)\d
 _SPIRV_MAGIC = b"\x03\x02\x23\x07"
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(NamedTuple):
     """`value` is None for images, and for the parameters that each launch fills in."""
 
     name: str

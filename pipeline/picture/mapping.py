@@ -1,7 +1,6 @@
 """Where each pixel of a plane comes from after any run of flips, turns, crops and pads."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from .orientation import Orientation
@@ -14,8 +13,7 @@ class Rect(NamedTuple):
     bottom: int
 
 
-@dataclass(frozen=True)
-class Mapping:
+class Mapping(NamedTuple):
     """Pixel (x, y) inside `content` shows source pixel origin + step * (x, y), with the two
     coordinates swapped if transposed. Any other pixel shows the first border that holds it."""
 
@@ -44,15 +42,14 @@ class Mapping:
             return Rect(left, top, right, bottom)
 
         origin = (self.origin[0] + self.step[0] * x, self.origin[1] + self.step[1] * y)
-        return replace(self._with_rects(moved), width=width, height=height, origin=origin)
+        return self._with_rects(moved)._replace(width=width, height=height, origin=origin)
 
     def padded(self, x: int, y: int, width: int, height: int) -> "Mapping":
         grown = self.cropped(-x, -y, width, height)
-        return replace(grown, borders=(*grown.borders, Rect(0, 0, width, height)))
+        return grown._replace(borders=(*grown.borders, Rect(0, 0, width, height)))
 
     def _transposed(self) -> "Mapping":
-        return replace(
-            self._with_rects(lambda r: Rect(r.top, r.left, r.bottom, r.right)),
+        return self._with_rects(lambda r: Rect(r.top, r.left, r.bottom, r.right))._replace(
             width=self.height,
             height=self.width,
             origin=self.origin[::-1],
@@ -62,11 +59,12 @@ class Mapping:
 
     def _mirrored(self) -> "Mapping":
         width = self.width
-        return replace(
-            self._with_rects(lambda r: Rect(width - r.right, r.top, width - r.left, r.bottom)),
+        return self._with_rects(
+            lambda r: Rect(width - r.right, r.top, width - r.left, r.bottom)
+        )._replace(
             origin=(self.origin[0] + self.step[0] * (width - 1), self.origin[1]),
             step=(-self.step[0], self.step[1]),
         )
 
     def _with_rects(self, change: Callable[[Rect], Rect]) -> "Mapping":
-        return replace(self, content=change(self.content), borders=tuple(map(change, self.borders)))
+        return self._replace(content=change(self.content), borders=tuple(map(change, self.borders)))

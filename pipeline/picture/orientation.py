@@ -1,11 +1,10 @@
 """The eight ways to lay a rectangle down, and their display matrices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Orientation:
+class Orientation(NamedTuple):
     """Swap the axes, then mirror left to right, then top to bottom."""
 
     transpose: bool = False

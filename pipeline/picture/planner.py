@@ -2,9 +2,9 @@
 result, so that any run of flips, turns, crops, pads and re-packs costs one pass."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -27,8 +27,7 @@ class CannotComputeError(Error):
     """The operation needs sample values, and the format has no whole-number ones."""
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """One component, as it would look if it were written out now."""
 
     plane: int
@@ -117,7 +116,7 @@ class Canvas:
         values = colour.sample_values(fill, self.picture)
         self._move(lambda name, mapping: mapping.padded(*self._box(name, x, y, width, height)))
         for name, view in self._views.items():
-            self._views[name] = replace(view, fills=(*view.fills, values[name]))
+            self._views[name] = view._replace(fills=(*view.fills, values[name]))
         self.picture = replace(self.picture, width=width, height=height)
         self._rows_moved_by(y)
 
@@ -180,7 +179,7 @@ class Canvas:
 
     def _move(self, change: Callable[[str, Mapping], Mapping]) -> None:
         for name, view in self._views.items():
-            self._views[name] = replace(view, mapping=change(name, view.mapping))
+            self._views[name] = view._replace(mapping=change(name, view.mapping))
 
     def _box(self, name: str, x: int, y: int, width: int, height: int) -> tuple[int, int, int, int]:
         across, down = self.picture.format.factors(name)
@@ -225,7 +224,7 @@ class Canvas:
             source = self._settle(components)
             plane = replace(self.steps.planes[source], height=taps.target_length)
             target = self.steps.new_plane(plane)
-            flipped_taps = replace(taps, upside_down=flips.vflip)
+            flipped_taps = taps._replace(upside_down=flips.vflip)
             self.steps.steps.append(
                 Resample(target, (source,), flipped_taps, form.peak, form.shift)
             )
@@ -237,7 +236,7 @@ class Canvas:
     def _turn(self, components: str, orientation: Orientation) -> None:
         for name in components:
             view = self._views[name]
-            self._views[name] = replace(view, mapping=view.mapping.oriented(orientation))
+            self._views[name] = view._replace(mapping=view.mapping.oriented(orientation))
 
     def _take_flips(self, components: str) -> Orientation:
         """Undoes the pending flips, and gives them."""

@@ -1,7 +1,7 @@
 """Reads the signatures of the kernels in OpenCL C source."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 _COMMENT_OR_STRING = re.compile(r'//(?:\\\n|[^\n])*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
@@ -14,16 +14,14 @@ _PARAMETER = re.compile(r"(?:[^,()]|\([^()]*\))+")
 _QUALIFIERS = {"const", "private", "read_only", "write_only"}
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     name: str
     type: str  # images are "image out" or "image in"
     default: str | None
     default_span: tuple[int, int]  # in the source, from the equals sign on
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     name: str
     parameters: tuple[Parameter, ...]
 

@@ -1,7 +1,6 @@
 """A plan: numbered planes, and steps that each write one of them from others."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from .formats import PixelFormat, Plane
 from .mapping import Mapping
@@ -14,8 +13,7 @@ if TYPE_CHECKING:
 MIX_BITS = 24
 
 
-@dataclass(frozen=True)
-class Remap:
+class Remap(NamedTuple):
     """Moves pixels unchanged. `channels` gives each target channel's (source, channel) and
     `fills` the pixel that each of the mapping's borders shows."""
 
@@ -26,8 +24,7 @@ class Remap:
     fills: tuple[tuple[int, ...], ...]
 
 
-@dataclass(frozen=True)
-class Resample:
+class Resample(NamedTuple):
     """Makes each row a weighted sum of source rows. Columns are scaled as rows, transposed."""
 
     target: int
@@ -37,8 +34,7 @@ class Resample:
     shift: int
 
 
-@dataclass(frozen=True)
-class Mix:
+class Mix(NamedTuple):
     """Makes each sample a weighted sum of the same sample in up to three planes, plus a bias."""
 
     target: int
@@ -50,8 +46,7 @@ class Mix:
     shift: int
 
 
-@dataclass(frozen=True)
-class Custom:
+class Custom(NamedTuple):
     """Runs a user's kernel for plane `number` of a `frame_size` picture."""
 
     target: int
@@ -65,8 +60,7 @@ class Custom:
 Step: TypeAlias = Remap | Resample | Mix | Custom
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """The first planes are those of the inputs, in order."""
 
     inputs: tuple[Picture, ...]

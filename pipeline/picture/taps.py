@@ -1,8 +1,7 @@
 """Resampling weights. They are integers, so that every device gives the same bytes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +26,7 @@ _CURVES: dict[str, tuple[int, Callable[[Floats], Floats]]] = {
 METHODS = ("nearest", *_CURVES)
 
 
-@dataclass(frozen=True)
-class Taps:
+class Taps(NamedTuple):
     """Target sample i lies at `first + i * step`, counted in source samples."""
 
     source_length: int

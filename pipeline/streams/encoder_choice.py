@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import NamedTuple
 
 import av
 
@@ -78,8 +79,7 @@ class Wishes:
             raise UsageError(f"{key} follows from the picture; use format= or scale= in the chain")
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     encoding: Encoding
     operations: tuple[Operation, ...]  # what brings the chain's output to the encoder
     losses: tuple[str, ...]

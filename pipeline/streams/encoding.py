@@ -4,9 +4,9 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import av.filter
@@ -33,8 +33,7 @@ _FIELD_ORDERS = {None: 1, "top": 2, "bottom": 3}
 _INTERLEAVED_FIELD_ORDERS = {None: 1, "top": 4, "bottom": 5}
 
 
-@dataclass(frozen=True)
-class Encoding:
+class Encoding(NamedTuple):
     encoder: str
     container: Container
     picture: Picture  # as it leaves the device
@@ -53,7 +52,7 @@ class Encoding:
         """The same at a size that costs nothing to try out."""
         if self.encoder in _FIXED_SIZES or self.encoder.endswith(("nvenc", "qsv", "amf")):
             return self
-        return replace(self, picture=replace(self.picture, width=64, height=64))
+        return self._replace(picture=replace(self.picture, width=64, height=64))
 
     def describe(self, context: Any) -> None:
         """Sets what the container's header is written from."""

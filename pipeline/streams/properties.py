@@ -2,9 +2,9 @@
 
 import re
 import struct
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import av.filter
 from av import VideoFrame
@@ -30,8 +30,7 @@ _UNKEPT = {
 _FIRST_FIELDS: dict[str, Literal["top", "bottom"]] = {"T": "top", "B": "bottom"}
 
 
-@dataclass(frozen=True)
-class Mastering:
+class Mastering(NamedTuple):
     """The HDR10 mastering display: (x, y) of red, green, blue and white, and cd/m2."""
 
     points: tuple[tuple[Fraction, Fraction], ...]
@@ -39,8 +38,7 @@ class Mastering:
     brightest: Fraction
 
 
-@dataclass(frozen=True)
-class Properties:
+class Properties(NamedTuple):
     picture: Picture
     range_tag: int
     primaries: int

@@ -26,6 +26,8 @@ def open_container(file: Any, mode: str, **arguments: Any) -> Any:
 
 def fraction(value: Any, default: Fraction | int = 0) -> Fraction:
     """PyAV gives a Fraction, an AVRational or None, and zero for unknown."""
+    if value and type(value) is Fraction:
+        return value
     return Fraction(value.numerator, value.denominator) if value else Fraction(default)
 
 

@@ -4,7 +4,6 @@ FFmpeg's tables of what a container takes are wrong both ways, and silent about 
 import contextlib
 import io
 from collections.abc import Iterator
-from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -37,11 +36,11 @@ def complete(layout: Layout) -> tuple[Layout, list[str], list[str]]:
     """The layout with every track that can go in, what is lost, and notes."""
     with log.lines():
         routes, losses = _route_tracks(_miniature(layout))
-        layout = replace(layout, routes=routes)
+        layout = layout._replace(routes=routes)
         audit, lost_tags = _audit(layout)
         has_cover = any(is_cover(route.stream) for route in routes)
         if lost_tags and layout.container.is_quicktime and not has_cover:
-            layout = replace(layout, custom_tags=True)
+            layout = layout._replace(custom_tags=True)
             audit, lost_tags = _audit(layout)
     if lost_tags:
         audit.append(f"these tags are dropped: {', '.join(lost_tags)}")
@@ -53,7 +52,7 @@ def complete(layout: Layout) -> tuple[Layout, list[str], list[str]]:
 
 def _miniature(layout: Layout) -> Layout:
     video = layout.video
-    return replace(layout, video=video.miniature()) if isinstance(video, Encoding) else layout
+    return layout._replace(video=video.miniature()) if isinstance(video, Encoding) else layout
 
 
 def _route_tracks(layout: Layout) -> tuple[tuple[Route, ...], list[str]]:
@@ -66,7 +65,7 @@ def _route_tracks(layout: Layout) -> tuple[tuple[Route, ...], list[str]]:
 
     def fits(routes: tuple[Route, ...]) -> bool:
         with contextlib.suppress(*_REFUSALS):
-            try_header(replace(layout, routes=routes))
+            try_header(layout._replace(routes=routes))
             return True
         return False
 

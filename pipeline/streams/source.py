@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import av
 from av import VideoFrame
@@ -42,8 +42,7 @@ class RawVideo:
     rate: Fraction
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(NamedTuple):
     """A stretch of the video, from a keyframe's pts up to another's. None is the file's edge."""
 
     start: int | None = None

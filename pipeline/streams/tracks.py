@@ -4,8 +4,7 @@ import itertools
 import mimetypes
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 
@@ -23,8 +22,7 @@ _STALE_TAG = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(NamedTuple):
     """One way to carry a track. With no encoder, its packets are copied."""
 
     stream: Any

@@ -3,9 +3,8 @@
 import contextlib
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 
@@ -25,8 +24,7 @@ STRUCTURAL_TAG = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """What goes into an output. The video is encoded, or copied under a new display matrix."""
 
     source: Source
@@ -161,7 +159,8 @@ class Writer:
     def _mux(self, packet: AnyPacket, stream: Any) -> None:
         if packet.dts is not None and stream.type in ("audio", "video"):
             # Sound files have the odd repeated stamp, for which a muxer would end the whole job.
-            scale = fraction(packet.time_base) / fraction(stream.time_base)
+            given, wanted = packet.time_base, stream.time_base
+            scale = 1 if given == wanted else fraction(given) / fraction(wanted)
             dts = round(packet.dts * scale)
             if dts <= (last := self._last_dts.get(stream.index, dts - 1)):
                 dts = last + 1
