@@ -36,6 +36,20 @@ def say_json(value: object, file: TextIO | None = None) -> None:
     typer.echo(json.dumps(value, indent=2), file)
 
 
+@contextlib.contextmanager
+def flushed_output() -> Iterator[None]:
+    """A result that is redirected to a full disk must not pass for written."""
+    try:
+        try:
+            yield
+        finally:
+            print(end="", flush=True)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # the reader has seen enough
+            say(f"error: {error}", sys.stderr)
+        sys.exit(FAILED)
+
+
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         kind = "warning" if record.levelno >= logging.WARNING else "note"

@@ -7,6 +7,7 @@ import pyopencl as cl
 
 from ..errors import Error
 from ..picture.custom import CustomKernel
+from ..picture.formats import ceil_div
 from ..picture.signature import code_only
 from ..picture.steps import Custom
 from .launches import (
@@ -17,7 +18,6 @@ from .launches import (
     PlaneArgument,
     Target,
     TexelImage,
-    ceil_div,
     ints,
 )
 from .runtime import BuildError, defines

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pyopencl as cl
 
-from ..picture.formats import Plane
+from ..picture.formats import Plane, ceil_div
 from ..picture.steps import MIX_BITS, Mix, Remap, Resample
 from ..picture.taps import WEIGHT_BITS
 from .runtime import Runtime, defines, kernel_file
@@ -71,10 +71,6 @@ class Target(NamedTuple):
         kinds = {"VK_IMAGES": self.images, "VK_CPU": self.is_cpu, "VK_POCL": is_pocl}
         switches = {name: 1 for name, is_on in kinds.items() if is_on}
         return defines({**switches, **values}) + kernel_file("plane.h") + kernel_file(file)
-
-
-def ceil_div(size: int, unit: int) -> int:
-    return -(-size // unit)
 
 
 def ints(*values: int) -> bytes:

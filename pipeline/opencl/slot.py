@@ -7,11 +7,11 @@ from typing import Any, cast
 import numpy as np
 import pyopencl as cl
 
-from ..picture.formats import Plane
+from ..picture.formats import Plane, ceil_div
 from ..picture.memory import FramePool, Region
 from ..picture.steps import Plan
 from .devices import image_format
-from .launches import BLOCK_BYTES, FrameValue, Launch, PlaneArgument, Target, TexelImage, ceil_div
+from .launches import BLOCK_BYTES, FrameValue, Launch, PlaneArgument, Target, TexelImage
 
 _FLAGS = cl.mem_flags
 _LAYOUT = struct.Struct("4q")

@@ -14,6 +14,10 @@ Rows: TypeAlias = NDArray[np.uint8]
 """A plane's memory: rows x bytes. Each row is contiguous; the pitch may be padded or negative."""
 
 
+def ceil_div(size: int, unit: int) -> int:
+    return -(-size // unit)
+
+
 @dataclass(frozen=True)
 class Plane:
     width: int
@@ -58,7 +62,7 @@ class PixelFormat:
     def sample_bytes(self) -> int:
         return (self.depth + 7) // 8
 
-    @property
+    @cached_property
     def components(self) -> str:
         return "".join(self.planes)
 
@@ -90,7 +94,7 @@ class PixelFormat:
         planes = []
         for components in self.planes:
             across, down = self.factors(components[0])
-            size = -(-width // across), -(-height // down)
+            size = ceil_div(width, across), ceil_div(height, down)
             planes.append(Plane(*size, len(components), self.sample_bytes))
         return tuple(planes)
 

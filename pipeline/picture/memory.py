@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from .formats import Plane, Rows
+from .formats import Plane, Rows, ceil_div
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
@@ -49,7 +49,7 @@ def lay_out(planes: Sequence[Plane], alignment: int) -> tuple[list[tuple[int, in
     """Each plane's offset and pitch when they follow one another, and the total size."""
     places, size = [], 0
     for plane in planes:
-        pitch = -(-plane.row_bytes // alignment) * alignment
+        pitch = ceil_div(plane.row_bytes, alignment) * alignment
         places.append((size, pitch))
         size += pitch * plane.height
     return places, size

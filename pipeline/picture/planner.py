@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import Error, UsageError
 from . import colour
-from .formats import PixelFormat, Plane
+from .formats import PixelFormat, Plane, ceil_div
 from .mapping import Mapping
 from .orientation import Orientation
 from .picture import SITINGS, UNSPECIFIED, Picture
@@ -183,7 +183,7 @@ class Canvas:
 
     def _box(self, name: str, x: int, y: int, width: int, height: int) -> tuple[int, int, int, int]:
         across, down = self.picture.format.factors(name)
-        return x // across, y // down, -(-width // across), -(-height // down)
+        return x // across, y // down, ceil_div(width, across), ceil_div(height, down)
 
     def _rows_moved_by(self, rows: int) -> None:
         if rows % 2 and self.picture.first_field:
@@ -295,7 +295,7 @@ def _taps(before: Picture, after: Picture, component: str, axis: int, method: st
             (picture.width, picture.height)[axis],
             picture.format.factors(component)[axis],
         )
-        return -(-size // factor), (0.5 + picture.siting[axis] * (factor - 1)) / factor
+        return ceil_div(size, factor), (0.5 + picture.siting[axis] * (factor - 1)) / factor
 
     (old_length, old_place), (new_length, new_place) = grid(before), grid(after)
     step = old_length / new_length  # as in swscale, an odd size's last chroma cell counts in full

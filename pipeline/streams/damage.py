@@ -8,7 +8,7 @@ from typing import Any
 import av
 
 from ..report import Findings
-from .quirks import AnyPacket, LogLine, codec_name, fraction
+from .quirks import AnyPacket, LogLine, codec_name, fraction, is_quicktime
 from .timing import Timeline
 
 _MOST_PLACES = 20
@@ -28,7 +28,7 @@ class DamageWatch:
     def __init__(self, container: Any, video: Any, timeline: Timeline, findings: Findings) -> None:
         self._container, self._video = container, video
         self._timeline, self._findings = timeline, findings
-        self._is_indexed = container.format.name.startswith("mov,")
+        self._is_indexed = is_quicktime(container)
         self._positions = array.array("q")
         self._suspect_times: list[float] = []
         self._reported: list[float] = []

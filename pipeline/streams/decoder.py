@@ -9,12 +9,14 @@ from av import VideoFrame
 
 from ..picture.picture import MAX_SIDE
 from .damage import DamageWatch
+from .frames import converted
 from .quirks import AnyPacket, codec_name, log
 
 DECODER_LIMITS = {"max_pixels": str(MAX_SIDE * MAX_SIDE)}
 
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 _MOST_THREADS = 17
+_HARDWARE_THREADS = 3  # enough to keep it busy during a download; each holds a surface
 _MOST_KEPT_PACKETS = 600
 
 
@@ -26,18 +28,22 @@ class Decoder:
         name = _ALPHA_DECODERS.get(codec_name(stream)) if tags.get("alpha_mode") == "1" else None
         self._context = self._separate_context(name) if name else stream.codec_context
         self._context.options = dict(DECODER_LIMITS)
-        # Hardware decoding gains nothing from threads, and each would hold surfaces.
-        self._context.thread_type = "SLICE" if self._context.is_hwaccel else "AUTO"
+        self._context.thread_type = "AUTO"
+        if self._context.is_hwaccel:
+            self._context.thread_count = _HARDWARE_THREADS
         self._has_keyframe = self._had_trouble = False
         self._recent: deque[AnyPacket] = deque()
         self._last_pts: int | None = None
+        self._hardware_format: str | None = None
 
     def decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
         """With None, the frames that are still inside."""
         if packet is not None:
             self._remember(packet)
         frames = self._try(self._context, packet)
-        self._last_pts = frames[-1].pts if frames else self._last_pts
+        if frames:
+            self._last_pts = frames[-1].pts
+            self._hardware_format = frames[-1].format.name if self._context.is_hwaccel else None
         if packet is None and self._had_trouble and self._last_pts is not None:
             frames += self._recover_tail(self._last_pts)
         for frame in frames:
@@ -86,7 +92,7 @@ class Decoder:
     def _recover_tail(self, after: int) -> list[VideoFrame]:
         """PyAV stops draining a threaded decoder at an error, and loses the frames behind it.
         Without threads, an error comes at once and costs only its own frame."""
-        if not self._recent[0].is_keyframe or self._context.is_hwaccel:
+        if not self._recent[0].is_keyframe:
             return []
         context, recovered = self._separate_context(self._context.name), []
         context.thread_count = 1
@@ -96,7 +102,7 @@ class Decoder:
             except av.FFmpegError:
                 continue
         log.from_decoder_threads()
-        return recovered
+        return [converted(f, self._hardware_format or f.format.name) for f in recovered]
 
     def _separate_context(self, name: str) -> Any:
         given = self._stream.codec_context

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import av
 
 from ..errors import Error, UsageError, unknown
-from ..picture.formats import FORMATS, PixelFormat
+from ..picture.formats import FORMATS, PixelFormat, ceil_div
 from ..picture.operations import Extend, Format, Operation
 from ..picture.picture import Picture
 from ..picture.plan import make_plan
@@ -156,7 +156,7 @@ def _choices(
     own = codec_name(source.video)
     across, down = form.subsampling
     down *= 2 if picture.first_field else 1
-    width, height = -(-picture.width // across) * across, -(-picture.height // down) * down
+    width, height = ceil_div(picture.width, across) * across, ceil_div(picture.height, down) * down
     sizes = [(picture.width, picture.height), (width, height), (max(width, 16), max(height, 16))]
     for size in dict.fromkeys(sizes):
         operations = Format(form.name), Extend(*size)

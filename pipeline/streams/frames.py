@@ -9,7 +9,7 @@ from av import VideoFrame
 
 from ..errors import Error
 from ..picture.arrays import arrays_over
-from ..picture.formats import FORMATS, PixelFormat, Plane, Rows
+from ..picture.formats import FORMATS, PixelFormat, Plane, Rows, ceil_div
 from ..picture.memory import FramePool, Region
 from ..picture.picture import UNSPECIFIED, Picture
 from .quirks import has_captions
@@ -78,7 +78,7 @@ def stored_rows(frame: VideoFrame) -> list[Rows]:
         layout = picture_of(frame).planes
     else:
         across = picture_of(frame).format.subsampling[0]  # packed 4:2:2 stores whole pairs
-        row_bytes = -(-(frame.width + -frame.width % across) * form.padded_bits_per_pixel // 8)
+        row_bytes = ceil_div((frame.width + -frame.width % across) * form.padded_bits_per_pixel, 8)
         layout = (Plane(row_bytes, frame.height, 1, 1),)
     rows = [_region(plane).rows(shape) for plane, shape in zip(planes, layout, strict=False)]
     return [*rows, _region(planes[1]).memory[:1024]] if form.has_palette else rows

@@ -35,13 +35,19 @@ def has_flag(container_format: Any, name: str) -> bool:
     return bool(container_format.flags & av.format.Flags[name].value)
 
 
+def is_quicktime(container: Any) -> bool:
+    """For inputs: one demuxer reads MP4, MOV and their kin."""
+    return bool(container.format.name.startswith("mov,"))
+
+
 def side_data(frame: av.VideoFrame) -> Any:
     """A mapping that also takes the names of its keys, which its stubs don't admit."""
     return frame.side_data
 
 
 def has_captions(frame: av.VideoFrame) -> bool:
-    return "A53_CC" in side_data(frame)
+    side = side_data(frame)
+    return len(side) > 0 and "A53_CC" in side  # asked of every frame, and the lookup is slow
 
 
 def codec_name(stream: Any) -> str:

@@ -10,7 +10,7 @@ import av
 
 from .containers import Container
 from .converters import ConvertedAudio, ConvertedSubtitles, layouts_for
-from .quirks import AnyPacket, codec_name, fraction
+from .quirks import AnyPacket, codec_name, fraction, is_quicktime
 from .source import Source, is_cover
 
 _MP4_AUDIO = {"aac", "mp3", "mp2", "ac3", "eac3", "alac", "flac", "opus", "dts", "truehd"}
@@ -62,9 +62,7 @@ def is_rebuilt(stream: Any, source: Source) -> bool:
     if stream.type != "data":
         return False
     if codec_name(stream) == "bin_data":
-        is_chapters = (
-            bool(source.container.chapters()) and source.container.format.name[:4] == "mov,"
-        )
+        is_chapters = bool(source.container.chapters()) and is_quicktime(source.container)
         return is_chapters and stream.frames <= len(source.container.chapters()) + 1
     return "timecode" in stream.metadata or codec_name(stream) == "dvd_nav_packet"
 
@@ -102,7 +100,7 @@ def _is_unplayable(stream: Any, source: Source, container: Container) -> bool:
     if container.name == "nut":
         return codec.startswith(("wma", "adpcm"))  # it doesn't store their block size
     is_from_mp4 = source.container.metadata.get("major_brand", "qt").strip() != "qt"
-    is_from_mp4 &= source.container.format.name.startswith("mov,")
+    is_from_mp4 &= is_quicktime(source.container)
     is_mp4_audio = container.name == "mp4" and stream.type == "audio"
     return is_mp4_audio and codec not in _MP4_AUDIO and not is_from_mp4
 
