@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import decoded, ffmpeg, opened, pattern, run, times, tone
+from helpers import decoded, ffmpeg, opened, packets, pattern, run, times, tone
 
 import vidkernel
 from vidkernel import transcode
@@ -32,6 +32,18 @@ def test_one_bad_packet(number):
     assert result.returncode == 3
     assert result.stderr.count("warning: the input is damaged near") == 1
     assert times("out.mp4") == [n / 10 for n in range(30) if n != number]
+
+
+@pytest.mark.parametrize("number", [11, 27, 28, 29])
+def test_one_bad_packet_on_a_hardware_decoder(number):
+    """Without one, this runs in software."""
+    ffmpeg(f"{pattern(3, 10, '320x240')} -c:v libx264 -pix_fmt yuv420p -g 1 in.mp4")
+    position, size = places("in.mp4")[number]
+    overwrite("in.mp4", position, b"\xff" * size)
+    report = transcode("in.mp4", "hard.mkv", codec="ffv1", hwaccel="cuda")
+    transcode("in.mp4", "soft.mkv", codec="ffv1", hwaccel="none")
+    assert (report.frames, len(report.damage), report.losses) == (29, 1, ())
+    assert packets("hard.mkv") == packets("soft.mkv")
 
 
 def test_a_sample_of_no_bytes():
