@@ -103,11 +103,12 @@ class Conversion(Inputs):
         assert isinstance(self.layout.video, Encoding)
         return self.layout.video
 
-    def accelerate(self, backend: Backend) -> None:
+    def accelerate(self, backend: Backend, segment_frames: int | None) -> None:
         """Moves decoding to hardware where that is wanted and works."""
         name, settings = self.source.name, self.settings
+        frames = segment_frames or self.source.expected_frames or 0
         other, self.tally.hwaccel, why_not = accelerated(
-            self.source, settings.hwaccel, backend.name,
+            self.source, frames, settings.hwaccel, backend.name,
             lambda kind: Source(name, self.findings, settings.raw, kind),
         )  # fmt: skip
         self.tally.hwaccel_fallback = why_not or ""

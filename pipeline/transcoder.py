@@ -89,10 +89,10 @@ def writing(file: Any, destination: str, conversion: Conversion) -> Iterator[Wri
             raise
 
 
-def open_processor(conversion: Conversion) -> Processor:
+def open_processor(conversion: Conversion, segment_frames: int | None = None) -> Processor:
     """Opens the device and builds the kernels, so that their errors come before any output."""
     backend = conversion.open_backend()
-    conversion.accelerate(backend)
+    conversion.accelerate(backend, segment_frames)
     processor = Processor(conversion.operations, backend)
     runner = processor.prepare(tuple(conversion.pictures)).runner
     conversion.tally.device, conversion.tally.memory = backend.name, runner.memory

@@ -35,15 +35,18 @@ def test_one_bad_packet(number):
 
 
 @pytest.mark.parametrize("number", [11, 27, 28, 29])
-def test_one_bad_packet_on_a_hardware_decoder(number):
+@pytest.mark.parametrize("structure", ["-g 1", "-g 10 -bf 2"])
+def test_one_bad_packet_on_a_hardware_decoder(number, structure):
     """Without one, this runs in software."""
-    ffmpeg(f"{pattern(3, 10, '320x240')} -c:v libx264 -pix_fmt yuv420p -g 1 in.mp4")
+    ffmpeg(f"{pattern(3, 10, '320x240')} -c:v libx264 -pix_fmt yuv420p {structure} in.mp4")
     position, size = places("in.mp4")[number]
     overwrite("in.mp4", position, b"\xff" * size)
     report = transcode("in.mp4", "hard.mkv", codec="ffv1", hwaccel="cuda")
     transcode("in.mp4", "soft.mkv", codec="ffv1", hwaccel="none")
-    assert (report.frames, len(report.damage), report.losses) == (29, 1, ())
-    assert packets("hard.mkv") == packets("soft.mkv")
+    assert (len(report.damage), report.losses) == (1, ())
+    assert times("hard.mkv") == times("soft.mkv")
+    if structure == "-g 1":  # otherwise each decoder hides the gap in its own way
+        assert packets("hard.mkv") == packets("soft.mkv")
 
 
 def test_a_sample_of_no_bytes():

@@ -193,3 +193,13 @@ def test_segments_keep_alpha_tags_and_chapters():
     with opened("out.webm") as out:
         assert (out.metadata["title"], len(out.chapters())) == ("T", 1)
         assert all(p.has_sidedata("matroska_block_additional") for p in out.demux() if p.size)
+
+
+def test_hardware_decoding_must_pay_for_each_segment(monkeypatch):
+    """Every segment starts a decoder of its own."""
+    monkeypatch.setattr("vidkernel.backends.NumPyBackend.name", "NVIDIA")
+    monkeypatch.setattr("vidkernel.streams.hardware._LEAST_PIXELS", 5 * 1280 * 720)
+    ffmpeg(f"{pattern(2, 3, '1280x720')} -c:v libx264 -preset ultrafast -g 3 in.mp4")
+    options = {"device": "numpy", "preset": "ultrafast", "segment_seconds": 1}
+    assert "too short" not in transcode("in.mp4", "whole.mp4", **options).hwaccel_fallback
+    assert "too short" in transcode("in.mp4", "cut.mp4", resume=True, **options).hwaccel_fallback

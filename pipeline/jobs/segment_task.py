@@ -51,7 +51,7 @@ def encode_segment(task: SegmentTask, progress: Progress | None = None) -> None:
         replacing(str(task.path)) as temporary,
         open(temporary, "wb") as file,
     ):
-        processor = open_processor(conversion)
+        processor = open_processor(conversion, segment.frames)
         try:
             sink = SegmentWriter(file, conversion.encoding.open())
             times = run(conversion, processor, sink, progress, segment.window, segment.first_index)

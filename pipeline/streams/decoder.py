@@ -44,7 +44,7 @@ class Decoder:
         if frames:
             self._last_pts = frames[-1].pts
             self._hardware_format = frames[-1].format.name if self._context.is_hwaccel else None
-        if packet is None and self._had_trouble and self._last_pts is not None:
+        if packet is None and self._last_pts is not None and self._may_lack_tail(self._last_pts):
             frames += self._recover_tail(self._last_pts)
         for frame in frames:
             if frame.is_corrupt:
@@ -89,10 +89,18 @@ class Decoder:
         elif len(recent) > _MOST_KEPT_PACKETS:
             recent.popleft()
 
+    def _may_lack_tail(self, last_pts: int) -> bool:
+        # An error while draining shows only in the log, which is muted for hardware.
+        unseen = (p for p in self._recent if (p.pts or 0) > last_pts and not p.is_discard)
+        return self._had_trouble or (self._context.is_hwaccel and any(unseen))
+
     def _recover_tail(self, after: int) -> list[VideoFrame]:
         """PyAV stops draining a threaded decoder at an error, and loses the frames behind it.
         Without threads, an error comes at once and costs only its own frame."""
+        is_muted = self._context.is_hwaccel
         if not self._recent[0].is_keyframe:
+            if is_muted and not self._had_trouble:
+                self._watch.report(None, "the last frames are lost")
             return []
         context, recovered = self._separate_context(self._context.name), []
         context.thread_count = 1
@@ -100,7 +108,8 @@ class Decoder:
             try:
                 recovered += [f for f in context.decode(packet) if (f.pts or 0) > after]
             except av.FFmpegError:
-                continue
+                if is_muted and packet and (packet.pts or 0) > after:
+                    self._watch.report(None, "a frame is lost")
         log.from_decoder_threads()
         return [converted(f, self._hardware_format or f.format.name) for f in recovered]
 

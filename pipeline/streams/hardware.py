@@ -19,7 +19,7 @@ def check_hwaccel(wanted: str) -> None:
 
 
 def accelerated(
-    source: Source, wanted: str, device: str, reopen: Callable[[str], Source]
+    source: Source, frames: int, wanted: str, device: str, reopen: Callable[[str], Source]
 ) -> tuple[Source | None, str, str | None]:
     """The same input on a hardware decoder and that decoder's kind, or a reason for software."""
     if wanted == "none" or (wanted == "auto" and "NVIDIA" not in device.upper()):
@@ -27,7 +27,7 @@ def accelerated(
     kind = "cuda" if wanted == "auto" else wanted
     obstacle = "a pipe can't be opened twice" if is_pipe(source.name) else None
     if wanted == "auto":
-        obstacle = obstacle or _why_not_worth_it(source)
+        obstacle = obstacle or _why_not_worth_it(source, frames)
     if obstacle is None:
         try:
             other = reopen(kind)
@@ -41,7 +41,7 @@ def accelerated(
     return None, "none", obstacle
 
 
-def _why_not_worth_it(source: Source) -> str | None:
+def _why_not_worth_it(source: Source, frames: int) -> str | None:
     picture = source.properties.picture
     # For these two, the standards fix every bit that a decoder puts out.
     if codec_name(source.video) not in ("h264", "hevc"):
@@ -50,6 +50,6 @@ def _why_not_worth_it(source: Source) -> str | None:
         return "hardware is used by default only for progressive 4:2:0"
     if picture.height * picture.width < 1280 * 720:
         return "the picture is too small for hardware to be faster"
-    if (source.expected_frames or 0) * picture.width * picture.height < _LEAST_PIXELS:
-        return "the clip is too short to repay starting the hardware"
+    if frames * picture.width * picture.height < _LEAST_PIXELS:
+        return "the clip or segment is too short to repay starting the hardware"
     return None
