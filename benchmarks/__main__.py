@@ -12,8 +12,9 @@ from . import gpu, jobs, library, whole_process
 from .harness import Bench, count_frames
 
 ANYWHERE = [
-    whole_process.transcode, whole_process.kernels, whole_process.tag_only, whole_process.start_up,
-    whole_process.memory, library.stage, library.endurance, jobs.resume, jobs.batch, jobs.workers,
+    whole_process.transcode, whole_process.long_transcode, whole_process.kernels,
+    whole_process.tag_only, whole_process.start_up, whole_process.memory, library.stage,
+    library.endurance, jobs.resume, jobs.batch, jobs.workers,
 ]  # fmt: skip
 ON_A_GPU = [gpu.gpu_kernels, gpu.gpu_transfers, gpu.gpu_transcode]
 PARTS = {part.__name__: part for part in ANYWHERE + ON_A_GPU}

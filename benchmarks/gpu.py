@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from vidkernel import Stage
 
-from .harness import Row, count_frames
+from .harness import Row, count_frames, cpu_seconds
 from .library import noise
 from .whole_process import against_peers
 
@@ -143,3 +143,7 @@ def gpu_transcode(bench):
         source = bench.looped(loops)
         work = f"Flip, ultrafast, {count_frames(source):,} frames"
         yield from against_peers(bench, work, source, "vflip", "ultrafast", 1.25)
+    name, ffmpeg = next(bench.peers())
+    ours = cpu_seconds(bench.ours(source, "vflip", "ultrafast"))
+    peer = cpu_seconds(bench.theirs(ffmpeg, source, "vflip", "ultrafast"))
+    yield Row(f"{work}, CPU time", name, f"{ours:.0f} s", f"{peer:.0f} s", ours / peer, "x CPU")

@@ -1,6 +1,7 @@
 """Inputs, timing, output checks and result rows."""
 
 import itertools
+import os
 import statistics
 import subprocess
 import sys
@@ -106,6 +107,14 @@ def measure(command):
     started = time.perf_counter()
     subprocess.run([*map(str, command)], stdout=subprocess.DEVNULL, check=True)
     return time.perf_counter() - started
+
+
+def cpu_seconds(command):
+    """User and system time, over all cores."""
+    before = os.times()
+    measure(command)
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
 
 
 def peak_memory(command):

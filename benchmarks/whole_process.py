@@ -4,6 +4,13 @@ from pathlib import Path
 
 from .harness import Row, count_frames, measure, peak_memory
 
+JOBS = [
+    ("Flip", "vflip", "veryfast", 1.0),
+    ("Flip", "vflip", "ultrafast", 0.9),
+    ("Turn", "transpose=1", "ultrafast", 1.0),
+    ("Turn and scale", "transpose=1,scale=720:1280", "ultrafast", 0.9),
+]
+
 
 def against_peers(bench, work, source, chain, preset, least):
     bench.warm(chain)
@@ -16,13 +23,16 @@ def against_peers(bench, work, source, chain, preset, least):
 
 
 def transcode(bench):
-    for work, chain, preset, least in [
-        ("Flip", "vflip", "veryfast", 1.0),
-        ("Flip", "vflip", "ultrafast", 0.9),
-        ("Turn", "transpose=1", "ultrafast", 1.0),
-        ("Turn and scale", "transpose=1,scale=720:1280", "ultrafast", 0.9),
-    ]:
+    for work, chain, preset, least in JOBS:
         yield from against_peers(bench, f"{work}, {preset}", bench.clip, chain, preset, least)
+
+
+def long_transcode(bench):
+    """Start-up weighs a quarter as much here."""
+    source = bench.looped(4)
+    for work, chain, preset, least in JOBS:
+        work = f"{work}, {preset}, {count_frames(source):,} frames"
+        yield from against_peers(bench, work, source, chain, preset, least)
 
 
 def kernels(bench):
