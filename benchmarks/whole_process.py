@@ -30,8 +30,9 @@ def transcode(bench):
 def long_transcode(bench):
     """Start-up weighs a quarter as much here."""
     source = bench.looped(4)
+    frames = count_frames(source)
     for work, chain, preset, least in JOBS:
-        work = f"{work}, {preset}, {count_frames(source):,} frames"
+        work = f"{work}, {preset}, {frames:,} frames"
         yield from against_peers(bench, work, source, chain, preset, least)
 
 

@@ -32,14 +32,14 @@ class Crew:
 
     def take(self, items: queue.SimpleQueue[Any]) -> Any:
         started = time.perf_counter()
-        while not self._errors:
+        while True:
+            self.check()
             try:
                 item = items.get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 continue
             self._idle.seconds = self.idle_seconds + time.perf_counter() - started
             return item
-        raise _StoppedError
 
     @contextlib.contextmanager
     def working(self, *tasks: Callable[[], None], on_pipes: bool) -> Iterator[None]:
