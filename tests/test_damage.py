@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import decoded, ffmpeg, opened, packets, pattern, run, times, tone
+from helpers import X264, decoded, ffmpeg, opened, packets, pattern, run, times, tone
 
 import vidkernel
 from vidkernel import transcode
@@ -38,7 +38,7 @@ def test_one_bad_packet(number):
 @pytest.mark.parametrize("structure", ["-g 1", "-g 10 -bf 2"])
 def test_one_bad_packet_on_a_hardware_decoder(number, structure):
     """Without one, this runs in software."""
-    ffmpeg(f"{pattern(3, 10, '320x240')} -c:v libx264 -pix_fmt yuv420p {structure} in.mp4")
+    ffmpeg(f"{pattern(3, 10, '320x240')} {X264} {structure} in.mp4")
     position, size = places("in.mp4")[number]
     overwrite("in.mp4", position, b"\xff" * size)
     report = transcode("in.mp4", "hard.mkv", codec="ffv1", hwaccel="cuda")
@@ -69,7 +69,8 @@ def test_errors_inside_a_frame(codec):
     overwrite("in.mkv", position + offset, np.random.default_rng(0).bytes(size // 3))
     report = transcode("in.mkv", "out.mkv", codec="ffv1")
     assert report.damage
-    assert report.frames >= 30
+    # HEVC's decoder also drops the frames that depend on the lost one, as it does in FFmpeg.
+    assert report.frames >= (30 if "265" in codec else 40)
 
 
 @pytest.mark.parametrize(
