@@ -19,7 +19,7 @@ from .streams.containers import container_for
 from .streams.encoding import FrameEncoder
 from .streams.output_file import check_destination, replacing
 from .streams.quirks import AnyPacket, log, reason
-from .streams.source import PIPE, Window, is_pipe
+from .streams.source import PIPE, FileOrPipe, Window, is_pipe
 from .streams.writer import Writer
 from .threads import Channel, Crew
 
@@ -60,7 +60,7 @@ def output_file(name: str, destination: str, settings: Settings) -> Iterator[Any
     if destination == PIPE:
         if os.isatty(1):
             raise Error("won't write video to a terminal; pipe it, or name a file")
-        with open(1, "wb", 0, closefd=False) as standard_output:
+        with FileOrPipe(1, "wb", closefd=False) as standard_output:
             yield standard_output
     else:
         check_destination(destination, [name, *settings.further_inputs], settings.overwrite)

@@ -5,19 +5,22 @@ import hashlib
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..errors import Error, UsageError
+from .source import is_pipe
 
 
 def check_destination(destination: str, inputs: Iterable[str], overwrite: bool) -> None:
+    if is_pipe(destination) or (os.path.exists(destination) and not os.path.isfile(destination)):
+        raise Error(f"can't write {destination}: it is not a regular file ('-' writes to a pipe)")
     if not os.path.exists(destination):
         return
-    if any(os.path.exists(name) and os.path.samefile(name, destination) for name in inputs):
+    files = [name for name in inputs if not is_pipe(name) and os.path.exists(name)]
+    if any(os.path.samefile(name, destination) for name in files):
         raise UsageError(f"{destination} is the input; write to another file")
-    if not os.path.isfile(destination):
-        raise Error(f"can't write {destination}: it is not a regular file ('-' writes to a pipe)")
     if not overwrite:
         raise Error(f"{destination} exists; use -y to replace it")
 
@@ -37,7 +40,8 @@ def replacing(
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())  # or a power cut could leave the name on an empty file
         check_destination(destination, [], overwrite)  # it may have appeared meanwhile
-        if final.exists():
+        # Windows' only mode is read-only, which would keep the temporary file from being removed.
+        if final.exists() and sys.platform != "win32":
             shutil.copymode(final, temporary)
         temporary.replace(final)
     except OSError as error:

@@ -29,6 +29,7 @@ from .timing import FrameClock, Timeline, frame_rate
 PIPE = "-"
 RAW_SUFFIXES = (".nv12", ".yuv")
 
+_WINDOWS_PIPE_FOLDERS = ("\\\\.\\pipe\\", "\\\\?\\pipe\\")
 _TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}  # demuxers that take text files for video
 _MOST_UNDECODABLE = 1000
 _SAMPLE_SEARCH = 100  # packets to look through for one of each audio track
@@ -55,10 +56,20 @@ def is_cover(stream: Any) -> bool:
 
 
 def is_pipe(name: str) -> bool:
+    # Windows opens a pipe to look at it, which would use up its one connection.
+    if name == PIPE or os.path.normcase(name).startswith(_WINDOWS_PIPE_FOLDERS):
+        return True
     try:
-        return name == PIPE or stat.S_ISFIFO(os.stat(name).st_mode)
+        return stat.S_ISFIFO(os.stat(name).st_mode)
     except (OSError, ValueError):
         return False
+
+
+class FileOrPipe(io.FileIO):
+    """Windows lets a seek on a pipe succeed without moving, so FFmpeg must be told not to try."""
+
+    def seekable(self) -> bool:
+        return not stat.S_ISFIFO(os.fstat(self.fileno()).st_mode) and super().seekable()
 
 
 class Source:
@@ -184,7 +195,7 @@ class Source:
         # image's name isn't taken for a numbered sequence.
         if is_pipe(self.name) or "%" in file:
             descriptor = os.dup(0) if self.name == PIPE else os.open(self.name, os.O_RDONLY)
-            file = self._cleanup.enter_context(io.FileIO(descriptor))
+            file = self._cleanup.enter_context(FileOrPipe(descriptor))
         return open_container(
             file, "r", container_options=options, options=dict(DECODER_LIMITS), **arguments
         )
