@@ -6,7 +6,8 @@ from .process import tuned
 def main() -> None:
     with tuned():
         from .app import app
-        from .terminal import flushed_output
+        from .terminal import escape_unprintable_output, flushed_output
 
+        escape_unprintable_output()
         with flushed_output():
-            app(prog_name="vidkernel")
+            app(prog_name="vidkernel", windows_expand_args=False)  # a name is never a pattern

@@ -1,6 +1,7 @@
 """Messages, progress and exit statuses."""
 
 import contextlib
+import io
 import json
 import logging
 import os
@@ -26,6 +27,12 @@ _CONTROL = re.compile(
 def printable(text: str) -> str:
     """File names and tags can hold escape codes, which a terminal would obey."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def escape_unprintable_output() -> None:
+    """A legacy code page lacks most characters. Python does the same for standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def say(text: str, file: TextIO | None = None) -> None:
@@ -69,7 +76,7 @@ def running(quiet: bool = False) -> Iterator[None]:
         if len(received) == 1:  # a second must not break off the cleaning up
             raise KeyboardInterrupt
 
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
         number = getattr(signal, name, None)
         if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
             signal.signal(number, stop)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import glob
 import os
 import sys
 from collections import Counter
@@ -64,6 +65,8 @@ def batch(
       vidkernel batch a.mov b.mov --out-dir web/ --format mp4 --vf scale=-2:720
     """
     as_json, quiet = flags.pop("as_json"), flags.pop("quiet")
+    if sys.platform == "win32":  # its shells leave wildcards to the program
+        inputs = [match for name in inputs for match in _expand_wildcards(name)]
     with running(quiet), _executor(flags.pop("scheduler")) as executor:
         from ..jobs.batch import batch
 
@@ -78,6 +81,11 @@ def batch(
         if not quiet:
             say(", ".join(f"{count} {status}" for status, count in counts.items()))
     raise typer.Exit(FAILED if counts["failed"] else DAMAGED if counts["damaged"] else 0)
+
+
+def _expand_wildcards(name: str) -> list[str]:
+    """Only * and ? are wildcards, and no Windows file has those in its name. Brackets are plain."""
+    return sorted(glob.glob(name.replace("[", "[[]"))) or [name]
 
 
 def _executor(scheduler: str | None) -> contextlib.AbstractContextManager[Any]:
