@@ -50,9 +50,9 @@ class State:
                 self._remove(
                     "*.segment", ".vidkernel-*.part", "manifest.json", "joined.json", "lock"
                 )
-                with contextlib.suppress(OSError):
-                    self.folder.rmdir()
-            lock.release()
+            lock.release()  # on Windows, which can't remove an open file, this removes the lock
+            with contextlib.suppress(OSError):
+                self.folder.rmdir()  # only if it is empty
 
     def begin(self, identity: dict[str, str], restart: bool, findings: Findings) -> None:
         """`identity` has a digest of each thing that the segments depend on."""

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 Outcomes: TypeAlias = Generator[tuple[Task, Result | Error], None, None]
 
 _CLEAN_UP_SECONDS = 10
+_POLL_SECONDS = 0.2  # on Windows, Ctrl-C is noticed only between waits
 _busy = threading.Lock()
 
 
@@ -34,8 +36,10 @@ def run_all(
     if executor:
         futures = {executor.submit(function, task): task for task in tasks}
         try:
-            for future in concurrent.futures.as_completed(futures):
-                yield futures[future], _outcome(future.result)
+            while futures:
+                with contextlib.suppress(TimeoutError):
+                    for future in concurrent.futures.as_completed(futures, _POLL_SECONDS):
+                        yield futures.pop(future), _outcome(future.result)
         finally:
             for future in futures:
                 future.cancel()
@@ -91,7 +95,7 @@ def _run_locally(
             while waiting and len(running) < jobs:
                 running[pool.submit(_work, function, waiting[0])] = waiting[0]
                 waiting.popleft()
-            done = concurrent.futures.wait(running, return_when="FIRST_COMPLETED").done
+            done = concurrent.futures.wait(running, _POLL_SECONDS, "FIRST_COMPLETED").done
             whole = [f for f in done if not isinstance(f.exception(), BrokenExecutor)]
             for future in whole:
                 yield running.pop(future), _outcome(future.result)
@@ -129,5 +133,7 @@ def _start_worker(lifeline: Any, counter: Any) -> None:
         leave()
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, interrupt)
     threading.Thread(target=follow_parent, daemon=True).start()
