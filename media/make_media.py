@@ -1,5 +1,8 @@
 """Makes the sample clips and their expected hashes. Needs the ffmpeg command, and no vidkernel:
-the hashes must come from filters that share nothing with ours."""
+the hashes must come from filters that share nothing with ours.
+
+The scale and format hashes are the exception, since FFmpeg rounds differently. They pin the bytes
+that vidkernel 0.1.0 gave with `vidkernel hash odd-size.mkv --vf CHAIN --device numpy`."""
 
 import subprocess
 from pathlib import Path
