@@ -2,7 +2,7 @@
 // conversions. An item does 16 samples. Built with TERMS, SOURCE_BYTES, SAMPLE_BYTES and MIX_BITS.
 
 #define TERM(plane, weight) \
-    convert_long16(vk_read_samples(VK_PASS(plane), SOURCE_BYTES, x, y) >> source_shift) * weight
+    VK_CONVERT(long16, vk_read_samples(VK_PASS(plane), SOURCE_BYTES, x, y) >> source_shift) * weight
 
 VK_KERNEL void mix_planes(VK_TARGET(target),
 #if TERMS > 0
@@ -19,6 +19,6 @@ VK_KERNEL void mix_planes(VK_TARGET(target),
     if (TERMS > 1) sum += TERM(b, weights.y);
     if (TERMS > 2) sum += TERM(c, weights.z);
 #endif
-    int16 samples = clamp(convert_int16(sum >> MIX_BITS), (int16)0, (int16)peak);
+    int16 samples = vk_clip(VK_CONVERT(int16, sum >> MIX_BITS), peak);
     vk_write_samples(VK_PASS(target), SAMPLE_BYTES, x, y, samples << shift);
 }

@@ -11,6 +11,21 @@
 #define VK_JOIN_(a, b) a##b
 #define VK_JOIN(a, b) VK_JOIN_(a, b)
 
+// Never call a built-in function on a vector of more than 16 bytes. PoCL's wheel can link built-ins
+// that were compiled for another processor and take wide vectors in other registers, as on AMD
+// Zen 4. Operators are safe, and these two stand in for convert_TYPE and clamp.
+#ifdef VK_POCL
+#define VK_CONVERT(type, vector) __builtin_convertvector(vector, type)
+#else
+#define VK_CONVERT(type, vector) convert_##type(vector)
+#endif
+
+VK_INLINE int16 vk_clip(int16 samples, int peak)
+{
+    samples = samples < 0 ? 0 : samples;
+    return samples > peak ? peak : samples;
+}
+
 // A layout is (offset of the first row, pitch, bytes in a row, rows).
 #define VK_PASS(name) name, name##_layout
 #define VK_ROW_BYTES(name) ((int)name##_layout.s2)
@@ -150,18 +165,19 @@ VK_INLINE void vk_write_block(VK_TARGET(plane), int x, int y, uchar16 block)
 VK_INLINE int16 vk_read_samples(VK_SOURCE(plane), int sample_bytes, int x, int y)
 {
     if (sample_bytes == 1)
-        return convert_int16(vk_read_block(VK_PASS(plane), x, y));
-    return convert_int16((ushort16)(as_ushort8(vk_read_block(VK_PASS(plane), 2 * x, y)),
-                                    as_ushort8(vk_read_block(VK_PASS(plane), 2 * x + 16, y))));
+        return VK_CONVERT(int16, vk_read_block(VK_PASS(plane), x, y));
+    ushort16 samples = (ushort16)(as_ushort8(vk_read_block(VK_PASS(plane), 2 * x, y)),
+                                  as_ushort8(vk_read_block(VK_PASS(plane), 2 * x + 16, y)));
+    return VK_CONVERT(int16, samples);
 }
 
 VK_INLINE void vk_write_samples(VK_TARGET(plane), int sample_bytes, int x, int y, int16 samples)
 {
     if (sample_bytes == 1) {
-        vk_write_block(VK_PASS(plane), x, y, convert_uchar16(samples));
+        vk_write_block(VK_PASS(plane), x, y, VK_CONVERT(uchar16, samples));
         return;
     }
-    vk_write_block(VK_PASS(plane), 2 * x, y, as_uchar16(convert_ushort8(samples.lo)));
+    vk_write_block(VK_PASS(plane), 2 * x, y, as_uchar16(VK_CONVERT(ushort8, samples.lo)));
     if (2 * x + 16 < VK_ROW_BYTES(plane))
-        vk_write_block(VK_PASS(plane), 2 * x + 16, y, as_uchar16(convert_ushort8(samples.hi)));
+        vk_write_block(VK_PASS(plane), 2 * x + 16, y, as_uchar16(VK_CONVERT(ushort8, samples.hi)));
 }

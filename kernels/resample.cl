@@ -4,7 +4,7 @@
 #define TOGETHER (RUNS < 4 ? 1 : 4)  // runs that share the work of looking up each tap
 
 #if SAMPLE_BYTES == 1
-#define READ_WHOLE(x, row) convert_int16(vk_read16(VK_PASS(source), x, row))
+#define READ_WHOLE(x, row) VK_CONVERT(int16, vk_read16(VK_PASS(source), x, row))
 #else
 #define READ_WHOLE(x, row) vk_read_samples(VK_PASS(source), SAMPLE_BYTES, x, row)
 #endif
@@ -12,9 +12,7 @@
 VK_INLINE void finish(VK_TARGET(target), int x, int y, int16 sum, int peak, int shift)
 {
     sum = (sum + (1 << (WEIGHT_BITS + shift - 1))) >> (WEIGHT_BITS + shift);
-    sum = sum < 0 ? 0 : sum;
-    sum = sum > peak ? peak : sum;
-    vk_write_samples(VK_PASS(target), SAMPLE_BYTES, x, y, sum << shift);
+    vk_write_samples(VK_PASS(target), SAMPLE_BYTES, x, y, vk_clip(sum, peak) << shift);
 }
 
 VK_KERNEL void resample(VK_TARGET(target), VK_SOURCE(source), global const short2 *taps,
@@ -35,7 +33,7 @@ VK_KERNEL void resample(VK_TARGET(target), VK_SOURCE(source), global const short
             short2 tap = taps[i];
 #pragma unroll
             for (int run = 0; run < TOGETHER; run++)
-                sums[run] += READ_WHOLE(x + 16 * run, tap.x) * convert_int16((short16)tap.y);
+                sums[run] += READ_WHOLE(x + 16 * run, tap.x) * VK_CONVERT(int16, (short16)tap.y);
         }
 #pragma unroll
         for (int run = 0; run < TOGETHER; run++)
