@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 
-from vidkernel.opencl.selection import choose
+from vidkernel.opencl.selection import candidates, working
 
 from . import gpu, jobs, library, whole_process
 from .harness import Bench, count_frames
@@ -35,7 +35,7 @@ with tempfile.TemporaryDirectory() as folder:
         "clip.mp4", "-f", "lavfi", "-i", "testsrc2=1920x1080:r=25,noise=alls=6:allf=t",
         "-frames", 396, "-preset", "veryfast", "-crf", 24, "-g", 50,
     )  # fmt: skip
-    device = choose(asked.device)
+    device = next(working(candidates(asked.device)))
     print(f"{device.name} ({device.driver}), {len(os.sched_getaffinity(0))} cores,", end=" ")
     print(f"Python {platform.python_version()}, av {av.__version__},", end=" ")
     print(f"{count_frames(bench.clip)} frames, medians of {asked.runs}\n")

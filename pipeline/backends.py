@@ -1,13 +1,19 @@
 """What a stage needs from a back end, and the NumPy one for when no device works."""
 
+import contextlib
+import importlib
 import threading
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
-from .errors import UsageError, unknown
+from .errors import NoWorkingDeviceError, UnprovedError, UsageError, unknown
 from .picture import reference
 from .picture.memory import Bytes, Region, aligned_bytes
-from .picture.steps import Plan
+from .picture.steps import Recipe
+from .picture.user_step import Custom
+
+if TYPE_CHECKING:
+    from .opencl.devices import Device
 
 MEMORY_KINDS = ("auto", "image", "buffer")
 
@@ -36,46 +42,137 @@ class Runner(Protocol):
 
 
 class Backend(Protocol):
-    name: str
-    is_gpu: bool
-
+    @property
+    def name(self) -> str: ...
+    @property
+    def is_gpu(self) -> bool: ...
     @property
     def context(self) -> Any: ...
+    @property
+    def cuda_number(self) -> int | None: ...
     def host_memory(self, size: int) -> Bytes: ...
-    def runner(self, plan: Plan, slot_count: int, surfaces: Sequence[Region] = ()) -> Runner: ...
+    def runner(
+        self, recipe: Recipe, slot_count: int, surfaces: Sequence[Region] = ()
+    ) -> Runner: ...
     def locate_buffer(self, buffer: Any) -> tuple[Any, int, int]: ...
     def check_events(self, events: Sequence[Any]) -> None: ...
 
 
-def open_backend(device: str | int, memory: str, queue: Any = None) -> tuple[Backend, str | None]:
-    """The back end, and a warning if `auto` had to settle for NumPy."""
+def open_backend(
+    device: str | int, memory: str, warn: Callable[[str], None], queue: Any = None
+) -> Backend:
+    """`warn` is told whenever a device is passed over because it failed a proof."""
     if memory not in MEMORY_KINDS:
         raise unknown("kind of memory", memory, MEMORY_KINDS)
-    if device == "numpy" and queue is None:
-        return NumPyBackend(), None
+    if queue is not None:
+        from .opencl.backend import DeviceBackend
+
+        return DeviceBackend.on_queue(queue, memory)
+    return NumPyBackend() if device == "numpy" else FirstThatWorks(str(device), memory, warn)
+
+
+class FirstThatWorks:
+    """The best device that matches, until it fails a proof. Then the next, and for `auto` at last
+    NumPy."""
+
+    def __init__(self, wanted: str, memory: str, warn: Callable[[str], None]) -> None:
+        self._wanted, self._memory, self._warn = wanted, memory, warn
+        self._untried: list[Device] = []
+        failure = None
+        try:
+            self._untried = _candidates(wanted)
+        except NoWorkingDeviceError as error:
+            failure = error
+        self._current = self._next(failure)
+
+    @property
+    def name(self) -> str:
+        return self._current.name
+
+    @property
+    def is_gpu(self) -> bool:
+        return self._current.is_gpu
+
+    @property
+    def context(self) -> Any:
+        return self._current.context
+
+    @property
+    def cuda_number(self) -> int | None:
+        return self._current.cuda_number
+
+    def host_memory(self, size: int) -> Bytes:
+        return self._current.host_memory(size)
+
+    def runner(self, recipe: Recipe, slot_count: int, surfaces: Sequence[Region] = ()) -> Runner:
+        while True:
+            try:
+                return self._current.runner(recipe, slot_count, surfaces)
+            except UnprovedError as failure:
+                needs_a_device = any(isinstance(step, Custom) for step in recipe.steps)
+                is_bound = not all(region.on_host for region in surfaces)
+                if is_bound or (needs_a_device and not self._untried):
+                    raise
+                self._current = self._next(failure)
+
+    def locate_buffer(self, buffer: Any) -> tuple[Any, int, int]:
+        return self._current.locate_buffer(buffer)
+
+    def check_events(self, events: Sequence[Any]) -> None:
+        self._current.check_events(events)
+
+    def _next(self, failure: NoWorkingDeviceError | None) -> Backend:
+        while self._untried:
+            device = self._untried.pop(0)
+            try:
+                backend = _open_device(device, self._memory)
+            except UnprovedError as error:
+                failure = failure or error
+                continue
+            if failure:
+                self._warn(f"running on {device.name} ({device.driver}): {failure}")
+            return backend
+        assert failure
+        if self._wanted != "auto":
+            raise failure
+        self._warn(f"running on NumPy, which is slower: {failure}")
+        return NumPyBackend()
+
+
+def _candidates(wanted: str) -> "list[Device]":
+    from .opencl import start_up
+
+    if start_up.is_forked():  # before any import, whose lock the fork may have copied
+        raise NoWorkingDeviceError(start_up.FORKED)
+    try:
+        from .opencl import selection
+    except ImportError as error:  # as where the system has no OpenCL library at all
+        raise NoWorkingDeviceError(
+            f"OpenCL can't be loaded ({error}). To fix it, install your GPU's driver, or "
+            "Intel's CPU runtime: pip install intel-opencl-rt intel-cmplr-lib-rt"
+        ) from None
+    return selection.candidates(wanted)
+
+
+def _open_device(device: "Device", memory: str) -> Backend:
     from .opencl import selection
     from .opencl.backend import DeviceBackend
     from .opencl.runtime import open_runtime
 
-    if queue is not None:
-        return DeviceBackend.on_queue(queue, memory), None
-    try:
-        return DeviceBackend(open_runtime(selection.choose(str(device), memory)), memory), None
-    except selection.NoWorkingDeviceError as error:
-        if device != "auto":
-            raise
-        return NumPyBackend(), f"running on NumPy, which is slower: {error}"
+    selection.require_flip(device, memory)
+    return DeviceBackend(open_runtime(device), memory)
 
 
 def start_loading(device: str) -> None:
     """Loads the OpenCL runtimes in the background, while the caller opens its files."""
 
     def load() -> None:
-        from .opencl.devices import list_devices
-
-        list_devices()
+        with contextlib.suppress(NoWorkingDeviceError):  # said again when a device is asked for
+            _candidates("auto")
 
     if device != "numpy":
+        # This sets the environment, which isn't safe beside other threads.
+        importlib.import_module(".opencl", __package__)
         threading.Thread(target=load, name="vidkernel-load").start()
 
 
@@ -83,12 +180,13 @@ class NumPyBackend:
     name = "numpy"
     is_gpu = False
     context = None
+    cuda_number = None
 
     def host_memory(self, size: int) -> Bytes:
         return aligned_bytes(size)
 
-    def runner(self, plan: Plan, slot_count: int, surfaces: Sequence[Region] = ()) -> Runner:
-        return _NumPyRunner(plan)
+    def runner(self, recipe: Recipe, slot_count: int, surfaces: Sequence[Region] = ()) -> Runner:
+        return _NumPyRunner(recipe)
 
     def locate_buffer(self, buffer: Any) -> tuple[Any, int, int]:
         raise UsageError("a stage on NumPy can't use OpenCL buffers")
@@ -101,10 +199,12 @@ class NumPyBackend:
 class _NumPyRunner:
     memory = "host"
 
-    def __init__(self, plan: Plan) -> None:
-        reference.check_runs(plan)
+    def __init__(self, recipe: Recipe) -> None:
+        for step in recipe.steps:
+            if isinstance(step, Custom):
+                raise step.needs_a_device()
         self.notes: list[str] = []
-        self._plan = plan
+        self._recipe = recipe
 
     def start(
         self,
@@ -114,9 +214,10 @@ class _NumPyRunner:
         time: float,
         wait_for: Sequence[Any] = (),
     ) -> Work:
-        plan = self._plan
-        read = [*map(Region.rows, sources, plan.planes)]
-        reference.run(plan, read, [*map(Region.rows, targets, plan.output.planes)])
+        recipe = self._recipe
+        read = [*map(Region.rows, sources, recipe.planes)]
+        results = [recipe.planes[number] for number in recipe.results]
+        reference.run(recipe, read, [*map(Region.rows, targets, results)])
         return _Done()
 
     def finish(self) -> None:

@@ -55,10 +55,7 @@ class Inputs:
         ]
 
     def open_backend(self) -> Backend:
-        backend, warning = open_backend(self.settings.device, self.settings.memory)
-        if warning:
-            self.findings.warn(warning)
-        return backend
+        return open_backend(self.settings.device, self.settings.memory, self.findings.warn)
 
     def pairing(self) -> Pairing:
         return Pairing([other.frames() for other in self.further])
@@ -167,7 +164,7 @@ class Conversion(Inputs):
         )
         self.operations += choice.operations
         plan = make_plan(self.operations, *self.pictures)
-        self.passes, self._encoder = plan.passes, choice.encoding.encoder
+        self.passes, self._encoder = plan.recipe.passes, choice.encoding.encoder
         self._losses += [*plan.losses, *choice.losses]
         self._losses += self._side_losses(source.properties.unkept, source.has_captions)
         self.findings.note(*choice.notes)

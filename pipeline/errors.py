@@ -12,6 +12,14 @@ class UsageError(Error):
     """The request is wrong in itself: an unknown filter, codec or device, or a bad argument."""
 
 
+class NoWorkingDeviceError(Error):
+    """The message names the fix."""
+
+
+class UnprovedError(NoWorkingDeviceError):
+    """A device gave a wrong result, or crashed, when one of its programs was proved."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a mistyped name, with the nearest right one or a short list of choices."""
     choices = sorted(known)

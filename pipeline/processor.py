@@ -12,8 +12,7 @@ from .backends import Backend, Runner, Work
 from .picture.memory import FramePool, Region
 from .picture.operations import Operation
 from .picture.picture import Picture
-from .picture.plan import make_plan
-from .picture.steps import Plan
+from .picture.plan import Plan, make_plan
 from .streams import frames
 
 Result = TypeVar("Result")
@@ -65,7 +64,10 @@ class Processor:
             if len(self._prepared) == _PLANS_KEPT:
                 self._prepared.pop(next(iter(self._prepared))).runner.finish()
             plan = make_plan(self.operations, *pictures)
-            runner = self.backend.runner(plan, self.in_flight, surfaces)
+            context = self.backend.context
+            runner = self.backend.runner(plan.recipe, self.in_flight, surfaces)
+            if self.backend.context is not context:  # that device failed a proof
+                self.close()
             capacity = self.in_flight + _SPARE_FRAMES
             prepared = Prepared(plan, runner, self.backend.host_memory, capacity)
             self._prepared[key] = prepared

@@ -1,11 +1,14 @@
 """Frames in, frames out: the library's stage."""
 
 import concurrent.futures
+import contextlib
 import itertools
 import logging
+import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, Self, TypeVar, overload
 
 from av import VideoFrame
@@ -18,7 +21,7 @@ from .picture.memory import FramePool, Region
 from .picture.picture import Picture
 from .picture.plan import make_plan
 from .processor import Pending, Prepared, Processor
-from .surface import Surface, overlap, regions_in
+from .surface import Surface, mark_tiles, overlap, regions_in
 
 Result = TypeVar("Result")
 Frame = TypeVar("Frame", VideoFrame, Array, Sequence[Array])
@@ -49,19 +52,11 @@ class Stage:
         if in_flight is not None and in_flight < 1:
             raise UsageError("in_flight must be at least 1")
         operations = parse_chain(chain)
-        self._backend, warning = open_backend(device, memory, queue)
-        if warning:
-            _log.warning("%s", warning)
+        self._backend = open_backend(device, memory, partial(_log.warning, "%s"), queue)
         self._processor = Processor(operations, self._backend, in_flight)
-        # A thread for each frame in flight waits on its marker event. pyopencl's callbacks would
-        # start a new thread each time, at a cost that shows at thousands of frames a second.
-        self._waiters = concurrent.futures.ThreadPoolExecutor(
-            self._processor.in_flight, "vidkernel-wait"
-        )
-        self._lock = threading.RLock()
+        self._start_threads()
         self._closed = False
         self._indices = itertools.count()
-        self._futures: set[Future[Any]] = set()
         self._pools: dict[Picture, FramePool] = {}
         self._surfaces: set[Surface] = set()
         self._told: set[str] = set()
@@ -130,8 +125,7 @@ class Stage:
     def surface(self, width: int, height: int, format: str = "nv12") -> Surface:
         """A surface from the stage's pool: pinned memory on a GPU. Its content is undefined."""
         picture = plain_picture(width, height, format)
-        with self._lock:
-            self._check_open()
+        with self._turn():
             if picture not in self._pools:
                 allocate = self._backend.host_memory
                 self._pools[picture] = FramePool(picture.planes, allocate, _POOLED_SURFACES)
@@ -146,13 +140,14 @@ class Stage:
         DLPack tensors, objects with the buffer protocol, or pyopencl buffers or arrays.
         """
         picture = plain_picture(width, height, format)
-        with self._lock:
-            self._check_open()
+        with self._turn():
             others = list(self._surfaces)
             surface = self._adopt(picture, regions_in(memory, picture, pitch, self._backend))
             if any(overlap(surface, other) for other in others):
                 surface.release()
                 raise Error("that memory is already registered")
+            for other in (surface, *others):
+                mark_tiles(surface, other)
             return surface
 
     def process_surface(
@@ -165,8 +160,7 @@ class Stage:
     ) -> Future[Surface]:
         """Starts work once the pyopencl events in `wait_for`, and earlier work on either surface,
         are complete. The future gives `target`. Blocks while `in_flight` frames are under way."""
-        with self._lock:
-            self._check_open()
+        with self._turn():
             for surface in (source, target):
                 if not isinstance(surface, Surface):
                     raise UsageError(f"expected a surface, not {type(surface).__name__}")
@@ -177,9 +171,9 @@ class Stage:
                 raise UsageError("a surface can't be processed into itself")
             if any(r.on_host and not r.memory.flags.writeable for r in target._regions):
                 raise UsageError("the target surface's memory is read-only")
+            prepared = self._prepare((source._picture,), [*source._regions, *target._regions])
             wait_for = wait_for or ()
             self._backend.check_events(wait_for)
-            prepared = self._prepare((source._picture,), [*source._regions, *target._regions])
             if str(prepared.plan.output) != str(target._picture):
                 raise UsageError(f"the target is {target._picture}, not {prepared.plan.output}")
             earlier = source._hazards(writing=False) + target._hazards(writing=True)
@@ -192,6 +186,8 @@ class Stage:
 
     def close(self) -> None:
         """Waits for the work under way, and releases device memory and surfaces."""
+        if os.getpid() != self._process:
+            return  # the work and the threads are the parent's
         with self._lock:
             self._closed = True
             self._processor.close()
@@ -207,9 +203,30 @@ class Stage:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _check_open(self) -> None:
-        if self._closed:
-            raise Error("the stage is closed")
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        if os.getpid() != self._process:
+            self._follow_fork()
+        with self._lock:
+            if self._closed:
+                raise Error("the stage is closed")
+            yield
+
+    def _follow_fork(self) -> None:
+        """A fork copies no threads, and may copy a lock while it is held."""
+        if self.device != "numpy":
+            raise Error("a stage on a device can't be used after a fork; make one in the child")
+        self._start_threads()
+
+    def _start_threads(self) -> None:
+        self._process = os.getpid()
+        self._lock = threading.RLock()
+        self._futures: set[Future[Any]] = set()
+        # A thread for each frame in flight waits on its marker event. pyopencl's callbacks would
+        # start a new thread each time, at a cost that shows at thousands of frames a second.
+        self._waiters = concurrent.futures.ThreadPoolExecutor(
+            self._processor.in_flight, "vidkernel-wait"
+        )
 
     def _adopt(self, picture: Picture, regions: list[Region]) -> Surface:
         surface = Surface(picture, regions, self._surfaces.discard)
@@ -217,8 +234,7 @@ class Stage:
         return surface
 
     def _start(self, inputs: Sequence[Any], format_name: str | None, time: float) -> Pending[Any]:
-        with self._lock:
-            self._check_open()
+        with self._turn():
             if not all(isinstance(frame, VideoFrame) for frame in inputs):
                 return self._start_arrays(inputs, format_name, time)
             pending = self._processor.start(inputs, next(self._indices))
@@ -254,8 +270,7 @@ class Stage:
                     _log.warning("%s", message)
 
     def _future(self, pending: Pending[Result]) -> Future[Result]:
-        with self._lock:
-            self._check_open()
+        with self._turn():
             future = self._waiters.submit(pending.result)
             self._futures.add(future)
         future.add_done_callback(self._futures.discard)

@@ -128,10 +128,22 @@ def overlap(one: Surface, other: Surface) -> bool:
     )
 
 
+def mark_tiles(one: Surface, other: Surface) -> None:
+    """Notes the planes that lie between each other's rows."""
+    for mine, my_plane in enumerate(one._picture.planes):
+        for theirs, their_plane in enumerate(other._picture.planes):
+            a, b = one._regions[mine], other._regions[theirs]
+            if a is b or not (a.on_host and b.on_host):
+                continue
+            if np.may_share_memory(a.rows(my_plane), b.rows(their_plane)):
+                one._regions[mine] = a._replace(is_tile=True)
+                other._regions[theirs] = b._replace(is_tile=True)
+
+
 def _divide(
     block: Any, planes: Sequence[Plane], pitch: int | None, backend: Backend
 ) -> list[Region]:
-    first = planes[0]
+    first, is_tile = planes[0], False
     if type(block).__module__.startswith("pyopencl"):
         memory, offset, size = backend.locate_buffer(block)
     else:
@@ -145,6 +157,7 @@ def _divide(
             memory = array.reshape(-1).view(np.uint8)
         elif array.ndim > 1 and array[0].flags.c_contiguous and array.strides[0] > 0:
             memory = Region.of(array.reshape(len(array), -1).view(np.uint8)).memory
+            is_tile = True
             if array[0].nbytes < first.row_bytes or pitch not in (None, array.strides[0]):
                 raise UsageError("the array's rows don't match the surface's width and pitch")
         else:
@@ -160,7 +173,7 @@ def _divide(
         # Narrower planes have a pitch narrower in proportion, as in I420.
         share = max(round(first.row_bytes / plane.row_bytes), 1)
         own_pitch = max(pitch // share, plane.row_bytes)
-        regions.append(Region(memory, offset, own_pitch))
+        regions.append(Region(memory, offset, own_pitch, is_tile))
         needed = offset + own_pitch * (plane.height - 1) + plane.row_bytes
         offset += own_pitch * plane.height
     if needed > size:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from vidkernel.opencl.devices import list_devices
-from vidkernel.opencl.health import flip_failure
+from vidkernel.opencl.selection import working
 
 settings.register_profile(
     "seeded",
@@ -22,12 +22,7 @@ settings.load_profile("seeded")
 
 IN_CI = os.environ.get("CI") == "true"
 _WANTED = os.environ.get("VIDKERNEL_TEST_DEVICE", "").lower()
-DEVICES = [
-    device
-    for device in list_devices()
-    if _WANTED in f"{device.name} {device.platform}".lower()
-    and not flip_failure(device, device.usual_memory)
-]
+DEVICES = list(working(d for d in list_devices() if _WANTED in f"{d.name} {d.platform}".lower()))
 PATHS = {
     f"{device.kind}{device.index}-{memory}": {"device": device.index, "memory": memory}
     for device in DEVICES

@@ -1,31 +1,25 @@
-"""Listing, choosing and proving devices, also when runtimes are broken or absent."""
+"""Listing and choosing devices, also on systems and hardware that the tests don't have."""
 
 import dataclasses
 import json
 import os
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from types import SimpleNamespace
 
+import pyopencl as cl
 import pytest
 from conftest import DEVICES
 from helpers import assert_moved, decoded, noise, noise_clip, run
 
 import vidkernel
 from vidkernel import Stage
-from vidkernel.opencl import health, selection, selftest
+from vidkernel.opencl import advice, devices, doctor, image_checks, selection
 from vidkernel.opencl.devices import list_devices
 from vidkernel.opencl.runtime import open_runtime
 
 pytestmark = pytest.mark.skipif(not DEVICES, reason="no OpenCL device")
-
-
-@pytest.fixture
-def nothing_remembered(monkeypatch):
-    monkeypatch.setenv("VIDKERNEL_CACHE", os.path.abspath("cache"))
-    health.flip_failure.cache_clear()
-    yield
-    health.flip_failure.cache_clear()
 
 
 def test_devices_are_listed_once_with_one_marked():
@@ -38,71 +32,39 @@ def test_devices_are_listed_once_with_one_marked():
 
 
 def test_doctor_runs_every_check():
-    report = json.loads(run("doctor", "--full", "--json").stdout)
+    report = json.loads(run("doctor", "--full", "--json", timeout=600).stdout)
+    kernels = ["remap.cl", "resample.cl", "mix.cl", "your kernels"]
     for device in DEVICES:
-        checks = report["devices"][device.index]["checks"]
-        assert len(checks) == 9
-        for check in checks:
-            # Debian 12's PoCL really does crash when it fills a 1D buffer image.
-            is_known = check["check"] == "1D buffer image" and device.driver.startswith("3.1")
+        checks = {check["check"]: check for check in report["devices"][device.index]["checks"]}
+        assert {f"{name} on {kind}" for name in kernels for kind in ("buffers", "images")} <= set(
+            checks
+        )
+        assert sum(name.endswith(" image") for name in checks) == 7
+        for name, check in checks.items():
+            # Debian's and Ubuntu's PoCL really do crash when they fill a 1D buffer image.
+            is_known = name == "1D buffer image" and device.driver.startswith(("3.1", "5.0"))
             assert check["status"] == "passed" or (is_known and "install" in check["fix"])
 
 
-def test_the_checks_can_fail(monkeypatch):
-    runtime = open_runtime(DEVICES[0])
-    monkeypatch.setitem(selftest._KINDS, "2D", (*selftest._KINDS["2D"][:2], [2.25, 1.75]))
+def test_the_image_checks_can_fail(monkeypatch):
+    kinds = image_checks.IMAGE_KINDS
+    monkeypatch.setitem(kinds, "2D", (*kinds["2D"][:2], [2.25, 1.75]))
     with pytest.raises(vidkernel.Error, match=r"gave \[1.75, 1.25\]"):
-        selftest.check_image("2D", False, runtime)
-    monkeypatch.setattr("vidkernel.picture.reference.run", lambda plan, sources: sources)
-    with pytest.raises(vidkernel.Error, match="wrong bytes"):
-        selftest.check_flip("buffer", runtime)
+        image_checks.check_image("2D", False, open_runtime(DEVICES[0]))
 
 
 def test_a_device_without_images_skips_their_checks_and_uses_buffers(monkeypatch):
     device = dataclasses.replace(DEVICES[0], has_images=False)
-    statuses = [outcome.status for outcome in health.examine(device, full=False)]
-    assert statuses == ["passed"] + ["skipped"] * 6
+    monkeypatch.setattr(doctor.proofs, "run", lambda *_: None)
+    for outcome in doctor.examine(device, full=False):
+        assert outcome.status == ("skipped" if "image" in outcome.check else "passed")
+    monkeypatch.undo()
     monkeypatch.setattr(selection, "list_devices", lambda: [device])
     with Stage() as stage:
         assert_moved(stage.process(frame := noise(20, 10)), frame, lambda plane: plane[::-1])
         assert stage.memory == "buffer"
     with pytest.raises(vidkernel.Error, match="no images"):
         Stage(memory="image")
-
-
-@pytest.mark.usefixtures("nothing_remembered")
-def test_a_pass_is_remembered(monkeypatch):
-    assert health.flip_failure(DEVICES[0], "buffer") is None
-    health.flip_failure.cache_clear()
-    monkeypatch.setattr(subprocess, "run", None)
-    assert health.flip_failure(DEVICES[0], "buffer") is None
-
-
-@pytest.mark.usefixtures("nothing_remembered")
-def test_with_only_crashing_runtimes_auto_runs_on_numpy_and_names_the_fix(monkeypatch):
-    Path("crash").write_text("#!/bin/sh\nkill -ABRT $$\n")
-    Path("crash").chmod(0o755)
-    monkeypatch.setattr("sys.executable", os.path.abspath("crash"))
-    [frame] = noise_clip("in.mkv", 1)
-    report = vidkernel.transcode("in.mkv", "out.mkv")
-    assert report.device == "numpy"
-    assert "crashed" in report.warnings[0]
-    assert "install" in report.warnings[0]
-    assert_moved(decoded("out.mkv")[0], frame, lambda plane: plane[::-1])
-    with pytest.raises(vidkernel.Error, match="failed its check"):
-        Stage(device=DEVICES[0].index)
-
-
-def test_the_pip_pocl_without_a_linker_is_caught():
-    pocl = [device for device in DEVICES if device.driver.startswith("3.0")]
-    if not pocl:
-        pytest.skip("PoCL's wheel is not in use")
-    noise_clip("in.mkv", 1)
-    result = run(
-        "transcode", "in.mkv", "out.mkv", "--device", pocl[0].index, env=os.environ | {"PATH": ""}
-    )
-    assert result.returncode == 1
-    assert "install a linker" in result.stderr
 
 
 def test_with_no_device_at_all(monkeypatch, caplog):
@@ -113,14 +75,73 @@ def test_with_no_device_at_all(monkeypatch, caplog):
 
 def test_gpus_come_first_and_workers_spread_over_them(monkeypatch):
     cpu = dataclasses.replace(DEVICES[0], kind="cpu", index=0, shares_host_memory=True)
-    gpus = [dataclasses.replace(cpu, kind="gpu", index=n, shares_host_memory=False) for n in (1, 2)]
+    gpus = [
+        dataclasses.replace(cpu, kind="gpu", index=n, shares_host_memory=False, name="G")
+        for n in (1, 2)
+    ]
     monkeypatch.setattr(selection, "list_devices", lambda: [cpu, *gpus])
-    monkeypatch.setattr(selection, "flip_failure", lambda *_: None)
     chosen = []
     for number in range(4):
         monkeypatch.setattr(selection, "worker_number", number)
-        chosen.append(selection.choose("auto").index)
+        chosen.append(selection.candidates("auto")[0].index)
     assert chosen == [1, 2, 1, 2]
+
+
+@pytest.mark.parametrize("kind", ["cpu", "gpu"])
+def test_a_gpu_in_software_comes_last(monkeypatch, kind):
+    pocl = dataclasses.replace(
+        DEVICES[0], name="pthread", kind="cpu", platform="Portable Computing"
+    )
+    mesa = dataclasses.replace(pocl, name="llvmpipe (LLVM 15)", kind=kind, platform="rusticl")
+    monkeypatch.setattr(selection, "list_devices", lambda: [mesa, pocl])
+    assert selection.candidates("auto") == [pocl, mesa]
+
+
+def card(name, **more):
+    """As an OpenCL 1.2 system describes it, with no IL_VERSION."""
+    platform = SimpleNamespace(name="Intel(R) OpenCL Graphics", version="OpenCL 3.0")
+    handle = SimpleNamespace(name=name, type=cl.device_type.GPU, platform=platform, **more)
+    handle.driver_version, handle.image_support, handle.host_unified_memory = "1", True, False
+    platform.get_devices = lambda: [handle]
+    return handle
+
+
+def test_platforms_with_one_name_are_told_apart_by_their_devices(monkeypatch):
+    platforms = [card(name).platform for name in ("UHD 630", "Arc A770", "UHD 630")]
+    monkeypatch.setattr(cl, "get_platforms", lambda: platforms)
+    assert [device.name for device in devices._devices.__wrapped__()] == ["UHD 630", "Arc A770"]
+
+
+def test_a_system_without_the_spirv_query():
+    assert devices.Device.of(card("Apple M2")).takes_spirv is False
+
+
+def test_nvidias_cards_are_known_by_vendor_and_decode_on_their_own_number():
+    place = {"pci_domain_id_nv": 0xFFF, "pci_bus_id_nv": 0xFF, "pci_slot_id_nv": 0}
+    tesla = card("Tesla T4", vendor_id=0x10DE, **place)
+    tesla.platform.get_devices = lambda: [None, tesla]
+    assert devices.Device.of(tesla).cuda_number == 1
+    assert devices.Device.of(card("Arc A770", vendor_id=0x8086)).cuda_number is None
+
+
+@pytest.mark.parametrize(("system", "word"), [("darwin", "macOS"), ("win32", "intel-opencl-rt")])
+def test_the_advice_suits_the_system(monkeypatch, system, word):
+    advice.cache.folder()
+    monkeypatch.setattr(advice, "sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr("platform.machine", lambda: "AMD64")
+    assert word in advice.fix_for(None)
+    assert "apt" not in advice.fix_for(None)
+
+
+def test_groups_shrink_to_the_devices_limit():
+    pocl = [device for device in DEVICES if device.is_pocl]
+    if not pocl:
+        pytest.skip("only PoCL's limit can be set")
+    [frame] = noise_clip("in.mkv", 1, 50, 30, "gray")
+    limited = os.environ | {"POCL_MAX_WORK_GROUP_SIZE": "16"}
+    result = run("transcode", "in.mkv", "out.mkv", "--device", pocl[0].index, env=limited)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert_moved(decoded("out.mkv")[0], frame, lambda plane: plane[::-1])
 
 
 def test_start_up_is_thread_safe_and_programs_are_built_once():
@@ -130,3 +151,36 @@ def test_start_up_is_thread_safe_and_programs_are_built_once():
 
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(start, range(16)))) == 1
+
+
+FORKING = """
+import os, sys, numpy as np, vidkernel
+image = np.arange(12, dtype=np.uint8).reshape(3, 4)
+inherited = vidkernel.Stage(device=sys.argv[1])
+inherited.process(image)
+if os.fork() == 0:
+    for action in (lambda: inherited.process(image), lambda: vidkernel.Stage(device=sys.argv[1])):
+        try:
+            action()
+        except vidkernel.Error as error:
+            print("refused", "fork" in str(error))
+    inherited.close()
+    with vidkernel.Stage() as stage:
+        print(stage.device, stage.submit(image).result()[0].tolist())
+    sys.exit()
+os.wait()
+with vidkernel.Stage("hflip,scale=4:3", sys.argv[1]) as stage:
+    print(inherited.process(image)[0].tolist(), stage.process(image)[0].tolist())
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_works_or_is_refused_at_once():
+    command = [sys.executable, "-u", "-c", FORKING, str(DEVICES[0].index)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert result.stdout.splitlines() == [
+        "refused True",
+        "refused True",
+        "numpy [8, 9, 10, 11]",
+        "[8, 9, 10, 11] [3, 2, 1, 0]",
+    ]

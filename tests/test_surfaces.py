@@ -67,6 +67,32 @@ def test_bytes_beside_a_registered_rectangle_are_untouched(anywhere, width):
     assert (canvas == 9).all()
 
 
+@pytest.mark.parametrize("as_views", [True, False])
+def test_tiles_of_one_canvas_never_become_overlapping_buffers(on_device, monkeypatch, as_views):
+    wrapped, real = [], cl.Buffer
+
+    def recording(context, flags, size=0, hostbuf=None):
+        if flags & cl.mem_flags.USE_HOST_PTR:
+            wrapped.append(hostbuf)
+        return real(context, flags, size, hostbuf)
+
+    canvas = np.random.default_rng(0).integers(0, 256, (21, 96), np.uint8)
+    before = canvas.copy()
+    with Stage(**on_device) as stage, monkeypatch.context() as patch:
+        patch.setattr(cl, "Buffer", recording)
+        source, *targets = (
+            stage.register(canvas[:20, x : x + 32], 32, 20, "gray")
+            if as_views
+            else stage.register(canvas.ravel()[x:], 32, 20, "gray", pitch=96)
+            for x in (0, 32, 64)
+        )
+        for target in targets:
+            stage.process_surface(source, target)
+    assert not any(np.may_share_memory(span, canvas) for span in wrapped)
+    tile = before[:20, :32]
+    np.testing.assert_array_equal(canvas[:20], np.hstack([tile, tile[::-1], tile[::-1]]))
+
+
 def test_a_channels_first_tensor(anywhere):
     given, result = nv12(8, 16).reshape(3, 8, 8), np.zeros((3, 8, 8), np.uint8)
     with Stage(**anywhere) as stage:

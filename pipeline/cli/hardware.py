@@ -1,6 +1,5 @@
 """The commands that list and prove devices."""
 
-import contextlib
 import textwrap
 from typing import Annotated, Any
 
@@ -14,11 +13,9 @@ def devices(as_json: Json = False) -> None:
     """List the OpenCL devices, and mark the one that is used by default."""
     with running():
         from ..opencl.devices import list_devices
-        from ..opencl.selection import NoWorkingDeviceError, choose
+        from ..opencl.selection import best_device
 
-        chosen = None
-        with contextlib.suppress(NoWorkingDeviceError):
-            chosen = choose("auto")
+        chosen = best_device()
         found = [device.describe() | {"auto": device == chosen} for device in list_devices()]
     if as_json:
         say_json(found)
@@ -61,23 +58,25 @@ def doctor(
     """Prove each device, and say how to fix those that fail. Exits with 1 if none is sound."""
     reports, is_any_sound = [], False
     with running():
+        from ..opencl.advice import fix_for
         from ..opencl.devices import list_devices
-        from ..opencl.health import examine, fix_for
+        from ..opencl.doctor import examine
 
         for device in list_devices():
             if not as_json:
                 say(f"{device.index}: {device.name} ({device.platform} {device.driver})")
-            outcomes = examine(device, full)
-            is_sound = all(outcome.status != "failed" for outcome in outcomes)
+            checks = []
+            for outcome in examine(device, full):
+                checks.append(outcome._asdict())
+                if not as_json:
+                    detail = f": {outcome.detail}" if outcome.detail else ""
+                    fix = f"\n           To fix it, {outcome.fix}" if outcome.fix else ""
+                    say(f"  {outcome.status:8} {outcome.check}{detail}{fix}")
+            is_sound = all(check["status"] != "failed" for check in checks)
             is_any_sound |= is_sound
-            checks = [outcome._asdict() for outcome in outcomes]
             reports.append(
                 {"index": device.index, "name": device.name, "ok": is_sound, "checks": checks}
             )
-            for outcome in [] if as_json else outcomes:
-                detail = f": {outcome.detail}" if outcome.detail else ""
-                fix = f"\n           To fix it, {outcome.fix}" if outcome.fix else ""
-                say(f"  {outcome.status:8} {outcome.check}{detail}{fix}")
         fix_all = None if reports else fix_for(None)
     if as_json:
         say_json({"ok": is_any_sound, "devices": reports, "fix": fix_all})

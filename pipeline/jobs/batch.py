@@ -73,7 +73,8 @@ def batch(
         raise Error("found no video files in the inputs")
     _check_clashes(pairs)
     if executor is None and not settings.tag_only:
-        open_backend(settings.device, settings.memory)  # or every file would report it missing
+        # Or every file would report a missing device. Each gives its own warnings.
+        open_backend(settings.device, settings.memory, warn=lambda _: None)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -6,19 +6,17 @@ import struct
 import pyopencl as cl
 
 from ..errors import Error
-from ..picture.custom import CustomKernel
 from ..picture.formats import ceil_div
 from ..picture.signature import code_only
-from ..picture.steps import Custom
+from ..picture.steps import PlaneArgument, ints
+from ..picture.user_step import Custom, CustomKernel
 from .launches import (
     GROUP,
     Argument,
     FrameValue,
     Launch,
-    PlaneArgument,
     Target,
     TexelImage,
-    ints,
 )
 from .runtime import BuildError, defines
 
@@ -34,11 +32,11 @@ def launches(step: Custom, target: Target) -> tuple[list[Launch], str | None]:
     """The launches, and the reason if buffers were wanted and real images had to be used."""
     kernel, device = step.kernel, target.runtime.device
     if target.images:
-        return _on_images(step, target), None
+        return on_images(step, target), None
     if isinstance(kernel.code, bytes):
         reason = "SPIR-V can't be compiled anew"
     else:
-        launch = _on_buffers(step, kernel.code, target)
+        launch = on_buffers(step, target)
         try:
             target.runtime.kernel(launch.code, launch.name)
         except BuildError as error:
@@ -47,10 +45,11 @@ def launches(step: Custom, target: Target) -> tuple[list[Launch], str | None]:
             reason = _messages(kernel, error)[0]
         else:
             return [launch], None
-    return _on_images(step, target), f"{kernel.origin} runs on real images, not buffers: {reason}"
+    return on_images(step, target), f"{kernel.origin} runs on real images, not buffers: {reason}"
 
 
-def _on_buffers(step: Custom, code: str, target: Target) -> Launch:
+def on_buffers(step: Custom, target: Target) -> Launch:
+    code = str(step.kernel.code)
     planes = [step.target, *step.sources]
     values = {f"VK_{name}": value for name, value in _levels(step).items()}
     values["VK_SAMPLE"] = "uchar" if step.format.sample_bytes == 1 else "ushort"
@@ -73,7 +72,7 @@ def _on_buffers(step: Custom, code: str, target: Target) -> Launch:
     return _launch(step, target, source, _ENTRY, list(map(PlaneArgument, planes)))
 
 
-def _on_images(step: Custom, target: Target) -> list[Launch]:
+def on_images(step: Custom, target: Target) -> list[Launch]:
     kernel, runtime = step.kernel, target.runtime
     if not runtime.device.has_images:
         raise Error(f"{kernel.origin} needs images, and {runtime.device.name} has none")

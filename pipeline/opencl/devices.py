@@ -10,7 +10,8 @@ from typing import Any
 
 import pyopencl as cl
 
-from ..errors import Error
+from ..errors import Error, NoWorkingDeviceError
+from . import cuda, start_up
 
 _listing = threading.Lock()
 
@@ -37,9 +38,20 @@ class Device:
         kinds = {cl.device_type.CPU: "cpu", cl.device_type.GPU: "gpu"}
         kind = next((name for bit, name in kinds.items() if handle.type & bit), "accelerator")
         return cls(
-            index, handle.name.strip(), kind, handle.platform.name, handle.driver_version,
-            bool(handle.image_support), kind == "cpu" or bool(handle.host_unified_memory), handle,
-        )  # fmt: skip
+            index=index,
+            name=handle.name.strip(),
+            kind=kind,
+            platform=handle.platform.name,
+            driver=handle.driver_version,
+            has_images=bool(handle.image_support),
+            shares_host_memory=kind == "cpu" or bool(handle.host_unified_memory),
+            handle=handle,
+        )
+
+    @property
+    def signature(self) -> tuple[str, ...]:
+        """The same in every process, and for two like cards."""
+        return self.name, self.platform, self.driver
 
     @property
     def usual_memory(self) -> str:
@@ -51,10 +63,21 @@ class Device:
         return "Portable" in self.platform
 
     @property
+    def is_emulated(self) -> bool:
+        """Mesa's and Microsoft's GPUs in software."""
+        return self.name.startswith(("llvmpipe", "softpipe", "Microsoft Basic Render"))
+
+    @property
+    def cuda_number(self) -> int | None:
+        """None unless it is an NVIDIA GPU."""
+        is_nvidia = self.kind == "gpu" and self.handle.vendor_id == cuda.NVIDIA
+        return cuda.cuda_number(self.handle) if is_nvidia else None
+
+    @property
     def takes_spirv(self) -> bool:
         try:
             return "SPIR-V" in str(self.handle.il_version)
-        except cl.Error:  # the query came with OpenCL 2.1
+        except (cl.Error, AttributeError):  # the query came with OpenCL 2.1, and macOS has 1.2
             return False
 
     def describe(self) -> dict[str, Any]:
@@ -93,8 +116,14 @@ def image_formats(context: cl.Context) -> set[tuple[str, str]]:
 
 
 def list_devices() -> tuple[Device, ...]:
+    check_not_forked()
     with _listing:  # some runtimes crash when two threads start them at once
         return _devices()
+
+
+def check_not_forked() -> None:
+    if start_up.is_forked():
+        raise NoWorkingDeviceError(start_up.FORKED)
 
 
 def _start_runtimes() -> None:
@@ -107,13 +136,17 @@ def _start_runtimes() -> None:
 @functools.cache
 def _devices() -> tuple[Device, ...]:
     _start_runtimes()
-    # A runtime that is registered in two places is listed twice. Two like GPUs are not.
-    handles: dict[tuple[str, str], list[cl.Device]] = {}
+    # A runtime that is registered in two places is listed twice, with the same devices. Two like
+    # GPUs share a platform, and two of Intel's platforms can share a name.
+    groups: dict[object, list[cl.Device]] = {}
     with contextlib.suppress(cl.Error):  # the loader's way to say that there are none
         for platform in cl.get_platforms():
             with contextlib.suppress(cl.Error):
-                handles.setdefault((platform.name, platform.version), platform.get_devices())
-    flat = [handle for group in handles.values() for handle in group]
+                handles = platform.get_devices()
+                models = tuple((handle.name, handle.driver_version) for handle in handles)
+                groups.setdefault((platform.name, platform.version, models), handles)
+    start_up.restore_environment()
+    flat = [handle for group in groups.values() for handle in group]
     return tuple(Device.of(handle, index) for index, handle in enumerate(flat))
 
 

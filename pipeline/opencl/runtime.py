@@ -2,23 +2,22 @@
 
 import contextlib
 import functools
-import hashlib
-import os
+import re
 import threading
 import warnings
 from collections.abc import Mapping
 from importlib import resources
-from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
-import platformdirs
 import pyopencl as cl
 
 from ..picture.memory import Bytes, aligned_bytes
+from . import cache
 from .devices import Device, device_errors, image_formats
+from .identity import identity_of
 
-_BUILT_IN = ("remap", "resample")  # the kernels of everyday jobs
+_INCLUDE = re.compile(r"#\s*include")
 _opening = threading.Lock()
 
 
@@ -31,11 +30,13 @@ class BuildError(Exception):
 class Runtime:
     """Safe to share between threads. Kernels are not: each user makes its own from a program."""
 
-    def __init__(self, device: Device, context: cl.Context) -> None:
+    def __init__(self, device: Device, context: cl.Context, loads_programs: bool = True) -> None:
         self.device = device
         self.context = context
+        self._loads_programs = loads_programs
         self._building = threading.Lock()
         self._built = functools.lru_cache(maxsize=256)(self._build)
+        self._unstored: set[str] = set()
 
     @functools.cached_property
     def image_formats(self) -> set[tuple[str, str]]:
@@ -43,10 +44,19 @@ class Runtime:
 
     def kernel(self, code: str | bytes, name: str) -> cl.Kernel:
         with self._building:
-            program = self._built(code, name in _BUILT_IN)
+            program = self._built(code)
             if isinstance(program, str):
                 raise BuildError(program, code)
             return cl.Kernel(program, name)
+
+    def store(self, code: str | bytes) -> None:
+        """Keeps a program for later processes. Call it after a launch: only then has PoCL made
+        the machine code, which is the slow part."""
+        with self._building, contextlib.suppress(cl.Error):
+            name = self._cache_name(code)
+            if name in self._unstored and not isinstance(program := self._built(code), str):
+                self._unstored.remove(name)
+                cache.write(name, program.binaries[program.devices.index(self.device.handle)])
 
     def table(self, content: bytes) -> cl.Buffer:
         flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
@@ -58,7 +68,7 @@ class Runtime:
             return aligned_bytes(size)
         with device_errors(self.device):
             flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
-            access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+            access = cast(cl.map_flags, cl.map_flags.READ | cl.map_flags.WRITE)
             pinned = cl.Buffer(self.context, flags, size)
             mapped: Bytes = cl.enqueue_map_buffer(
                 self._mapping_queue, pinned, access, 0, (size,), np.dtype(np.uint8)
@@ -69,36 +79,28 @@ class Runtime:
     def _mapping_queue(self) -> cl.CommandQueue:
         return cl.CommandQueue(self.context, self.device.handle)
 
-    def _build(self, code: str | bytes, is_ours: bool) -> cl.Program | str:
-        """The program, or the log of why there is none."""
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", cl.CompilerWarning)  # raised on clean builds too
-            try:
-                # Other runtimes are cached by themselves or by pyopencl. PoCL is too, but it
-                # runs the preprocessor to look a program up, at 50 ms each.
-                if is_ours and self.device.is_pocl and isinstance(code, str):
-                    return self._from_cached_binary(code)
-                return self._compile(code)
-            except cl.Error as error:
-                return str(error)
+    def _cache_name(self, code: str | bytes) -> str:
+        return cache.key("program", code, identity_of(self.device))
 
-    def _compile(self, *code: Any) -> cl.Program:
-        program = cl.Program(self.context, *code)
-        program.build("-w", devices=[self.device.handle])
+    def _build(self, code: str | bytes) -> cl.Program | str:
+        """The program, or the log of why there is none."""
+        name = self._cache_name(code)
+        if self._loads_programs and (binary := cache.read(name)):
+            with contextlib.suppress(cl.Error):
+                return self._compile(cl.Program(self.context, [self.device.handle], [binary]))
+        try:
+            program = self._compile(cl.Program(self.context, code))
+        except cl.Error as error:
+            return str(error)
+        # An included file could change behind our back.
+        if isinstance(code, str) and not _INCLUDE.search(code):
+            self._unstored.add(name)
         return program
 
-    def _from_cached_binary(self, code: str) -> cl.Program:
-        device = self.device
-        path = cache_path("program", code, device.name, device.handle.platform.version)
-        with contextlib.suppress(OSError, cl.Error):
-            stored = path.read_bytes()
-            if hashlib.sha256(binary := stored[32:]).digest() == stored[:32]:
-                return self._compile([device.handle], [binary])
-        program = self._compile(code)
-        binary = program.binaries[program.devices.index(device.handle)]
-        with contextlib.suppress(OSError):  # the digest catches a write that was cut short
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(hashlib.sha256(binary).digest() + binary)
+    def _compile(self, program: cl.Program) -> cl.Program:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", cl.CompilerWarning)  # raised on clean builds too
+            program.build("-w", devices=[self.device.handle])
         return program
 
 
@@ -120,8 +122,3 @@ def defines(values: Mapping[str, int | str]) -> str:
 @functools.cache
 def kernel_file(name: str) -> str:
     return resources.files("vidkernel.kernels").joinpath(name).read_text("utf-8")
-
-
-def cache_path(kind: str, *identity: object) -> Path:
-    folder = os.environ.get("VIDKERNEL_CACHE") or platformdirs.user_cache_dir("vidkernel")
-    return Path(folder, f"{kind}-{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}")

@@ -2,21 +2,19 @@
 
 import struct
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
 from ..picture.formats import Plane, ceil_div
 from ..picture.memory import FramePool, Region
-from ..picture.steps import Plan
+from ..picture.steps import BLOCK_BYTES, PlaneArgument, Recipe, Table
 from .devices import image_format
-from .launches import BLOCK_BYTES, FrameValue, Launch, PlaneArgument, Target, TexelImage
+from .launches import FrameValue, Launch, Target, TexelImage
 
 _FLAGS = cl.mem_flags
 _LAYOUT = struct.Struct("4q")
-# set_arg finds out what it was given by trial and error, at 12 microseconds a call.
-_set_bytes = cast(Any, cl.Kernel)._set_arg_buf
 
 
 class Slot:
@@ -24,18 +22,18 @@ class Slot:
 
     def __init__(
         self,
-        plan: Plan,
+        recipe: Recipe,
         target: Target,
         launches: Sequence[Launch],
         queue: cl.CommandQueue,
         stages_uploads: bool,
     ) -> None:
-        self._plan = plan
+        self._recipe = recipe
         self._images = target.images
         self._context = target.runtime.context
         self._in_place = target.runtime.device.shares_host_memory and not target.images
         self._queue = queue
-        self._pinned = _pinned_inputs(plan, target) if stages_uploads else None
+        self._pinned = _pinned_inputs(recipe, target) if stages_uploads else None
         self._own: dict[int, cl.Buffer | cl.Image] = {}
         self._staging: dict[int, cl.Buffer] = {}
         self._texels: dict[TexelImage, cl.Image] = {}
@@ -43,10 +41,13 @@ class Slot:
         self._plane_places: dict[int, list[tuple[cl.Kernel, int]]] = {}
         self._value_places: list[tuple[cl.Kernel, int, str]] = []
         self._on_own_memory: set[int] = set()
-        self._kernels = [
-            (self._prepare(launch, target), launch.global_size, launch.group) for launch in launches
-        ]
-        for number in self._plane_places.keys() - {*plan.input_planes, *plan.results}:
+        self._layouts: dict[int, tuple[int, int]] = {}
+        self._tables: list[cl.Buffer] = []
+        self._kernels = []
+        for launch in launches:
+            kernel = self._prepare(launch, target)
+            self._kernels.append((kernel, *_sizes(launch, kernel, target.runtime.device.handle)))
+        for number in self._plane_places.keys() - {*range(recipe.input_count), *recipe.results}:
             self._bind_own(number)
 
     def enqueue(
@@ -83,15 +84,15 @@ class Slot:
         for number, region in enumerate(sources):
             if number in self._plane_places and not self._attach(number, region, False, held):
                 if self._pinned:
-                    plane = self._plan.planes[number]
+                    plane = self._recipe.planes[number]
                     np.copyto(self._pinned[number].rows(plane), region.rows(plane))
                     region = self._pinned[number]
                 self._transfer(number, region, True, held)
-        results = list(zip(self._plan.results, targets, strict=True))
+        results = list(zip(self._recipe.results, targets, strict=True))
         attached = [self._attach(number, region, True, held) for number, region in results]
         for kernel, place, name in self._value_places:
             value = np.uint32(index & 0xFFFFFFFF) if name == "index" else np.float32(time)
-            _set_bytes(kernel, place, value)
+            kernel.set_arg(place, value)
         for kernel, global_size, group in self._kernels:
             cl.enqueue_nd_range_kernel(queue, kernel, global_size, group)
         for (number, region), buffer in zip(results, attached, strict=True):
@@ -115,9 +116,12 @@ class Slot:
                     self._value_places.append((kernel, place, name))
                 case TexelImage(number, form):
                     if argument not in self._texels:
-                        plane = self._plan.planes[number]
+                        plane = self._recipe.planes[number]
                         self._texels[argument] = self._image(form, plane.width, plane.height)
                     kernel.set_arg(place, self._texels[argument])
+                case Table(content):
+                    self._tables.append(target.runtime.table(content))
+                    kernel.set_arg(place, self._tables[-1])
                 case _:
                     kernel.set_arg(place, argument)
             place += 1
@@ -129,14 +133,18 @@ class Slot:
         )
 
     def _bind(self, number: int, memory: cl.Buffer | cl.Image, offset: int, pitch: int) -> None:
-        plane = self._plan.planes[number]
-        layout = _LAYOUT.pack(offset, pitch, plane.row_bytes, plane.height)
+        plane = self._recipe.planes[number]
         for kernel, place in self._plane_places[number]:
             kernel.set_arg(place, memory)
-            _set_bytes(kernel, place + 1, layout)
+        # Setting bytes takes pyopencl 12 microseconds, and a layout seldom changes.
+        if self._layouts.get(number) != (offset, pitch):
+            self._layouts[number] = offset, pitch
+            layout = _LAYOUT.pack(offset, pitch, plane.row_bytes, plane.height)
+            for kernel, place in self._plane_places[number]:
+                kernel.set_arg(place + 1, layout)
 
     def _bind_own(self, number: int) -> None:
-        plane = self._plan.planes[number]
+        plane = self._recipe.planes[number]
         if number not in self._own:
             self._own[number] = (
                 self._image(("RGBA", "UNSIGNED_INT32"), _blocks(plane), plane.height)
@@ -158,8 +166,8 @@ class Slot:
         buffer: cl.Buffer
         if not region.on_host:
             buffer, offset = region.memory, region.offset
-        elif self._in_place:
-            plane = self._plan.planes[number]
+        elif self._in_place and not region.is_tile:
+            plane = self._recipe.planes[number]
             reach = region.pitch * (plane.height - 1)
             start = region.offset + min(reach, 0)
             span = region.memory[start : start + abs(reach) + plane.row_bytes]
@@ -174,7 +182,7 @@ class Slot:
         return buffer
 
     def _transfer(self, number: int, region: Region, upload: bool, held: list[Any]) -> None:
-        plane, memory, queue = self._plan.planes[number], self._own[number], self._queue
+        plane, memory, queue = self._recipe.planes[number], self._own[number], self._queue
         if region.pitch < 0:  # OpenCL's pitches are unsigned; only decoded frames have these
             region = Region.of(np.ascontiguousarray(region.rows(plane)))
         host = region.memory[region.offset :]
@@ -206,8 +214,23 @@ class Slot:
                 copy_rectangle(self._staging[number])
 
 
-def _pinned_inputs(plan: Plan, target: Target) -> list[Region]:
-    planes = plan.planes[: len(plan.input_planes)]
+def _sizes(
+    launch: Launch, kernel: cl.Kernel, device: cl.Device
+) -> tuple[tuple[int, int], tuple[int, int] | None]:
+    """The global size, rounded up, and the largest group within the wanted one that can run."""
+    if launch.group is None:
+        return launch.items, None
+    limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
+    limit = min(limit, device.max_work_group_size)
+    most_across, most_down, *_ = device.max_work_item_sizes
+    across = min(launch.group[0], most_across, limit)
+    down = min(launch.group[1], most_down, limit // across)
+    width, height = launch.items
+    return (ceil_div(width, across) * across, ceil_div(height, down) * down), (across, down)
+
+
+def _pinned_inputs(recipe: Recipe, target: Target) -> list[Region]:
+    planes = recipe.planes[: recipe.input_count]
     return FramePool(planes, target.runtime.host_memory, capacity=1).take()
 
 

@@ -55,7 +55,7 @@ def region_of(array: Array) -> Region:
 def arrays_over(regions: Sequence[Region], picture: Picture) -> tuple[Array, ...]:
     """HxW for a plane of one channel, else HxWxC."""
     dtype, arrays = _dtype(picture.format), []
-    for (memory, offset, pitch), plane in zip(regions, picture.planes, strict=True):
+    for (memory, offset, pitch, _), plane in zip(regions, picture.planes, strict=True):
         axes = 2 if plane.channels == 1 else 3
         shape = plane.height, plane.width, plane.channels
         strides = pitch, plane.pixel_bytes, plane.sample_bytes

@@ -2,10 +2,9 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import NamedTuple
 
 from ..errors import Error, UsageError, unknown
 from .formats import FORMATS, PixelFormat
@@ -14,27 +13,11 @@ from .operations import Operation
 from .parameters import AUTOMATIC, Value, pack
 from .planner import Canvas
 from .signature import Signature, signatures, without_defaults
+from .user_step import Argument, CustomKernel
 
 _MAX_FILE_BYTES = 4 << 20
 _BUILT_IN_TYPE = re.compile(r"image \w+|(u?(char|short|int|long)|float|double)\d*|sampler_t|.*\*")
 _SPIRV_MAGIC = b"\x03\x02\x23\x07"
-
-
-class Argument(NamedTuple):
-    """`value` is None for images, and for the parameters that each launch fills in."""
-
-    name: str
-    type: str
-    value: bytes | None = None
-
-
-@dataclass(frozen=True)
-class CustomKernel:
-    code: str | bytes  # OpenCL C or SPIR-V
-    name: str
-    arguments: tuple[Argument, ...]
-    ffmpeg_contract: bool
-    origin: str = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True, init=False)

@@ -33,6 +33,9 @@ class Plane:
     def row_bytes(self) -> int:
         return self.width * self.pixel_bytes
 
+    def resized(self, width: int, height: int) -> "Plane":
+        return replace(self, width=width, height=height)
+
     def empty(self) -> Rows:
         return np.empty((self.height, self.row_bytes), np.uint8)
 

@@ -17,11 +17,16 @@ _ALIGNMENT = 128  # what encoders' vector code and OpenCL's zero-copy buffers as
 
 
 class Region(NamedTuple):
-    """`memory` is a flat array of bytes, or an OpenCL buffer that the caller owns."""
+    """`memory` is a flat array of bytes, or an OpenCL buffer that the caller owns.
+
+    In a tile, the bytes between the rows are someone else's. A device may not wrap those: OpenCL
+    leaves buffers that overlap undefined, and some runtimes write all of a buffer back.
+    """
 
     memory: Any
     offset: int  # of the first row
     pitch: int
+    is_tile: bool = False
 
     @classmethod
     def of(cls, rows: Rows) -> "Region":
@@ -29,7 +34,7 @@ class Region(NamedTuple):
         pitch = rows.strides[0] if height > 1 else row_bytes
         reach = abs(pitch) * (height - 1)
         flat = as_strided(rows[-1 if pitch < 0 else 0], (reach + row_bytes,), (1,))
-        return cls(flat, reach if pitch < 0 else 0, pitch)
+        return cls(flat, reach if pitch < 0 else 0, pitch, is_tile=abs(pitch) > row_bytes)
 
     @property
     def on_host(self) -> bool:

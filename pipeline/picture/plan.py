@@ -1,12 +1,20 @@
 """From a chain of operations to the plan that devices run."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..errors import Error, UsageError
 from .operations import Operation, Orient, Reorientation
 from .picture import Picture
 from .planner import CannotComputeError, Canvas, Steps
-from .steps import Plan
+from .steps import Recipe
+
+
+class Plan(NamedTuple):
+    inputs: tuple[Picture, ...]
+    output: Picture
+    recipe: Recipe
+    losses: tuple[str, ...]
 
 
 def make_plan(operations: Sequence[Operation], *inputs: Picture) -> Plan:
@@ -52,4 +60,7 @@ def _plan(operations: Sequence[Operation], inputs: tuple[Picture, ...]) -> Plan:
         steps.gather(steps.views_of(plane), copy=plane < borrowed) for plane in canvas.planes()
     )
     losses = tuple(dict.fromkeys(steps.losses))
-    return Plan(inputs, canvas.picture, tuple(steps.planes), tuple(steps.steps), results, losses)
+    recipe = Recipe(
+        planes=tuple(steps.planes), input_count=borrowed, steps=tuple(steps.steps), results=results
+    )
+    return Plan(inputs=inputs, output=canvas.picture, recipe=recipe, losses=losses)

@@ -4,7 +4,7 @@ result, so that any run of flips, turns, crops, pads and re-packs costs one pass
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,14 @@ from ..errors import Error, UsageError
 from . import colour
 from .formats import PixelFormat, Plane, ceil_div
 from .mapping import Mapping
+from .mix import MIX_BITS, Mix
 from .orientation import Orientation
 from .picture import SITINGS, UNSPECIFIED, Picture
-from .steps import MIX_BITS, Custom, Mix, Remap, Resample, Step
+from .remap import Remap
+from .resample import Resample
+from .steps import Step
 from .taps import Taps
-
-if TYPE_CHECKING:
-    from .custom import CustomKernel
+from .user_step import Custom, CustomKernel
 
 _TRANSPOSE = Orientation(transpose=True)
 
@@ -65,7 +66,9 @@ class Steps:
         target = self.new_plane(Plane(mapping.width, mapping.height, len(views), sample_bytes))
         channels = tuple((sources.index(view.plane), view.channel) for view in views)
         fills = tuple(zip(*(view.fills for view in views), strict=True))
-        self.steps.append(Remap(target, sources, channels, mapping, fills))
+        self.steps.append(
+            Remap(target=target, sources=sources, channels=channels, mapping=mapping, fills=fills)
+        )
         return target
 
 
@@ -153,7 +156,7 @@ class Canvas:
         self._resample(after)
 
     def run(
-        self, kernel: "CustomKernel", size: tuple[int, int], sources: Callable[[int], list[int]]
+        self, kernel: CustomKernel, size: tuple[int, int], sources: Callable[[int], list[int]]
     ) -> None:
         """Runs a kernel once for each plane, on the planes that `sources` gives for its number."""
         self._need_samples()
@@ -161,7 +164,15 @@ class Canvas:
         for number, components in enumerate(after.format.planes):
             if reads := tuple(sources(number)):
                 target = self.steps.new_plane(after.planes[number])
-                self.steps.steps.append(Custom(target, reads, kernel, after.format, number, size))
+                step = Custom(
+                    target=target,
+                    sources=reads,
+                    kernel=kernel,
+                    format=after.format,
+                    number=number,
+                    frame_size=size,
+                )
+                self.steps.steps.append(step)
                 self._show(components, target)
         self.picture = after
 
@@ -226,7 +237,13 @@ class Canvas:
             target = self.steps.new_plane(plane)
             flipped_taps = taps._replace(upside_down=flips.vflip)
             self.steps.steps.append(
-                Resample(target, (source,), flipped_taps, form.peak, form.shift)
+                Resample(
+                    target=target,
+                    sources=(source,),
+                    taps=flipped_taps,
+                    peak=form.peak,
+                    shift=form.shift,
+                )
             )
             self._show(components, target)
             self._turn(components, Orientation(hflip=flips.hflip))
@@ -278,7 +295,15 @@ class Canvas:
                 target = self.steps.new_plane(replace(plane, channels=1))
                 fixed = tuple(round(weight * (1 << MIX_BITS)) for weight in weights.values())
                 rounding = round((bias + 0.5) * (1 << MIX_BITS))
-                mix = Mix(target, sources, fixed, rounding, old.shift, new.peak, new.shift)
+                mix = Mix(
+                    target=target,
+                    sources=sources,
+                    weights=fixed,
+                    bias=rounding,
+                    source_shift=old.shift,
+                    peak=new.peak,
+                    shift=new.shift,
+                )
                 self.steps.steps.append(mix)
                 views[name] = self.steps.views_of(target)[0]
         self._views, self.picture = views, after

@@ -17,11 +17,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "vidkernel_device" in metafunc.fixturenames:
         from ..opencl.devices import list_devices
-        from ..opencl.health import flip_failure
+        from ..opencl.selection import working
 
-        working = [d for d in list_devices() if not flip_failure(d, d.usual_memory)]
-        names = [f"{device.kind}{device.index}" for device in working]
-        devices = [str(device.index) for device in working]
+        found = list(working(list_devices()))
+        names = [f"{device.kind}{device.index}" for device in found]
+        devices = [str(device.index) for device in found]
         metafunc.parametrize("vidkernel_device", devices, ids=names, indirect=True)
 
 
