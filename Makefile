@@ -29,7 +29,7 @@ runtime: $(VENV)/.installed
 		echo "The default OpenCL runtime doesn't work here. Installing Intel's."; \
 		$(BIN)/python -m pip install -q -e '.[intel]'; }
 
-$(VENV)/.installed: pyproject.toml
+$(VENV)/.installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q -e .
 	@touch $@

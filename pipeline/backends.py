@@ -49,7 +49,7 @@ class Backend(Protocol):
     @property
     def context(self) -> Any: ...
     @property
-    def cuda_number(self) -> int | None: ...
+    def nvidia_gpu(self) -> Callable[[], int] | None: ...
     def host_memory(self, size: int) -> Bytes: ...
     def runner(
         self, recipe: Recipe, slot_count: int, surfaces: Sequence[Region] = ()
@@ -98,8 +98,8 @@ class FirstThatWorks:
         return self._current.context
 
     @property
-    def cuda_number(self) -> int | None:
-        return self._current.cuda_number
+    def nvidia_gpu(self) -> Callable[[], int] | None:
+        return self._current.nvidia_gpu
 
     def host_memory(self, size: int) -> Bytes:
         return self._current.host_memory(size)
@@ -180,7 +180,7 @@ class NumPyBackend:
     name = "numpy"
     is_gpu = False
     context = None
-    cuda_number = None
+    nvidia_gpu = None
 
     def host_memory(self, size: int) -> Bytes:
         return aligned_bytes(size)

@@ -105,7 +105,7 @@ class Conversion(Inputs):
         name, settings = self.source.name, self.settings
         frames = segment_frames or self.source.expected_frames or 0
         other, self.tally.hwaccel, why_not = accelerated(
-            self.source, frames, settings.hwaccel, backend.name,
+            self.source, frames, settings.hwaccel, backend.nvidia_gpu,
             lambda kind: Source(name, self.findings, settings.raw, kind),
         )  # fmt: skip
         self.tally.hwaccel_fallback = why_not or ""

@@ -13,9 +13,9 @@ from .picture.chain import Chain, parse_chain
 from .picture.geometry import parse_size
 from .picture.operations import Operation
 from .picture.plan import check_input_count
-from .streams.encoder_choice import Wishes
 from .streams.hardware import check_hwaccel
 from .streams.source import RawVideo
+from .streams.wishes import Wishes
 
 PathName: TypeAlias = str | os.PathLike[str]
 
@@ -65,11 +65,11 @@ class Settings:
             raise unknown("option", name, Options.__annotations__)
         get = dict[str, Any](options).get
         wishes = Wishes(
-            get("codec"),
-            get("crf"),
-            get("preset"),
-            get("bitrate"),
-            dict(get("encoder_options", {})),
+            codec=get("codec"),
+            crf=get("crf"),
+            preset=get("preset"),
+            bitrate=get("bitrate"),
+            options=dict(get("encoder_options", {})),
         )
         return cls(
             parse_chain(chain), wishes, get("format"), str(get("device", "auto")),

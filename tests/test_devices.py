@@ -15,7 +15,7 @@ from helpers import assert_moved, decoded, noise, noise_clip, run
 
 import vidkernel
 from vidkernel import Stage
-from vidkernel.opencl import advice, devices, doctor, image_checks, selection
+from vidkernel.opencl import advice, cuda, devices, doctor, image_checks, selection
 from vidkernel.opencl.devices import list_devices
 from vidkernel.opencl.runtime import open_runtime
 
@@ -120,8 +120,9 @@ def test_nvidias_cards_are_known_by_vendor_and_decode_on_their_own_number():
     place = {"pci_domain_id_nv": 0xFFF, "pci_bus_id_nv": 0xFF, "pci_slot_id_nv": 0}
     tesla = card("Tesla T4", vendor_id=0x10DE, **place)
     tesla.platform.get_devices = lambda: [None, tesla]
-    assert devices.Device.of(tesla).cuda_number == 1
-    assert devices.Device.of(card("Arc A770", vendor_id=0x8086)).cuda_number is None
+    assert devices.Device.of(tesla).is_nvidia
+    assert not devices.Device.of(card("Arc A770", vendor_id=0x8086)).is_nvidia
+    assert cuda.cuda_number(tesla) == 1
 
 
 @pytest.mark.parametrize(("system", "word"), [("darwin", "macOS"), ("win32", "intel-opencl-rt")])

@@ -197,7 +197,7 @@ def test_segments_keep_alpha_tags_and_chapters():
 
 def test_hardware_decoding_must_pay_for_each_segment(monkeypatch):
     """Every segment starts a decoder of its own."""
-    monkeypatch.setattr("vidkernel.backends.NumPyBackend.name", "NVIDIA")
+    monkeypatch.setattr("vidkernel.backends.NumPyBackend.nvidia_gpu", lambda _: 0)
     monkeypatch.setattr("vidkernel.streams.hardware._LEAST_PIXELS", 5 * 1280 * 720)
     ffmpeg(f"{pattern(2, 3, '1280x720')} -c:v libx264 -preset ultrafast -g 3 in.mp4")
     options = {"device": "numpy", "preset": "ultrafast", "segment_seconds": 1}

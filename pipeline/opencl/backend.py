@@ -1,6 +1,7 @@
 """One OpenCL device as a back end. It runs nothing that hasn't been proved on it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
@@ -8,6 +9,7 @@ import pyopencl as cl
 from ..errors import Error, UsageError
 from ..picture.memory import Bytes, Region
 from ..picture.steps import BLOCK_BYTES, Recipe
+from . import cuda
 from .devices import Device, check_not_forked, device_errors
 from .launches import Target
 from .recipes import proved_launches
@@ -38,8 +40,10 @@ class DeviceBackend:
         return self._runtime.context
 
     @property
-    def cuda_number(self) -> int | None:
-        return self._runtime.device.cuda_number
+    def nvidia_gpu(self) -> Callable[[], int] | None:
+        """For an NVIDIA GPU, a function that gives CUDA's number for it."""
+        device = self._runtime.device
+        return partial(cuda.cuda_number, device.handle) if device.is_nvidia else None
 
     def host_memory(self, size: int) -> Bytes:
         check_not_forked()

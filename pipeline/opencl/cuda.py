@@ -6,8 +6,6 @@ import sys
 
 import pyopencl as cl
 
-NVIDIA = 0x10DE  # its PCI vendor number. A card's name needn't have the maker's, as in "Tesla T4".
-
 
 def cuda_number(handle: cl.Device) -> int:
     """By the place on the bus, since the two lists may be in different orders."""

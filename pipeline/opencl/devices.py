@@ -11,8 +11,9 @@ from typing import Any
 import pyopencl as cl
 
 from ..errors import Error, NoWorkingDeviceError
-from . import cuda, start_up
+from . import UNLISTED_PLATFORMS, start_up
 
+_NVIDIA = 0x10DE
 _listing = threading.Lock()
 
 IMAGE_FORMATS = [
@@ -68,10 +69,9 @@ class Device:
         return self.name.startswith(("llvmpipe", "softpipe", "Microsoft Basic Render"))
 
     @property
-    def cuda_number(self) -> int | None:
-        """None unless it is an NVIDIA GPU."""
-        is_nvidia = self.kind == "gpu" and self.handle.vendor_id == cuda.NVIDIA
-        return cuda.cuda_number(self.handle) if is_nvidia else None
+    def is_nvidia(self) -> bool:
+        """By the vendor's number, since a name such as "Tesla T4" doesn't tell."""
+        return self.kind == "gpu" and self.handle.vendor_id == _NVIDIA
 
     @property
     def takes_spirv(self) -> bool:
@@ -139,12 +139,14 @@ def _devices() -> tuple[Device, ...]:
     # A runtime that is registered in two places is listed twice, with the same devices. Two like
     # GPUs share a platform, and two of Intel's platforms can share a name.
     groups: dict[object, list[cl.Device]] = {}
+    platforms = [cl.Platform.from_int_ptr(address) for address in UNLISTED_PLATFORMS]
     with contextlib.suppress(cl.Error):  # the loader's way to say that there are none
-        for platform in cl.get_platforms():
-            with contextlib.suppress(cl.Error):
-                handles = platform.get_devices()
-                models = tuple((handle.name, handle.driver_version) for handle in handles)
-                groups.setdefault((platform.name, platform.version, models), handles)
+        platforms = cl.get_platforms() + platforms
+    for platform in platforms:
+        with contextlib.suppress(cl.Error):
+            handles = platform.get_devices()
+            models = tuple((handle.name, handle.driver_version) for handle in handles)
+            groups.setdefault((platform.name, platform.version, models), handles)
     start_up.restore_environment()
     flat = [handle for group in groups.values() for handle in group]
     return tuple(Device.of(handle, index) for index, handle in enumerate(flat))

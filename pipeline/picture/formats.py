@@ -78,6 +78,10 @@ class PixelFormat:
         return "U" in self.components
 
     @property
+    def has_colour(self) -> bool:
+        return self.has_chroma or self.is_rgb
+
+    @property
     def has_alpha(self) -> bool:
         return "A" in self.components
 
@@ -100,6 +104,19 @@ class PixelFormat:
             size = ceil_div(width, across), ceil_div(height, down)
             planes.append(Plane(*size, len(components), self.sample_bytes))
         return tuple(planes)
+
+    def losses_in(self, other: "PixelFormat") -> list[str]:
+        """What a picture in this format loses by becoming the other."""
+        pairs = zip(other.subsampling, self.subsampling, strict=True)
+        is_coarser = any(new > old for new, old in pairs)
+        lost = {
+            "the alpha channel is dropped": self.has_alpha and not other.has_alpha,
+            f"the depth falls from {self.depth} to {other.depth} bits": other.depth < self.depth,
+            "the colour is dropped": self.has_colour and not other.has_colour,
+            "the chroma loses resolution": self.has_colour and is_coarser,
+            "the colours are converted": self.has_colour and self.is_rgb != other.is_rgb,
+        }
+        return [what for what, is_lost in lost.items() if is_lost]
 
     def regrouped(self, *planes: str) -> "PixelFormat":
         """The same samples in other planes. FFmpeg need have no name for the result."""

@@ -19,6 +19,7 @@ from .containers import Container
 from .frames import converted
 from .properties import Mastering, Properties, buffer_for, filter_graph
 from .quirks import AnyPacket, fraction
+from .wishes import is_hardware
 
 KEEPS_CAPTIONS = {"libx264", "libx264rgb", "libx265", "mpeg2video", "h264_nvenc", "hevc_nvenc"}
 KEEPS_HDR = {"libx264", "libx265", "libsvtav1"}
@@ -50,7 +51,7 @@ class Encoding(NamedTuple):
 
     def miniature(self) -> "Encoding":
         """The same at a size that costs nothing to try out."""
-        if self.encoder in _FIXED_SIZES or self.encoder.endswith(("nvenc", "qsv", "amf")):
+        if self.encoder in _FIXED_SIZES or is_hardware(self.encoder):
             return self
         return self._replace(picture=replace(self.picture, width=64, height=64))
 

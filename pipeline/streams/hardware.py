@@ -1,13 +1,17 @@
 """Decides on hardware decoding, and falls back to software with a reason."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import av
-from av.codec.hwaccel import hwdevices_available
+from av.codec.hwaccel import HWAccel, hwdevices_available
 
 from ..errors import Error, unknown
 from .quirks import codec_name
 from .source import Source, is_pipe
+
+NvidiaGpu: TypeAlias = Callable[[], int]
+"""Gives CUDA's number for the GPU. That starts CUDA, so it is asked only when it is needed."""
 
 # Starting the decoder takes about as long as decoding this much in software.
 _LEAST_PIXELS = 1000 * 1920 * 1080
@@ -19,10 +23,17 @@ def check_hwaccel(wanted: str) -> None:
 
 
 def accelerated(
-    source: Source, frames: int, wanted: str, device: str, reopen: Callable[[str], Source]
+    source: Source,
+    frames: int,
+    wanted: str,
+    gpu: NvidiaGpu | None,
+    reopen: Callable[[HWAccel], Source],
 ) -> tuple[Source | None, str, str | None]:
-    """The same input on a hardware decoder and that decoder's kind, or a reason for software."""
-    if wanted == "none" or (wanted == "auto" and "NVIDIA" not in device.upper()):
+    """The same input on a hardware decoder and that decoder's kind, or a reason for software.
+
+    `gpu` is the device that processes the frames, if that is NVIDIA's.
+    """
+    if wanted == "none" or (wanted == "auto" and gpu is None):
         return None, "none", None
     kind = "cuda" if wanted == "auto" else wanted
     obstacle = "a pipe can't be opened twice" if is_pipe(source.name) else None
@@ -30,7 +41,8 @@ def accelerated(
         obstacle = obstacle or _why_not_worth_it(source, frames)
     if obstacle is None:
         try:
-            other = reopen(kind)
+            number = gpu() if gpu and kind == "cuda" else None
+            other = reopen(HWAccel(kind, number, allow_software_fallback=True))
         except (Error, av.FFmpegError, RuntimeError) as error:
             obstacle = f"{kind} doesn't start ({str(error).rpartition(': ')[2]})"
         else:

@@ -76,7 +76,11 @@ class Source:
     """For one thread at a time, and one pass: `read` or `packets`."""
 
     def __init__(
-        self, name: str, findings: Findings, raw: RawVideo | None = None, hwaccel: str | None = None
+        self,
+        name: str,
+        findings: Findings,
+        raw: RawVideo | None = None,
+        hwaccel: HWAccel | None = None,
     ) -> None:
         self.name = name
         self.label = "standard input" if name == PIPE else name
@@ -179,7 +183,7 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self, raw: RawVideo | None, hwaccel: str | None) -> Any:
+    def _open(self, raw: RawVideo | None, hwaccel: HWAccel | None) -> Any:
         arguments: dict[str, Any] = {}
         options = {"protocol_whitelist": "file"}  # or a playlist could open a network address
         if raw:
@@ -189,7 +193,7 @@ class Source:
         elif Path(self.name).suffix.lower() in RAW_SUFFIXES and os.path.exists(self.name):
             raise UsageError(f"{self.name} has no header; give --raw-size and --raw-rate")
         if hwaccel:
-            arguments["hwaccel"] = HWAccel(hwaccel, allow_software_fallback=True)
+            arguments["hwaccel"] = hwaccel
         file: Any = f"file:{os.path.abspath(self.name)}"
         # Python's files: Ctrl-C ends a read that FFmpeg would start again, and a % in an
         # image's name isn't taken for a numbered sequence.

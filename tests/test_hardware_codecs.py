@@ -1,0 +1,83 @@
+"""What hardware codecs are asked for. Whether they then work needs the hardware."""
+
+from fractions import Fraction
+
+import av
+import pytest
+from helpers import SAMPLE
+
+import vidkernel
+from vidkernel.picture.arrays import plain_picture
+from vidkernel.streams.containers import container_for
+from vidkernel.streams.encoder_format import format_for, format_losses
+from vidkernel.streams.encoder_options import options_for
+from vidkernel.streams.wishes import Wishes
+
+MP4 = container_for("out.mp4")
+
+
+def options(encoder, **wishes):
+    picture = plain_picture(1920, 1080, "nv12")
+    return options_for(
+        encoder, Wishes(**wishes), picture=picture, rate=Fraction(30), container=MP4, source_tag=""
+    )
+
+
+@pytest.mark.parametrize(
+    ("encoder", "expected"),
+    [
+        ("h264_nvenc", {"cq": "19"}),
+        ("hevc_qsv", {"global_quality": "19"}),
+        ("h264_amf", {"rc": "cqp", "qp_i": "19", "qp_p": "19", "qp_b": "19"}),
+        ("hevc_amf", {"rc": "cqp", "qp_i": "19", "qp_p": "19"}),
+        ("av1_amf", {"rc": "cqp", "qp_i": "95", "qp_p": "95", "qp_b": "95"}),
+        ("h264_videotoolbox", {"b": "18662400"}),
+        ("h264_v4l2m2m", {"b": "18662400"}),
+    ],
+)
+def test_every_hardware_encoder_gets_a_quality(encoder, expected):
+    assert options(encoder) == expected
+    assert options(encoder, bitrate="5M") == {"b": "5M"}
+    if encoder in av.codecs_available:
+        offered = av.CodecContext.create(encoder, "w").supported_options
+        assert set(expected) <= {option.name for option in offered.generic + offered.private}
+
+
+def test_a_crf_sets_amfs_quantisers():
+    assert options("hevc_amf", crf=25) == {"rc": "cqp", "qp_i": "25", "qp_p": "25"}
+
+
+@pytest.mark.parametrize(
+    ("encoder", "given", "taken", "loss"),
+    [
+        ("h264_nvenc", "bgr0", "gbrp", None),
+        ("h264_nvenc", "rgba", "gbrp", "alpha"),
+        ("hevc_nvenc", "yuv420p12le", "p010le", "from 12 to 10 bits"),
+        ("h264_amf", "rgb24", "nv12", "chroma loses resolution"),
+        ("h264_v4l2m2m", "yuv444p", "nv12", "chroma loses resolution"),
+    ],
+)
+def test_hardware_gets_no_format_that_it_would_narrow_unseen(encoder, given, taken, loss):
+    if encoder not in av.codecs_available:
+        pytest.skip("this build of PyAV lacks the encoder")
+    picture = plain_picture(640, 480, given)
+    chosen = format_for(encoder, picture, MP4, Wishes(codec=encoder))
+    losses = format_losses(picture, chosen, encoder)
+    assert chosen.name == taken
+    assert losses == () if loss is None else loss in losses[0]
+
+
+def test_nvdec_is_asked_for_the_gpu_that_runs_the_kernels(monkeypatch):
+    asked = []
+
+    def refuse(kind, number, **_):
+        asked.append((kind, number))
+        raise RuntimeError("no such GPU")
+
+    monkeypatch.setattr("vidkernel.backends.NumPyBackend.nvidia_gpu", lambda _: 3)
+    monkeypatch.setattr("vidkernel.streams.hardware.HWAccel", refuse)
+    report = vidkernel.transcode(
+        SAMPLE, "out.mp4", device="numpy", hwaccel="cuda", preset="ultrafast"
+    )
+    assert asked == [("cuda", 3)]
+    assert "no such GPU" in report.hwaccel_fallback
