@@ -173,6 +173,8 @@ def start_loading(device: str) -> None:
     if device != "numpy":
         # This sets the environment, which isn't safe beside other threads.
         importlib.import_module(".opencl", __package__)
+        # And this can't be imported once the program is ending, as it is after an early error.
+        importlib.import_module("concurrent.futures.thread")
         threading.Thread(target=load, name="vidkernel-load").start()
 
 

@@ -1,5 +1,5 @@
 """One suite for every device and kind of memory. VIDKERNEL_TEST_DEVICE narrows it to the devices
-whose name or platform contains its text."""
+whose name, platform or driver version contains its text."""
 
 import os
 import shutil
@@ -22,7 +22,7 @@ settings.load_profile("seeded")
 
 IN_CI = os.environ.get("CI") == "true"
 _WANTED = os.environ.get("VIDKERNEL_TEST_DEVICE", "").lower()
-DEVICES = list(working(d for d in list_devices() if _WANTED in f"{d.name} {d.platform}".lower()))
+DEVICES = list(working(d for d in list_devices() if _WANTED in " ".join(d.signature).lower()))
 PATHS = {
     f"{device.kind}{device.index}-{memory}": {"device": device.index, "memory": memory}
     for device in DEVICES

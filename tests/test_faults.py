@@ -150,7 +150,7 @@ def test_a_closed_pipe_ends_the_job():
 @pytest.mark.parametrize(
     "place",
     [
-        "opencl.backend.DeviceWork.wait",
+        "opencl.runner.DeviceWork.wait",
         "streams.decoder.Decoder.decode",
         "streams.encoding.FrameEncoder.encode",
     ],

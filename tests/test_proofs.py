@@ -18,6 +18,7 @@ from helpers import assert_moved, decoded, noise_clip, run
 import vidkernel
 from vidkernel import Stage
 from vidkernel.opencl import proofs, prover, selection
+from vidkernel.opencl.devices import list_devices
 
 pytestmark = pytest.mark.skipif(not DEVICES, reason="no OpenCL device")
 
@@ -29,7 +30,7 @@ WIDE = """kernel void k(write_only image2d_t dst, read_only image2d_t src)
 }"""
 # Build options that put a fault into programs, as a bad compiler would.
 WRONG_TURNS = "-Dodd=even"
-WRONG_WRAPPING = "-D_cl_floor=_cl_sqrt"
+WRONG_WRAPPING = "-Dfloor=sqrt -D_cl_floor=_cl_sqrt"  # PoCL renames its built-ins
 CRASHING_SCALE = "-DVK_POCL -D__builtin_convertvector(v,t)=(__builtin_trap(),(t)0)"
 WIDE_BUILT_INS = "-D__builtin_convertvector(v,t)=VK_JOIN(convert_,t)(v)"
 
@@ -40,12 +41,18 @@ def pocl_wheel():
 
 
 @pytest.fixture
-def only_the_wheel(monkeypatch, tmp_path_factory):
+def fresh_cache(monkeypatch, tmp_path_factory):
+    if any(device.kind != "cpu" for device in list_devices()):
+        pytest.skip("these faults are made for a CPU, and a GPU would take the job")
+    monkeypatch.setenv("VIDKERNEL_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def only_the_wheel(fresh_cache, monkeypatch, tmp_path_factory):
     pocl_wheel()
     if Path(sys.prefix, "lib", "libintelocl.so").exists() or os.environ.get("OCL_ICD_FILENAMES"):
         pytest.skip("another runtime can't be hidden")
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path_factory.mktemp("vendors")))
-    monkeypatch.setenv("VIDKERNEL_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
 @pytest.fixture
@@ -110,7 +117,7 @@ def test_a_runtime_that_really_miscompiles(mismatched_built_ins, monkeypatch):
 
 
 @pytest.mark.parametrize(("fault", "sign"), [(WRONG_TURNS, "differ"), (CRASHING_SCALE, "crashed")])
-def test_wrong_bytes_and_crashes_beyond_the_flip(only_the_wheel, monkeypatch, fault, sign):
+def test_wrong_bytes_and_crashes_beyond_the_flip(fresh_cache, monkeypatch, fault, sign):
     monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", fault)
     [frame] = noise_clip("in.mkv", 1, 150, 20, "gray")
     [warning] = job("scale=300:40:neighbor")["warnings"]
@@ -121,7 +128,7 @@ def test_wrong_bytes_and_crashes_beyond_the_flip(only_the_wheel, monkeypatch, fa
     assert "failed its check" in result.stderr
 
 
-def test_a_broken_header_stops_users_kernels(only_the_wheel, monkeypatch):
+def test_a_broken_header_stops_users_kernels(fresh_cache, monkeypatch):
     monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", WRONG_WRAPPING)
     noise_clip("in.mkv", 1, 20, 20, "gray")
     result = run("transcode", "in.mkv", "out.mkv", "--vf", "kernel=sharpen")
@@ -176,7 +183,7 @@ print(vidkernel.transcode("in.mkv", "out.mkv", sys.argv[1], overwrite=True).warn
 """
 
 
-def test_passes_are_remembered_and_damaged_caches_are_rebuilt(only_the_wheel, monkeypatch):
+def test_passes_are_remembered_and_damaged_caches_are_rebuilt(fresh_cache, monkeypatch):
     home = Path(os.environ["VIDKERNEL_CACHE"])
     for name in ("HOME", "XDG_CACHE_HOME", "POCL_CACHE_DIR"):
         monkeypatch.setenv(name, str(home))
@@ -197,7 +204,7 @@ def test_passes_are_remembered_and_damaged_caches_are_rebuilt(only_the_wheel, mo
     assert list(abandoned.parent.iterdir()) == []
 
 
-def test_a_home_that_cannot_be_written(only_the_wheel, monkeypatch, tmp_path):
+def test_a_home_that_cannot_be_written(fresh_cache, monkeypatch, tmp_path):
     for name in ("VIDKERNEL_CACHE", "XDG_CACHE_HOME", "POCL_CACHE_DIR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", "/proc/nobody")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +16,6 @@ _ARGUMENTS = (Argument("dst", "image out"), Argument("src", "image in"))
 _WIDE_VECTOR = re.compile(r"(?:short16|(?:int|float)(?:8|16)|(?:long|double)(?:[348]|16))(?!\d)")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ImageProbe(Custom):
     """kernels/probe_images.cl in NumPy: each row reads the source in one of four ways."""
 
@@ -45,7 +43,6 @@ class ImageProbe(Custom):
         target[:] = np.rint(values).clip(0, peak).astype(np.int64) << self._shift
 
 
-@dataclass(frozen=True, kw_only=True)
 class WideVectorProbe(ImageProbe):
     """kernels/probe_vectors.cl in NumPy."""
 

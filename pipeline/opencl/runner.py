@@ -1,6 +1,7 @@
 """Runs one recipe on an OpenCL device, several frames at a time."""
 
 import contextlib
+import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,14 +18,21 @@ from .runtime import BuildError
 from .slot import Slot
 from .start_up import is_forked
 
+_LOOK_AGAIN_SECONDS = 0.1  # not every runtime calls back for work that failed
+
 
 class DeviceWork:
     """One frame's work. It holds the frame's memory and events until the marker completes."""
 
     def __init__(
-        self, device: Device, marker: "cl.Event | Future[cl.Event]", held: list[object]
+        self,
+        device: Device,
+        marker: "cl.Event | Future[cl.Event]",
+        held: list[object],
+        is_gated: bool,
     ) -> None:
         self._device, self._marker, self._held = device, marker, held
+        self._is_gated = is_gated
 
     @property
     def event(self) -> cl.Event:
@@ -40,8 +48,17 @@ class DeviceWork:
         if self._held:
             check_not_forked()
             with device_errors(self._device):
+                if self._is_gated and self._device.kind == "cpu":
+                    self._sleep_until_done()
                 self.event.wait()
             self._held = []
+
+    def _sleep_until_done(self) -> None:
+        """Intel's runtime spins while it waits, and can starve the thread that opens the gate."""
+        done = threading.Event()
+        self.event.set_callback(cl.command_execution_status.COMPLETE, lambda _: done.set())
+        while not (done.wait(_LOOK_AGAIN_SECONDS) or self.is_done):
+            pass
 
 
 class DeviceRunner:
@@ -85,7 +102,8 @@ class DeviceRunner:
             slot = self._idle.pop() if self._idle else self._new_slot()
             held: list[object] = [sources, targets]
             job = partial(slot.enqueue, sources, targets, index, time, wait_for, held)
-            work = DeviceWork(device, self._helpers.submit(job) if self._helpers else job(), held)
+            marker = self._helpers.submit(job) if self._helpers else job()
+            work = DeviceWork(device, marker, held, is_gated=bool(wait_for))
             self._busy.append((slot, work))
             return work
 

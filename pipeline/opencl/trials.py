@@ -101,7 +101,7 @@ def _keep_programs(runners: Iterable[DeviceRunner]) -> None:
         runner.finish()
 
 
-def _noise(plane: Plane, random: np.random.Generator, sample_bits: int | None) -> Rows:
+def _noise(plane: Plane, random: "np.random.Generator", sample_bits: int | None) -> Rows:
     rows = random.integers(0, 256, (plane.height, plane.row_bytes), np.uint8)
     samples = plane.samples(rows)
     if sample_bits is not None:
