@@ -17,7 +17,7 @@ def fix_for(device: Device | None, problem: str = "") -> str:
     if cache.folder() is None:
         return "set VIDKERNEL_CACHE to a folder that can be written and has room"
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    has_intels = device is not None and device.platform.startswith("Intel")
+    has_intels = device is not None and device.is_intels
     if sys.platform == "darwin":
         return "update macOS, which brings its own OpenCL, or use --device numpy"
     if sys.platform == "win32":

@@ -64,6 +64,11 @@ class Device:
         return "Portable" in self.platform
 
     @property
+    def is_intels(self) -> bool:
+        """The runtime, which also runs on AMD's processors."""
+        return self.platform.startswith("Intel")
+
+    @property
     def is_emulated(self) -> bool:
         """Mesa's and Microsoft's GPUs in software."""
         return self.name.startswith(("llvmpipe", "softpipe", "Microsoft Basic Render"))

@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 
 from ..picture.formats import Plane, ceil_div
-from ..picture.memory import FramePool, Region
+from ..picture.memory import FramePool, Region, from_aligned_address
 from ..picture.steps import BLOCK_BYTES, PlaneArgument, Recipe, Table
 from .devices import image_format
 from .launches import FrameValue, Launch, Target, TexelImage
@@ -32,6 +32,8 @@ class Slot:
         self._images = target.images
         self._context = target.runtime.context
         self._in_place = target.runtime.device.shares_host_memory and not target.images
+        # Intel's CPU runtime copies any other memory, and decoders align theirs more loosely.
+        self._wraps_only_aligned = target.is_cpu and target.runtime.device.is_intels
         self._queue = queue
         self._pinned = _pinned_inputs(recipe, target) if stages_uploads else None
         self._own: dict[int, cl.Buffer | cl.Image] = {}
@@ -171,6 +173,9 @@ class Slot:
             reach = region.pitch * (plane.height - 1)
             start = region.offset + min(reach, 0)
             span = region.memory[start : start + abs(reach) + plane.row_bytes]
+            if self._wraps_only_aligned and not is_target:
+                span, lead = from_aligned_address(span)
+                start -= lead
             flags = _FLAGS.USE_HOST_PTR | (_FLAGS.READ_WRITE if is_target else _FLAGS.READ_ONLY)
             buffer, offset = cl.Buffer(self._context, flags, hostbuf=span), region.offset - start
         else:

@@ -1,5 +1,6 @@
 """Where a plane's bytes are, and a pool that reuses a frame's worth of them."""
 
+import ctypes
 import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -50,13 +51,22 @@ def aligned_bytes(size: int) -> Bytes:
     return block[-block.ctypes.data % _ALIGNMENT :][:size]
 
 
+def from_aligned_address(span: Bytes) -> tuple[Bytes, int]:
+    """The span with the bytes before it, back to an aligned address, and their number. They lie in
+    the same page, so they can be read. The caller keeps the span alive."""
+    address = span.ctypes.data
+    lead = address % _ALIGNMENT
+    memory = (ctypes.c_uint8 * (lead + span.size)).from_address(address - lead)
+    return np.frombuffer(memoryview(memory), np.uint8), lead
+
+
 def lay_out(planes: Sequence[Plane], alignment: int) -> tuple[list[tuple[int, int]], int]:
     """Each plane's offset and pitch when they follow one another, and the total size."""
     places, size = [], 0
     for plane in planes:
         pitch = ceil_div(plane.row_bytes, alignment) * alignment
         places.append((size, pitch))
-        size += pitch * plane.height
+        size += ceil_div(pitch * plane.height, _ALIGNMENT) * _ALIGNMENT
     return places, size
 
 
