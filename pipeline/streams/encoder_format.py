@@ -91,12 +91,13 @@ def _offered(encoder: str, container: Container) -> list[str]:
 
 
 def _stays_as_given(name: str, encoder: str) -> bool:
-    """Hardware makes 4:2:0 of packed RGB, and 10 bits of 16, without a word. We convert those
+    """Hardware makes 4:2:0 of packed RGB, and 10 bits of 12 or 16, without a word. We convert those
     ourselves, so that the loss has a name."""
     if encoder.startswith("prores"):
         return True
     form = device_format(name)
-    return bool(form and form.depth <= 12 and not (form.is_rgb and len(form.planes) == 1))
+    deepest = 12 if encoder.endswith("_qsv") else 10
+    return bool(form and form.depth <= deepest and not (form.is_rgb and len(form.planes) == 1))
 
 
 def _cost(choice: EncoderFormat, wanted: PixelFormat, picture: Picture, encoder: str) -> _Cost:
