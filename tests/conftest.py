@@ -3,6 +3,7 @@ whose name, platform or driver version contains its text."""
 
 import os
 import shutil
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,6 +20,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+if sys.platform == "win32":  # these need POSIX's signals, terminals and limits
+    collect_ignore = ["test_command.py", "test_faults.py", "test_proofs.py", "test_workers.py"]
 
 IN_CI = os.environ.get("CI") == "true"
 _WANTED = os.environ.get("VIDKERNEL_TEST_DEVICE", "").lower()
