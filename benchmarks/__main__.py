@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 
-from vidkernel.opencl.selection import candidates, working
+from vidkernel.devices.opencl.selection import candidates, working
 
 from . import gpu, jobs, library, whole_process
 from .harness import Bench, count_frames

@@ -1,5 +1,5 @@
 // Stands in for a user's kernel when a device is proved. Each row reads the source in one of four
-// ways, and pipeline/opencl/probes.py works out the same in NumPy.
+// ways, and pipeline/devices/opencl/probes.py works out the same in NumPy.
 
 constant sampler_t edge = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE
                           | CLK_FILTER_NEAREST;

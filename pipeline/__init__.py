@@ -7,14 +7,21 @@ from .errors import Error, UsageError
 from .lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .api import transcode
+    from .filters.builtin.crop import Crop
+    from .filters.builtin.format import Format
+    from .filters.builtin.hflip import HFlip
+    from .filters.builtin.kernel import Kernel
+    from .filters.builtin.pad import Pad
+    from .filters.builtin.program_opencl import ProgramOpenCL
+    from .filters.builtin.rotate import Rotate
+    from .filters.builtin.scale import Scale
+    from .filters.builtin.transpose import Transpose
+    from .filters.builtin.vflip import VFlip
+    from .graph.surface import Surface
     from .jobs.batch import BatchItem, batch
-    from .picture.custom import Kernel, ProgramOpenCL
-    from .picture.geometry import Crop, Pad, Scale
-    from .picture.operations import Format, HFlip, Rotate, Transpose, VFlip
-    from .report import Report
+    from .jobs.report import Report
+    from .jobs.single import transcode
     from .stage import Stage
-    from .surface import Surface
 
 __version__ = "0.1.0"
 __all__ = [
@@ -39,14 +46,21 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api": ["transcode"],
-    "jobs.batch": ["BatchItem", "batch"],
-    "picture.custom": ["Kernel", "ProgramOpenCL"],
-    "picture.geometry": ["Crop", "Pad", "Scale"],
-    "picture.operations": ["Format", "HFlip", "Rotate", "Transpose", "VFlip"],
-    "report": ["Report"],
-    "stage": ["Stage"],
-    "surface": ["Surface"],
+    ".filters.builtin.crop": ["Crop"],
+    ".filters.builtin.format": ["Format"],
+    ".filters.builtin.hflip": ["HFlip"],
+    ".filters.builtin.kernel": ["Kernel"],
+    ".filters.builtin.pad": ["Pad"],
+    ".filters.builtin.program_opencl": ["ProgramOpenCL"],
+    ".filters.builtin.rotate": ["Rotate"],
+    ".filters.builtin.scale": ["Scale"],
+    ".filters.builtin.transpose": ["Transpose"],
+    ".filters.builtin.vflip": ["VFlip"],
+    ".graph.surface": ["Surface"],
+    ".jobs.batch": ["BatchItem", "batch"],
+    ".jobs.report": ["Report"],
+    ".jobs.single": ["transcode"],
+    ".stage": ["Stage"],
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -8,7 +8,7 @@ def lazy_exports(package: str, homes: dict[str, list[str]]) -> Callable[[str], o
     def find(name: str) -> object:
         for module, names in homes.items():
             if name in names:
-                return getattr(importlib.import_module(f".{module}", package), name)
+                return getattr(importlib.import_module(module, package), name)
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
     return find

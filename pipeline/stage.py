@@ -13,15 +13,15 @@ from typing import Any, Self, TypeVar, overload
 
 from av import VideoFrame
 
-from .backends import open_backend
+from .devices.choice import open_backend
 from .errors import Error, UsageError
+from .filters.parser import Chain, parse_chain
+from .graph.processor import Pending, Prepared, Processor
+from .graph.surface import Surface, mark_tiles, overlap, regions_in
 from .picture.arrays import Array, arrays_over, picture_of_arrays, plain_picture, region_of
-from .picture.chain import Chain, parse_chain
+from .picture.description import Picture
 from .picture.memory import FramePool, Region
-from .picture.picture import Picture
-from .picture.plan import make_plan
-from .processor import Pending, Prepared, Processor
-from .surface import Surface, mark_tiles, overlap, regions_in
+from .plan.merging import make_plan
 
 Result = TypeVar("Result")
 Frame = TypeVar("Frame", VideoFrame, Array, Sequence[Array])

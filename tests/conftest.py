@@ -8,8 +8,8 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from vidkernel.opencl.devices import list_devices
-from vidkernel.opencl.selection import working
+from vidkernel.devices.opencl.listing import list_devices
+from vidkernel.devices.opencl.selection import working
 
 settings.register_profile(
     "seeded",

@@ -15,9 +15,9 @@ from helpers import assert_moved, decoded, noise, noise_clip, run
 
 import vidkernel
 from vidkernel import Stage
-from vidkernel.opencl import advice, cuda, devices, doctor, image_checks, selection
-from vidkernel.opencl.devices import list_devices
-from vidkernel.opencl.runtime import open_runtime
+from vidkernel.devices.opencl import advice, cuda, doctor, image_checks, listing, selection
+from vidkernel.devices.opencl.listing import list_devices
+from vidkernel.devices.opencl.runtime import open_runtime
 
 pytestmark = pytest.mark.skipif(not DEVICES, reason="no OpenCL device")
 
@@ -109,19 +109,19 @@ def card(name, **more):
 def test_platforms_with_one_name_are_told_apart_by_their_devices(monkeypatch):
     platforms = [card(name).platform for name in ("UHD 630", "Arc A770", "UHD 630")]
     monkeypatch.setattr(cl, "get_platforms", lambda: platforms)
-    assert [device.name for device in devices._devices.__wrapped__()] == ["UHD 630", "Arc A770"]
+    assert [device.name for device in listing._devices.__wrapped__()] == ["UHD 630", "Arc A770"]
 
 
 def test_a_system_without_the_spirv_query():
-    assert devices.Device.of(card("Apple M2")).takes_spirv is False
+    assert listing.Device.of(card("Apple M2")).takes_spirv is False
 
 
 def test_nvidias_cards_are_known_by_vendor_and_decode_on_their_own_number():
     place = {"pci_domain_id_nv": 0xFFF, "pci_bus_id_nv": 0xFF, "pci_slot_id_nv": 0}
     tesla = card("Tesla T4", vendor_id=0x10DE, **place)
     tesla.platform.get_devices = lambda: [None, tesla]
-    assert devices.Device.of(tesla).is_nvidia
-    assert not devices.Device.of(card("Arc A770", vendor_id=0x8086)).is_nvidia
+    assert listing.Device.of(tesla).is_nvidia
+    assert not listing.Device.of(card("Arc A770", vendor_id=0x8086)).is_nvidia
     assert cuda.cuda_number(tesla) == 1
 
 

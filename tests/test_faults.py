@@ -150,9 +150,9 @@ def test_a_closed_pipe_ends_the_job():
 @pytest.mark.parametrize(
     "place",
     [
-        "opencl.runner.DeviceWork.wait",
-        "streams.decoder.Decoder.decode",
-        "streams.encoding.FrameEncoder.encode",
+        "devices.opencl.runner.DeviceWork.wait",
+        "media.reading.decoder.Decoder.decode",
+        "media.writing.frame_encoder.FrameEncoder.encode",
     ],
 )
 def test_an_error_on_any_thread_stops_them_all(monkeypatch, on_device, place):

@@ -7,11 +7,11 @@ import pytest
 from helpers import SAMPLE
 
 import vidkernel
+from vidkernel.media.writing.containers import container_for
+from vidkernel.media.writing.encoder_format import format_for, format_losses
+from vidkernel.media.writing.encoder_options import options_for
+from vidkernel.media.writing.wishes import Wishes
 from vidkernel.picture.arrays import plain_picture
-from vidkernel.streams.containers import container_for
-from vidkernel.streams.encoder_format import format_for, format_losses
-from vidkernel.streams.encoder_options import options_for
-from vidkernel.streams.wishes import Wishes
 
 MP4 = container_for("out.mp4")
 
@@ -74,8 +74,8 @@ def test_nvdec_is_asked_for_the_gpu_that_runs_the_kernels(monkeypatch):
         asked.append((kind, number))
         raise RuntimeError("no such GPU")
 
-    monkeypatch.setattr("vidkernel.backends.NumPyBackend.nvidia_gpu", lambda _: 3)
-    monkeypatch.setattr("vidkernel.streams.hardware.HWAccel", refuse)
+    monkeypatch.setattr("vidkernel.devices.numpy_backend.NumPyBackend.nvidia_gpu", lambda _: 3)
+    monkeypatch.setattr("vidkernel.media.reading.hwaccel.HWAccel", refuse)
     report = vidkernel.transcode(
         SAMPLE, "out.mp4", device="numpy", hwaccel="cuda", preset="ultrafast"
     )

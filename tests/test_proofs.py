@@ -17,8 +17,8 @@ from helpers import assert_moved, decoded, noise_clip, run
 
 import vidkernel
 from vidkernel import Stage
-from vidkernel.opencl import proofs, prover, selection
-from vidkernel.opencl.devices import list_devices
+from vidkernel.devices.opencl import proofs, prover, selection
+from vidkernel.devices.opencl.listing import list_devices
 
 pytestmark = pytest.mark.skipif(not DEVICES, reason="no OpenCL device")
 

@@ -197,8 +197,8 @@ def test_segments_keep_alpha_tags_and_chapters():
 
 def test_hardware_decoding_must_pay_for_each_segment(monkeypatch):
     """Every segment starts a decoder of its own."""
-    monkeypatch.setattr("vidkernel.backends.NumPyBackend.nvidia_gpu", lambda _: 0)
-    monkeypatch.setattr("vidkernel.streams.hardware._LEAST_PIXELS", 5 * 1280 * 720)
+    monkeypatch.setattr("vidkernel.devices.numpy_backend.NumPyBackend.nvidia_gpu", lambda _: 0)
+    monkeypatch.setattr("vidkernel.media.reading.hwaccel._LEAST_PIXELS", 5 * 1280 * 720)
     ffmpeg(f"{pattern(2, 3, '1280x720')} -c:v libx264 -preset ultrafast -g 3 in.mp4")
     options = {"device": "numpy", "preset": "ultrafast", "segment_seconds": 1}
     assert "too short" not in transcode("in.mp4", "whole.mp4", **options).hwaccel_fallback

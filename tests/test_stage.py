@@ -13,7 +13,7 @@ from helpers import assert_moved, noise, pixels
 
 import vidkernel
 from vidkernel import Stage
-from vidkernel.opencl.slot import Slot
+from vidkernel.devices.opencl.slot import Slot
 
 
 def upside_down(plane):

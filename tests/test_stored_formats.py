@@ -6,9 +6,9 @@ from fractions import Fraction
 from pathlib import Path
 
 from vidkernel import Kernel
+from vidkernel.filters.parser import parse_chain
 from vidkernel.jobs.segment_file import read_packets, read_summary
 from vidkernel.jobs.state import digest
-from vidkernel.picture.chain import parse_chain
 
 
 def test_a_segment_of_version_1():

@@ -105,7 +105,7 @@ def test_a_channels_first_tensor(anywhere):
 def test_no_copy_where_the_device_shares_host_memory(monkeypatch):
     for device in DEVICES:
         if device.shares_host_memory:
-            monkeypatch.setattr("vidkernel.opencl.slot.Slot._transfer", None)
+            monkeypatch.setattr("vidkernel.devices.opencl.slot.Slot._transfer", None)
             frame, result = nv12(), np.zeros((30, 40), np.uint8)
             with Stage(device=device.index) as stage:
                 stage.process_surface(stage.register(frame, 40, 20), stage.register(result, 40, 20))

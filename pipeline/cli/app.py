@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import checks, hardware, transcoding
+from . import check_commands, device_commands, video_commands
 
 app = typer.Typer(
     add_completion=False,
@@ -40,10 +40,10 @@ def _top(
     """
 
 
-app.command()(transcoding.transcode)
-app.command()(transcoding.batch)
-app.command()(checks.preview)
-app.command()(checks.verify)
-app.command("hash")(checks.hash_frames)
-app.command()(hardware.devices)
-app.command()(hardware.doctor)
+app.command()(video_commands.transcode)
+app.command()(video_commands.batch)
+app.command()(check_commands.preview)
+app.command()(check_commands.verify)
+app.command("hash")(check_commands.hash_frames)
+app.command()(device_commands.devices)
+app.command()(device_commands.doctor)

@@ -1,1 +1,1 @@
-"""Work in pieces: segments, resuming, batches and workers."""
+"""Files in and out: whole, in segments, and in batches."""

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Unpack
 
-from ..backends import open_backend
+from ..devices.choice import open_backend
 from ..errors import Error, UsageError
-from ..picture.chain import Chain
-from ..report import Report
-from ..settings import Options, PathName, Settings
-from ..streams.containers import container_for
-from ..streams.source import RAW_SUFFIXES
+from ..filters.parser import Chain
+from ..media.reading.source import RAW_SUFFIXES
+from ..media.writing.containers import container_for
+from .report import Report
 from .segment_task import check_visible
+from .settings import Options, PathName, Settings
 from .single import transcode_file
 from .workers import check_jobs, run_all
 

@@ -5,9 +5,9 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..streams.quirks import fraction
-from ..streams.source import Source, Window
-from ..streams.timing import has_frame_times
+from ..media.quirks import fraction
+from ..media.reading.source import Source, Window
+from ..media.reading.timing import has_frame_times
 
 
 class CannotCutError(Exception):

@@ -5,9 +5,9 @@ from fractions import Fraction
 from pathlib import Path
 
 from ..errors import Error
-from ..streams.quirks import AnyPacket, open_container
-from ..streams.source import Source
-from ..streams.writer import Writer
+from ..media.quirks import AnyPacket, open_container
+from ..media.reading.source import Source
+from ..media.writing.writer import Writer
 from .segment_file import read_packets
 
 

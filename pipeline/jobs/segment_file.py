@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 import av
 import av.packet
 
-from ..streams.quirks import AnyPacket
+from ..media.quirks import AnyPacket
 
 _MAGIC = b"vidkernel segment 1\n"
 _PACKET = struct.Struct("<qqI?B")  # pts, duration, size, is keyframe, items of side data

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import av
 
-from ..conversion import Conversion
 from ..errors import Error
-from ..report import Findings
-from ..settings import Settings
-from ..streams.containers import Container
-from ..streams.output_file import replacing
-from ..streams.quirks import reason
-from ..transcoder import Progress, open_processor, run
+from ..findings import Findings
+from ..media.ffmpeg_log import reason
+from ..media.writing.containers import Container
+from ..media.writing.output_file import replacing
 from .cuts import Segment, digest_of_times
+from .job_plan import Conversion
+from .run import Progress, open_processor, run
 from .segment_file import SegmentWriter
+from .settings import Settings
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,20 @@ from typing import Any
 
 import av
 
-from ..conversion import Conversion
 from ..errors import Error, UsageError
-from ..report import Findings, Report, Tally
-from ..settings import Settings
-from ..streams.containers import Container, container_for
-from ..streams.output_file import check_destination, replacing
-from ..streams.source import PIPE, Source, is_pipe
-from ..transcoder import Progress, writing
+from ..findings import Findings
+from ..media.pipes import PIPE, is_pipe
+from ..media.reading.source import Source
+from ..media.writing.containers import Container, container_for
+from ..media.writing.output_file import check_destination, replacing
 from .cuts import CannotCutError, Segment, plan_segments
+from .job_plan import Conversion
 from .join import check_frame_count, join
+from .report import Report, Tally
+from .run import Progress, writing
 from .segment_file import read_summary
 from .segment_task import SegmentTask, encode_segment
+from .settings import Settings
 from .state import State, digest
 from .workers import run_all
 

@@ -11,8 +11,8 @@ from typing import Any
 import filelock
 
 from ..errors import Error
-from ..report import Findings
-from ..streams.output_file import replacing
+from ..findings import Findings
+from ..media.writing.output_file import replacing
 from .cuts import Segment
 
 VERSION = 1

@@ -110,7 +110,7 @@ def _work(function: Callable[[Task], Result], task: Task) -> Result:
 
 
 def _start_worker(lifeline: Any, counter: Any) -> None:
-    from ..opencl import selection
+    from ..devices.opencl import selection
 
     with counter.get_lock():
         selection.worker_number, counter.value = counter.value, counter.value + 1

@@ -1,1 +1,1 @@
-"""Pictures, operations and plans. Imports neither av nor pyopencl."""
+"""Values: pixel formats, planes, orientation, colour, and a stream's description."""

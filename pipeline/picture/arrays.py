@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import UsageError
+from .description import Picture
 from .formats import FORMATS, PixelFormat, Plane, pixel_format
 from .memory import Region
-from .picture import Picture
 
 Array: TypeAlias = NDArray[Any]
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import unknown
-from .picture import Picture
+from .description import Picture
 
 BT601 = 6
 # Red's and blue's share of luma by H.273 code. FFmpeg takes an untagged picture for BT.601 too.

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from ..lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from ..checks.hashes import frame_hash, read_frames
+    from ..checks.verification import Verdict, verify
     from .assertions import assert_frames_match
     from .clips import make_clip, make_frames
-    from .hashes import frame_hash, read_frames
-    from .verification import Verdict, verify
 
 __all__ = [
     "Verdict",
@@ -21,10 +21,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "assertions": ["assert_frames_match"],
-    "clips": ["make_clip", "make_frames"],
-    "hashes": ["frame_hash", "read_frames"],
-    "verification": ["Verdict", "verify"],
+    ".assertions": ["assert_frames_match"],
+    ".clips": ["make_clip", "make_frames"],
+    "..checks.hashes": ["frame_hash", "read_frames"],
+    "..checks.verification": ["Verdict", "verify"],
 }
 
 if not TYPE_CHECKING:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from av import VideoFrame
 
+from ..checks.drawing import save_grid, to_rgb
+from ..checks.hashes import frame_hash, framemd5_lines, read_hashes
+from ..checks.measure import Still, difference, psnr
 from ..picture.arrays import Array
-from .drawing import save_grid, to_rgb
-from .hashes import frame_hash, framemd5_lines, read_hashes
-from .measure import Still, difference, psnr
 
 
 def assert_frames_match(

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from av import VideoFrame
 
-from ..backends import NumPyBackend
+from ..devices.numpy_backend import NumPyBackend
+from ..filters.builtin.format import Format
+from ..graph.processor import Processor
+from ..jobs.settings import PathName
+from ..media.quirks import open_container
 from ..picture.arrays import Array
-from ..picture.operations import Format
-from ..picture.picture import check_size
-from ..processor import Processor
-from ..settings import PathName
-from ..streams.quirks import open_container
+from ..picture.description import check_size
 
 
 def make_frames(

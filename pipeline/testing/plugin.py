@@ -16,8 +16,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "vidkernel_device" in metafunc.fixturenames:
-        from ..opencl.devices import list_devices
-        from ..opencl.selection import working
+        from ..devices.opencl.listing import list_devices
+        from ..devices.opencl.selection import working
 
         found = list(working(list_devices()))
         names = [f"{device.kind}{device.index}" for device in found]

@@ -1,0 +1,1 @@
+"""Hashes, verification and previews."""

@@ -1,0 +1,89 @@
+"""A file's processed frames before any encoding, and their hashes in FFmpeg's framemd5 format."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Generator, Iterable, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Unpack
+
+from av import VideoFrame
+
+from ..errors import Error
+from ..filters.parser import Chain
+from ..findings import Findings
+from ..graph.processor import Processor
+from ..jobs.inputs import Inputs
+from ..jobs.settings import Options, PathName, Settings
+from ..media.av_frames import stored_rows
+from ..media.quirks import fraction
+
+_VERSION = "2"
+
+
+def read_frames(
+    src: PathName, chain: Chain = "null", **options: Unpack[Options]
+) -> Iterator[VideoFrame]:
+    """The frames as a player shows them, through the chain, in the source's pixel format.
+    The options are `transcode`'s: `device`, `memory`, `further_inputs` and those for raw frames."""
+    with Inputs(os.fspath(src), Settings.of(chain, options), Findings(), fit=False) as inputs:
+        yield from processed(inputs)
+
+
+def processed(inputs: Inputs) -> Generator[VideoFrame, None, None]:
+    groups = inputs.groups(inputs.source.frames())
+    with contextlib.closing(Processor(inputs.operations, inputs.open_backend())) as processor:
+        inputs.findings.note(*processor.prepare(tuple(inputs.pictures)).runner.notes)
+        yield from processor.overlapped(
+            processor.start(group, index, inputs.pictures) for index, group in enumerate(groups)
+        )
+
+
+def frame_hash(frame: VideoFrame) -> str:
+    """The MD5 of the frame's pixels without padding, as FFmpeg's framemd5 gives it."""
+    return _hash_and_size(frame)[0]
+
+
+def framemd5_lines(
+    frames: Iterable[VideoFrame],
+    rate: Fraction = Fraction(25),
+    aspect: Fraction = Fraction(1),
+    start: Fraction = Fraction(0),
+) -> Iterator[str]:
+    for number, frame in enumerate(frames):
+        if number == 0:
+            yield from [
+                "#format: frame checksums", f"#version: {_VERSION}", "#hash: MD5",
+                f"#tb 0: {rate.denominator}/{rate.numerator}", "#media_type 0: video",
+                "#codec_id 0: rawvideo", f"#dimensions 0: {frame.width}x{frame.height}",
+                f"#sar 0: {aspect.numerator}/{aspect.denominator}",
+                "#stream#, dts,        pts, duration,     size, hash",
+            ]  # fmt: skip
+        tick = fraction(frame.time_base)
+        pts = round((frame.pts * tick - start) * rate) if frame.pts is not None and tick else number
+        length = max(round(frame.duration * tick * rate), 1)
+        digest, size = _hash_and_size(frame)
+        yield f"0, {pts:10}, {pts:10}, {length:8}, {size:8}, {digest}"
+
+
+def read_hashes(path: Path) -> list[str]:
+    """The video's hashes in a framemd5 file, ours or FFmpeg's."""
+    lines = [line.strip() for line in path.read_text("utf-8-sig", "replace").splitlines()]
+    header = dict(line[1:].split(": ", 1) for line in lines if line[:1] == "#" and ": " in line)
+    if header.get("version") not in ("1", _VERSION) or header.get("hash") != "MD5":
+        raise Error(f"{path} is not a framemd5 file of version 1 or {_VERSION}, in UTF-8")
+    kinds = {key.split()[-1]: kind for key, kind in header.items() if key.startswith("media_type")}
+    track = next((number for number, kind in kinds.items() if kind == "video"), "0")
+    rows = [[field.strip() for field in line.split(",")] for line in lines if line[:1].isdigit()]
+    if any(len(row) < 6 for row in rows):
+        raise Error(f"{path} has a line without a hash")
+    return [row[5].lower() for row in rows if row[0] == track]
+
+
+def _hash_and_size(frame: VideoFrame) -> tuple[str, int]:
+    digest, size = hashlib.md5(usedforsecurity=False), 0
+    for rows in stored_rows(frame):
+        digest.update(rows.tobytes())
+        size += rows.size
+    return digest.hexdigest(), size

@@ -1,0 +1,96 @@
+"""The commands that show and check results."""
+
+import dataclasses
+import math
+from fractions import Fraction
+from typing import Annotated, Any
+
+import typer
+
+from .flags import Chain, Input, Json, Overwrite, library_options, reading, with_flags
+from .terminal import DAMAGED, FAILED, running, say, say_json
+
+
+@with_flags(reading)
+def hash_frames(source: Input, vf: Chain = "null", **flags: Any) -> None:
+    """Print each processed frame's hash, as FFmpeg's framemd5 does.
+
+    \b
+    Example:
+      vidkernel hash in.mp4 --vf vflip > expected.framemd5
+    """
+    with running():
+        from ..checks.hashes import framemd5_lines, processed
+        from ..findings import Findings
+        from ..jobs.inputs import Inputs
+        from ..jobs.settings import Settings
+        from ..plan.merging import make_plan
+
+        settings = Settings.of(vf, library_options(flags))
+        with Inputs(source, settings, Findings(), fit=False) as inputs:
+            clip = inputs.source
+            aspect = make_plan(inputs.operations, *inputs.pictures).output.aspect
+            start = Fraction(clip.container.start_time or 0, 1_000_000) + clip.timeline.shift
+            for line in framemd5_lines(processed(inputs), clip.rate, aspect, start):
+                print(line)
+    raise typer.Exit(DAMAGED if inputs.findings.damage else 0)
+
+
+@with_flags(reading)
+def verify(
+    source: Input,
+    output: Annotated[str, typer.Argument(metavar="OUT", help="The finished file, from any tool.")],
+    vf: Chain = "vflip",
+    min_psnr: Annotated[
+        float, typer.Option(metavar="DB", help="The least for any plane; inf means exact.")
+    ] = 30.0,
+    tracks: Annotated[bool, typer.Option(help="Check the other tracks too.")] = True,
+    as_json: Json = False,
+    **flags: Any,
+) -> None:
+    """Check that a finished file is the input with the chain applied.
+
+    \b
+    Example:
+      vidkernel verify in.mp4 out.mp4 --vf hflip --min-psnr 38
+    """
+    with running():
+        from ..checks.verification import verify
+
+        options = library_options(flags)
+        verdict = verify(source, output, vf, min_psnr=min_psnr, tracks=tracks, **options)
+    is_exact = math.isinf(verdict.lowest_psnr)
+    if as_json:
+        lowest = None if is_exact else verdict.lowest_psnr
+        say_json({"ok": bool(verdict), **dataclasses.asdict(verdict), "lowest_psnr": lowest})
+    elif verdict:
+        closeness = "exactly" if is_exact else f"with at least {verdict.lowest_psnr:.1f} dB"
+        say(f"ok: {verdict.frames} frames match {closeness}")
+    else:
+        for problem in verdict.problems:
+            say(f"wrong: {problem}")
+    raise typer.Exit(0 if verdict else FAILED)
+
+
+@with_flags(reading)
+def preview(
+    source: Input,
+    output: Annotated[str, typer.Argument(metavar="OUT.png")],
+    vf: Chain = "vflip",
+    frames: Annotated[int, typer.Option(min=1, max=32, help="How many frames to show.")] = 3,
+    overwrite: Overwrite = False,
+    **flags: Any,
+) -> None:
+    """Draw a few frames before and after the chain.
+
+    \b
+    Example:
+      vidkernel preview in.mp4 look.png --vf transpose=1
+    """
+    with running():
+        from ..checks.preview import preview
+        from ..jobs.settings import Settings
+
+        settings = Settings.of(vf, library_options(flags | {"overwrite": overwrite}))
+        count = preview(source, output, settings, frames)
+    say(f"{output}: {count} frame(s), before on the left and after on the right")

@@ -1,0 +1,121 @@
+"""The commands that write video."""
+
+import contextlib
+import dataclasses
+import glob
+import os
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from .flags import Chain, Input, encoding, library_options, reading, with_flags
+from .terminal import DAMAGED, FAILED, progress_bar, running, say, say_json
+
+if TYPE_CHECKING:
+    from ..jobs.batch import BatchItem
+    from ..jobs.report import Report
+
+
+@with_flags(encoding, reading)
+def transcode(
+    source: Input,
+    output: Annotated[str, typer.Argument(metavar="OUT", help="A file, or - for standard output.")],
+    vf: Chain = "vflip",
+    **flags: Any,
+) -> None:
+    """Change a video's picture, and keep everything else.
+
+    \b
+    Examples:
+      vidkernel transcode in.mp4 out.mp4
+      vidkernel transcode in.mov out.mp4 --vf rotate=90,scale=-2:720 --crf 20
+      vidkernel transcode in.mp4 out.mp4 --vf kernel=sharpen:amount=1.5
+      vidkernel transcode in.mp4 out.mp4 --vf rotate=180 --tag-only
+      vidkernel transcode long.mkv out.mkv --resume
+    """
+    as_json, quiet = flags.pop("as_json"), flags.pop("quiet")
+    with running(quiet), _executor(flags.pop("scheduler")) as executor:
+        from ..jobs.single import transcode
+
+        with progress_bar("frames", quiet) as progress:
+            options = library_options(flags)
+            report = transcode(source, output, vf, progress=progress, executor=executor, **options)
+    file = sys.stderr if output == "-" else sys.stdout
+    if as_json:
+        say_json(dataclasses.asdict(report), file)
+    elif not quiet:
+        say(f"{report.output}: {_summary(report)}", file)
+    raise typer.Exit(DAMAGED if report.damage else 0)
+
+
+@with_flags(encoding, reading)
+def batch(
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files or folders.")],
+    out_dir: Annotated[str, typer.Option(metavar="DIR", help="Where the outputs go.")],
+    vf: Chain = "vflip",
+    **flags: Any,
+) -> None:
+    """Transcode many files. A second run skips those that are done.
+
+    \b
+    Examples:
+      vidkernel batch clips/ --out-dir flipped/ --jobs 4
+      vidkernel batch a.mov b.mov --out-dir web/ --format mp4 --vf scale=-2:720
+    """
+    as_json, quiet = flags.pop("as_json"), flags.pop("quiet")
+    if sys.platform == "win32":  # its shells leave wildcards to the program
+        inputs = [match for name in inputs for match in _expand_wildcards(name)]
+    with running(quiet), _executor(flags.pop("scheduler")) as executor:
+        from ..jobs.batch import batch
+
+        with progress_bar("files", quiet) as progress:
+            options = library_options(flags)
+            items = batch(inputs, out_dir, vf, progress=progress, executor=executor, **options)
+    counts = Counter(item.status for item in items)
+    if as_json:
+        say_json([dataclasses.asdict(item) for item in items])
+    else:
+        _print_table(items, os.path.abspath(out_dir), quiet)
+        if not quiet:
+            say(", ".join(f"{count} {status}" for status, count in counts.items()))
+    raise typer.Exit(FAILED if counts["failed"] else DAMAGED if counts["damaged"] else 0)
+
+
+def _expand_wildcards(name: str) -> list[str]:
+    """Only * and ? are wildcards, and no Windows file has those in its name. Brackets are plain."""
+    return sorted(glob.glob(name.replace("[", "[[]"))) or [name]
+
+
+def _executor(scheduler: str | None) -> contextlib.AbstractContextManager[Any]:
+    if scheduler is None:
+        return contextlib.nullcontext()
+    from ..jobs.workers import dask_executor
+
+    return dask_executor(scheduler)
+
+
+def _summary(report: "Report") -> str:
+    path = {"none": "video copied", "host": "on NumPy"}.get(
+        report.memory, f"on {report.device} ({report.memory}s)"
+    )
+    decoder = f", decoded by {report.hwaccel}" * (report.hwaccel != "none")
+    return (
+        f"{report.frames} frames, {report.width}x{report.height} {report.codec}, in "
+        f"{report.seconds:.1f} s ({report.frames / report.seconds:.0f} fps), {path}{decoder}"
+    )
+
+
+def _print_table(items: "list[BatchItem]", out_dir: str, quiet: bool) -> None:
+    names = [os.path.relpath(item.output, out_dir) for item in items]
+    width = min(max(map(len, names)), 50)
+    for name, item in zip(names, items, strict=True):
+        report = item.report
+        if not quiet:
+            detail = _summary(report) if report else "the output exists" * (not item.error)
+            say(f"{item.status:8} {name:{width}}  {detail}".rstrip())
+        if item.error:
+            say(f"error: {name}: {item.error}", sys.stderr)
+        for warning in (*report.damage, *report.losses, *report.warnings) if report else ():
+            say(f"warning: {name}: {warning}", sys.stderr)

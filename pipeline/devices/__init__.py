@@ -1,0 +1,1 @@
+"""What runs a plan: an OpenCL device, or NumPy."""

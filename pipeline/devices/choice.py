@@ -1,0 +1,137 @@
+"""Opens the best back end that passes its proofs."""
+
+import contextlib
+import importlib
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..errors import NoWorkingDeviceError, UnprovedError, unknown
+from ..picture.memory import Bytes, Region
+from ..plan.steps import Recipe
+from ..plan.user_step import Custom
+from .backend import MEMORY_KINDS, Backend, Runner
+from .numpy_backend import NumPyBackend
+
+if TYPE_CHECKING:
+    from .opencl.listing import Device
+
+
+def open_backend(
+    device: str | int, memory: str, warn: Callable[[str], None], queue: Any = None
+) -> Backend:
+    """`warn` is told whenever a device is passed over because it failed a proof."""
+    if memory not in MEMORY_KINDS:
+        raise unknown("kind of memory", memory, MEMORY_KINDS)
+    if queue is not None:
+        from .opencl.device_backend import DeviceBackend
+
+        return DeviceBackend.on_queue(queue, memory)
+    return NumPyBackend() if device == "numpy" else FirstThatWorks(str(device), memory, warn)
+
+
+class FirstThatWorks:
+    """The best device that matches, until it fails a proof. Then the next, and for `auto` at last
+    NumPy."""
+
+    def __init__(self, wanted: str, memory: str, warn: Callable[[str], None]) -> None:
+        self._wanted, self._memory, self._warn = wanted, memory, warn
+        self._untried: list[Device] = []
+        failure = None
+        try:
+            self._untried = _candidates(wanted)
+        except NoWorkingDeviceError as error:
+            failure = error
+        self._current = self._next(failure)
+
+    @property
+    def name(self) -> str:
+        return self._current.name
+
+    @property
+    def is_gpu(self) -> bool:
+        return self._current.is_gpu
+
+    @property
+    def context(self) -> Any:
+        return self._current.context
+
+    @property
+    def nvidia_gpu(self) -> Callable[[], int] | None:
+        return self._current.nvidia_gpu
+
+    def host_memory(self, size: int) -> Bytes:
+        return self._current.host_memory(size)
+
+    def runner(self, recipe: Recipe, slot_count: int, surfaces: Sequence[Region] = ()) -> Runner:
+        while True:
+            try:
+                return self._current.runner(recipe, slot_count, surfaces)
+            except UnprovedError as failure:
+                needs_a_device = any(isinstance(step, Custom) for step in recipe.steps)
+                is_bound = not all(region.on_host for region in surfaces)
+                if is_bound or (needs_a_device and not self._untried):
+                    raise
+                self._current = self._next(failure)
+
+    def locate_buffer(self, buffer: Any) -> tuple[Any, int, int]:
+        return self._current.locate_buffer(buffer)
+
+    def check_events(self, events: Sequence[Any]) -> None:
+        self._current.check_events(events)
+
+    def _next(self, failure: NoWorkingDeviceError | None) -> Backend:
+        while self._untried:
+            device = self._untried.pop(0)
+            try:
+                backend = _open_device(device, self._memory)
+            except UnprovedError as error:
+                failure = failure or error
+                continue
+            if failure:
+                self._warn(f"running on {device.name} ({device.driver}): {failure}")
+            return backend
+        assert failure
+        if self._wanted != "auto":
+            raise failure
+        self._warn(f"running on NumPy, which is slower: {failure}")
+        return NumPyBackend()
+
+
+def _candidates(wanted: str) -> "list[Device]":
+    from .opencl import start_up
+
+    if start_up.is_forked():  # before any import, whose lock the fork may have copied
+        raise NoWorkingDeviceError(start_up.FORKED)
+    try:
+        from .opencl import selection
+    except ImportError as error:  # as where the system has no OpenCL library at all
+        raise NoWorkingDeviceError(
+            f"OpenCL can't be loaded ({error}). To fix it, install your GPU's driver, or "
+            "Intel's CPU runtime: pip install intel-opencl-rt intel-cmplr-lib-rt"
+        ) from None
+    return selection.candidates(wanted)
+
+
+def _open_device(device: "Device", memory: str) -> Backend:
+    from .opencl import selection
+    from .opencl.device_backend import DeviceBackend
+    from .opencl.runtime import open_runtime
+
+    selection.require_flip(device, memory)
+    return DeviceBackend(open_runtime(device), memory)
+
+
+def start_loading(device: str) -> None:
+    """Loads the OpenCL runtimes in the background, while the caller opens its files."""
+
+    def load() -> None:
+        with contextlib.suppress(NoWorkingDeviceError):  # said again when a device is asked for
+            _candidates("auto")
+
+    if device != "numpy":
+        # This sets the environment, which isn't safe beside other threads.
+        importlib.import_module(".opencl", __package__)
+        # And this can't be imported once the program is ending, as it is after an early error.
+        importlib.import_module("concurrent.futures.thread")
+        threading.Thread(target=load, name="vidkernel-load").start()

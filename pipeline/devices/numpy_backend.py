@@ -1,0 +1,67 @@
+"""The reference as a back end, for when no device works."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import UsageError
+from ..picture.memory import Bytes, Region, aligned_bytes
+from ..plan.steps import Recipe
+from ..plan.user_step import Custom
+from . import reference
+from .backend import Runner, Work
+
+
+class NumPyBackend:
+    name = "numpy"
+    is_gpu = False
+    context = None
+    nvidia_gpu = None
+
+    def host_memory(self, size: int) -> Bytes:
+        return aligned_bytes(size)
+
+    def runner(self, recipe: Recipe, slot_count: int, surfaces: Sequence[Region] = ()) -> Runner:
+        return _NumPyRunner(recipe)
+
+    def locate_buffer(self, buffer: Any) -> tuple[Any, int, int]:
+        raise UsageError("a stage on NumPy can't use OpenCL buffers")
+
+    def check_events(self, events: Sequence[Any]) -> None:
+        if events:
+            raise UsageError("a stage on NumPy can't wait for OpenCL events")
+
+
+class _NumPyRunner:
+    memory = "host"
+
+    def __init__(self, recipe: Recipe) -> None:
+        for step in recipe.steps:
+            if isinstance(step, Custom):
+                raise step.needs_a_device()
+        self.notes: list[str] = []
+        self._recipe = recipe
+
+    def start(
+        self,
+        sources: Sequence[Region],
+        targets: Sequence[Region],
+        index: int,
+        time: float,
+        wait_for: Sequence[Any] = (),
+    ) -> Work:
+        recipe = self._recipe
+        read = [*map(Region.rows, sources, recipe.planes)]
+        results = [recipe.planes[number] for number in recipe.results]
+        reference.run(recipe, read, [*map(Region.rows, targets, results)])
+        return _Done()
+
+    def finish(self) -> None:
+        """Nothing is ever in flight."""
+
+
+class _Done:
+    event = None
+    is_done = True
+
+    def wait(self) -> None:
+        """The work was done when it was started."""

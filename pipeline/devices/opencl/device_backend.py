@@ -1,0 +1,103 @@
+"""One OpenCL device as a back end. It runs nothing that hasn't been proved on it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import pyopencl as cl
+
+from ...errors import Error, UsageError
+from ...picture.memory import Bytes, Region
+from ...plan.steps import BLOCK_BYTES, Recipe
+from . import cuda
+from .launches import Target
+from .listing import Device, check_not_forked, device_errors
+from .recipes import proved_launches
+from .runner import DeviceRunner
+from .runtime import Runtime
+
+_CONTEXT: Any = cl.event_info.CONTEXT
+
+
+class DeviceBackend:
+    def __init__(self, runtime: Runtime, memory: str, queue: cl.CommandQueue | None = None) -> None:
+        self.name = runtime.device.name
+        self.is_gpu = runtime.device.kind == "gpu"
+        self._runtime, self._memory, self._queue = runtime, memory, queue
+        if memory == "image" and not runtime.device.has_images:
+            raise Error(f"{self.name} has no images; use memory 'buffer' or 'auto'")
+
+    @classmethod
+    def on_queue(cls, queue: object, memory: str) -> "DeviceBackend":
+        if not isinstance(queue, cl.CommandQueue):
+            raise UsageError(f"queue must be a pyopencl.CommandQueue, not {type(queue).__name__}")
+        if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+            raise UsageError("the queue must run its commands in order")
+        return cls(Runtime(Device.of(queue.device), queue.context), memory, queue)
+
+    @property
+    def context(self) -> cl.Context:
+        return self._runtime.context
+
+    @property
+    def nvidia_gpu(self) -> Callable[[], int] | None:
+        """For an NVIDIA GPU, a function that gives CUDA's number for it."""
+        device = self._runtime.device
+        return partial(cuda.cuda_number, device.handle) if device.is_nvidia else None
+
+    def host_memory(self, size: int) -> Bytes:
+        check_not_forked()
+        return self._runtime.host_memory(size)
+
+    def runner(
+        self, recipe: Recipe, slot_count: int, surfaces: Sequence[Region] = ()
+    ) -> DeviceRunner:
+        check_not_forked()
+        device = self._runtime.device
+        with device_errors(device):
+            target = Target(self._runtime, recipe.planes, self._uses_images(recipe, surfaces))
+            launches, notes = proved_launches(recipe, target)
+            return DeviceRunner(
+                recipe,
+                target,
+                launches,
+                notes=notes,
+                slot_count=slot_count,
+                queue=self._queue,
+                # Surfaces go as they are: they may be pinned, or not written yet.
+                stages_uploads=not surfaces and not device.shares_host_memory,
+            )
+
+    def locate_buffer(self, buffer: Any) -> tuple[Any, int, int]:
+        """A caller's buffer or pyopencl array as (buffer, first byte, end)."""
+        start, end = 0, getattr(buffer, "size", 0)
+        if hasattr(buffer, "base_data") and buffer.flags.c_contiguous:
+            buffer, start, end = buffer.base_data, buffer.offset, buffer.offset + buffer.nbytes
+        if not isinstance(buffer, cl.MemoryObjectHolder) or isinstance(buffer, cl.Image):
+            raise UsageError("device memory must be a pyopencl buffer or contiguous array")
+        if buffer.context != self.context:
+            raise UsageError("the buffer belongs to another context; give the stage your queue")
+        return buffer, start, end
+
+    def check_events(self, events: Sequence[Any]) -> None:
+        for event in events:
+            if not isinstance(event, cl.Event) or event.get_info(_CONTEXT) != self.context:
+                raise UsageError("wait_for takes pyopencl events of the stage's own context")
+
+    def _uses_images(self, recipe: Recipe, surfaces: Sequence[Region]) -> bool:
+        device = self._runtime.device
+        if not all(region.on_host for region in surfaces):
+            return False  # the caller's buffers are worked on where they are
+        if self._memory == "buffer" or not device.has_images:
+            return False
+        fits = all(
+            plane.row_bytes <= device.handle.image2d_max_width * BLOCK_BYTES
+            and plane.height <= device.handle.image2d_max_height
+            for plane in recipe.planes
+        )
+        if self._memory == "image":
+            if not fits:
+                raise Error(f"the picture is too large for images on {self.name}; use buffers")
+            return True
+        would_copy = bool(surfaces) and device.shares_host_memory
+        return fits and device.usual_memory == "image" and not would_copy

@@ -1,0 +1,79 @@
+"""The doctor's examination: every built-in kernel, what users' kernels run on, and images."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal, NamedTuple
+
+from ...errors import Error
+from ...filters.parser import parse_chain
+from ...picture.arrays import plain_picture
+from ...plan.merging import make_plan
+from . import proofs
+from .advice import fix_for
+from .image_checks import IMAGE_KINDS, check_image
+from .launches import Target
+from .listing import Device
+from .recipes import proofs_for
+from .runtime import open_runtime
+from .trials import Proof
+
+# Between them, these use each kernel at 8 and at 16 bits, and each of its ways to move pixels.
+_JOBS = [
+    ("yuv420p", "vflip,format=nv12"),
+    ("nv12", "format=yuv420p"),
+    ("yuv420p", "scale=32:20"),
+    ("yuv420p10le", "scale=32:20,format=yuv420p"),
+    ("yuv444p", "format=rgb24"),
+    ("gray", "kernel=sharpen"),
+    ("gray10le", "kernel=sharpen"),
+]
+
+
+class Outcome(NamedTuple):
+    check: str
+    status: Literal["passed", "failed", "skipped"]
+    detail: str | None = None
+    fix: str | None = None
+
+
+def examine(device: Device, full: bool) -> Iterator[Outcome]:
+    """Runs everything anew, whatever passed before."""
+    for images in (False, True):
+        memory = "images" if images else "buffers"
+        if images and not device.has_images:
+            yield Outcome(f"kernels on {memory}", "skipped", "the device has no images")
+            continue
+        try:
+            groups = _kernel_proofs(device, images)
+        except Error as error:
+            yield Outcome(f"kernels on {memory}", "failed", str(error), fix_for(device))
+            continue
+        for name, group in groups.items():
+            yield _outcome(device, name, group)
+    checks = {f"{kind} image": partial(check_image, kind, False) for kind in IMAGE_KINDS}
+    if full:
+        checks |= {
+            f"widest {kind} image": partial(check_image, kind, True) for kind in ("2D", "3D")
+        }
+    for name, check in checks.items():
+        if device.has_images:
+            yield _outcome(device, name, [Proof(name, check)])
+        else:
+            yield Outcome(name, "skipped", "the device has no images")
+
+
+def _kernel_proofs(device: Device, images: bool) -> dict[str, list[Proof]]:
+    by_name: dict[str, dict[str | None, Proof]] = defaultdict(dict)
+    for format_name, chain in _JOBS:
+        recipe = make_plan(parse_chain(chain), plain_picture(64, 48, format_name)).recipe
+        for proof in proofs_for(recipe, Target(open_runtime(device), recipe.planes, images)):
+            by_name[proof.name][proof.subject] = proof
+    return {name: list(variants.values()) for name, variants in by_name.items()}
+
+
+def _outcome(device: Device, name: str, variants: list[Proof]) -> Outcome:
+    for proof in variants:
+        if problem := proofs.run(device, proof):
+            return Outcome(name, "failed", problem, fix_for(device, problem))
+    return Outcome(name, "passed")

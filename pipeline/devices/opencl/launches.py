@@ -1,0 +1,71 @@
+"""Kernel launches, and the source that they are built from."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+
+from ...picture.formats import Plane
+from ...plan.steps import BuiltInStep, StepArgument
+from .runtime import Runtime, defines, kernel_file
+
+GROUP = (8, 8)
+
+
+class TexelImage(NamedTuple):
+    """A plane as an image with one pixel a texel."""
+
+    number: int
+    format: tuple[str, str]
+
+
+class FrameValue(NamedTuple):
+    name: str  # "index" or "time"
+
+
+Argument: TypeAlias = StepArgument | TexelImage | FrameValue
+
+
+class Launch(NamedTuple):
+    """With no `group`, the runtime picks one, and the items are not rounded up."""
+
+    code: str | bytes
+    name: str
+    arguments: list[Argument]
+    items: tuple[int, int]
+    group: tuple[int, int] | None = GROUP
+
+
+class Target(NamedTuple):
+    """What launches are made for."""
+
+    runtime: Runtime
+    planes: tuple[Plane, ...]
+    images: bool
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.runtime.device.kind == "cpu"
+
+    @property
+    def runs(self) -> int:
+        """Blocks an item: a CPU likes long stretches, a GPU many items."""
+        return 32 if self.is_cpu else 1
+
+    def source(self, file: str, macros: Mapping[str, int | str]) -> str:
+        is_pocl = self.runtime.device.is_pocl
+        kinds = {"VK_IMAGES": self.images, "VK_CPU": self.is_cpu, "VK_POCL": is_pocl}
+        switches = {name: 1 for name, is_on in kinds.items() if is_on}
+        return defines({**switches, **macros}) + kernel_file("plane.h") + kernel_file(file)
+
+
+def source_of(step: BuiltInStep, target: Target) -> str:
+    program = step.program(target.planes)
+    return target.source(program.file, {**program.macros, "RUNS": target.runs})
+
+
+def built_in_launch(step: BuiltInStep, target: Target) -> Launch:
+    return Launch(
+        code=source_of(step, target),
+        name=step.program(target.planes).name,
+        arguments=[*step.arguments(target.planes)],
+        items=step.items(target.planes[step.target], target.runs),
+    )

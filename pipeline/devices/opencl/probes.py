@@ -1,0 +1,76 @@
+"""Kernels of known result, which stand in for a user's in order to prove what it runs on."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...picture.formats import Plane
+from ...plan.steps import Recipe, Samples
+from ...plan.user_step import Argument, Custom, CustomKernel
+from .runtime import kernel_file
+
+_SIZE = (43, 20)
+_ARGUMENTS = (Argument("dst", "image out"), Argument("src", "image in"))
+# Vector types of more than 16 bytes.
+_WIDE_VECTOR = re.compile(r"(?:short16|(?:int|float)(?:8|16)|(?:long|double)(?:[348]|16))(?!\d)")
+
+
+class ImageProbe(Custom):
+    """kernels/probe_images.cl in NumPy: each row reads the source in one of four ways."""
+
+    def compute(self, sources: Sequence[Samples], target: Samples) -> None:
+        source = self._values(sources[0])
+        one_left = np.concatenate([source[:, :1], source[:, :-1]], axis=1)
+        ways = [source[::-1], one_left, np.roll(source, -3, axis=1), (source + one_left) / 2]
+        for first_row, values in enumerate(ways):
+            self._store(values[first_row :: len(ways)], target[first_row :: len(ways)])
+
+    @property
+    def tolerance(self) -> int:
+        """In stored units. A GPU interpolates with few bits, and may round either way."""
+        return (1 + self.format.peak // 512) << self.format.shift
+
+    @property
+    def _shift(self) -> int:
+        return 0 if self.kernel.ffmpeg_contract else self.format.shift
+
+    def _values(self, source: Samples) -> Samples:
+        return (source >> self._shift).astype(np.float64)
+
+    def _store(self, values: Samples, target: Samples) -> None:
+        peak = self.format.peak << (self.format.shift - self._shift)
+        target[:] = np.rint(values).clip(0, peak).astype(np.int64) << self._shift
+
+
+class WideVectorProbe(ImageProbe):
+    """kernels/probe_vectors.cl in NumPy."""
+
+    def compute(self, sources: Sequence[Samples], target: Samples) -> None:
+        self._store(self._values(sources[0]), target)
+
+
+def probes_for(step: Custom, planes: Sequence[Plane]) -> Iterator[Recipe]:
+    """One for each shape of plane that the user's kernel touches."""
+    shapes = dict.fromkeys(
+        planes[number].resized(*_SIZE) for number in (step.target, *step.sources)
+    )
+    for plane in shapes:
+        yield _probe(ImageProbe, "probe_images", step, plane)
+    # Where these are broken, as plane.h explains, kernels without them still run.
+    if isinstance(step.kernel.code, str) and _WIDE_VECTOR.search(step.kernel.code):
+        yield _probe(WideVectorProbe, "probe_vectors", step, next(iter(shapes)))
+
+
+def _probe(kind: type[ImageProbe], name: str, like: Custom, plane: Plane) -> Recipe:
+    kernel = CustomKernel(
+        code=kernel_file(f"{name}.cl"),
+        name=name,
+        arguments=_ARGUMENTS,
+        ffmpeg_contract=like.kernel.ffmpeg_contract,
+        origin=f"{name}.cl",
+    )
+    step = kind(
+        target=1, sources=(0,), kernel=kernel, format=like.format, number=0, frame_size=_SIZE
+    )
+    return Recipe.of_step(step, [plane], plane)

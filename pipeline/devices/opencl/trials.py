@@ -1,0 +1,115 @@
+"""A proof: one program run on noise in several ways, and compared with the NumPy reference."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...errors import Error
+from ...picture.formats import Plane, Rows
+from ...picture.memory import Region
+from ...plan.steps import BuiltInStep, Recipe
+from .. import reference
+from . import user_kernels
+from .launches import Launch, Target, built_in_launch, source_of
+from .probes import ImageProbe
+from .runner import DeviceRunner
+from .runtime import Runtime, kernel_file
+
+
+class Proof(NamedTuple):
+    """`run` is sent to another process, and raises if the device is wrong. A pass holds for as long
+    as `subject`, the source that was proved, stays the same. With none, it isn't remembered."""
+
+    name: str
+    run: Callable[[Runtime], None]
+    subject: str | None = None
+
+
+def proof_of_built_in(step: BuiltInStep, target: Target) -> Proof:
+    return Proof(
+        name=f"{step.program(target.planes).file} on {_memory(target.images)}",
+        run=functools.partial(_try_built_in, step, target.planes, target.images),
+        subject=source_of(step, target),
+    )
+
+
+def proof_of_probe(recipe: Recipe, target: Target, real_images: bool) -> Proof:
+    [step] = recipe.steps
+    assert isinstance(step, ImageProbe)
+    form, plane = step.format, recipe.planes[0]
+    variant = (plane.channels, form.depth, form.shift, step.kernel.ffmpeg_contract)
+    carrier = target.source("texels.cl" if real_images else "image_on_buffer.h", {})
+    what = "wide vectors in your kernels" if "vectors" in step.kernel.name else "your kernels"
+    return Proof(
+        name=f"{what} on {_memory(real_images)}",
+        run=functools.partial(_try_probe, recipe, target.images, real_images),
+        subject=f"{variant}{carrier}{kernel_file(step.kernel.origin)}",
+    )
+
+
+def _memory(images: bool) -> str:
+    return "images" if images else "buffers"
+
+
+def _try_built_in(
+    step: BuiltInStep, planes: tuple[Plane, ...], images: bool, runtime: Runtime
+) -> None:
+    runners = []
+    for recipe in step.trials(planes):
+        [trial] = recipe.steps
+        assert isinstance(trial, BuiltInStep)
+        target = Target(runtime, recipe.planes, images)
+        launch = built_in_launch(trial, target)
+        assert launch.code == source_of(step, target._replace(planes=planes)), "another program"
+        runners.append(_compare(recipe, target, [launch]))
+    _keep_programs(runners)
+
+
+def _try_probe(recipe: Recipe, images: bool, real_images: bool, runtime: Runtime) -> None:
+    [step] = recipe.steps
+    assert isinstance(step, ImageProbe)
+    target = Target(runtime, recipe.planes, images)
+    launches = (
+        user_kernels.on_images(step, target)
+        if real_images
+        else [user_kernels.on_buffers(step, target)]
+    )
+    _compare(recipe, target, launches, step.tolerance, step.format.peak << step.format.shift)
+
+
+def _compare(
+    recipe: Recipe,
+    target: Target,
+    launches: list[Launch],
+    tolerance: int = 0,
+    sample_bits: int | None = None,
+) -> DeviceRunner:
+    random = np.random.default_rng(1)
+    sources = [_noise(plane, random, sample_bits) for plane in recipe.planes[: recipe.input_count]]
+    plane = recipe.planes[recipe.results[0]]
+    result = _noise(plane, random, None)  # so that a sample which is never written shows
+    runner = DeviceRunner(recipe, target, launches)
+    runner.start([Region.of(rows) for rows in sources], [Region.of(result)], 0, 0).wait()
+    [expected] = reference.run(recipe, sources)
+    errors = np.abs(plane.samples(result).astype(np.int64) - plane.samples(expected))
+    if wrong := np.count_nonzero(errors > tolerance):
+        raise Error(f"{wrong} of {errors.size} samples differ from the reference")
+    return runner
+
+
+def _keep_programs(runners: Iterable[DeviceRunner]) -> None:
+    """Finishing stores them, so a job runs the very machine code that passed."""
+    for runner in runners:
+        runner.finish()
+
+
+def _noise(plane: Plane, random: "np.random.Generator", sample_bits: int | None) -> Rows:
+    rows = random.integers(0, 256, (plane.height, plane.row_bytes), np.uint8)
+    samples = plane.samples(rows)
+    if sample_bits is not None:
+        samples &= sample_bits
+    elif plane.sample_bytes == 2:
+        samples[plane.height // 2 :] >>= 6  # or 10-bit arithmetic would only ever overflow
+    return rows

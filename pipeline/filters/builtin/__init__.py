@@ -1,0 +1,1 @@
+"""One module a filter, under the name that a chain uses for it."""

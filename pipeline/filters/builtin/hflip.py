@@ -1,0 +1,14 @@
+"""Mirrored."""
+
+from dataclasses import dataclass
+
+from ...picture.orientation import ORIENTATIONS, Orientation
+from ...plan.operation import Reorientation
+
+
+@dataclass(frozen=True)
+class HFlip(Reorientation):
+    """Left and right change places."""
+
+    def orientation(self) -> Orientation:
+        return ORIENTATIONS["hflip"]

@@ -1,0 +1,40 @@
+"""Runs a kernel that was written for FFmpeg's filter of this name."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from ...errors import UsageError
+from ...plan.operation import Operation
+from ...plan.planner import Canvas
+from ...plan.user_step import CustomKernel
+from ..kernel_source import for_ffmpeg, image_count, read_kernel, run_per_plane
+from ..sizes import parse_size
+
+
+@dataclass(frozen=True, init=False)
+class ProgramOpenCL(Operation):
+    """A kernel written for FFmpeg's filter of this name, from a file of OpenCL C or SPIR-V."""
+
+    kernel: CustomKernel
+    size: tuple[int, int] | None
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        kernel: str,
+        inputs: int | str = 1,
+        size: str | None = None,
+    ) -> None:
+        if not re.fullmatch(r"[1-8]", str(inputs)):
+            raise UsageError(f"program_opencl takes 1 to 8 inputs, not {inputs!r}")
+        checked = for_ffmpeg(read_kernel(source), os.fspath(source), kernel, int(inputs))
+        object.__setattr__(self, "kernel", checked)
+        object.__setattr__(self, "size", parse_size(size) if size else None)
+
+    @property
+    def input_count(self) -> int:
+        return image_count(self.kernel)
+
+    def apply(self, canvas: Canvas) -> None:
+        run_per_plane(self.kernel, canvas, self.size)

@@ -1,0 +1,14 @@
+"""Upside down."""
+
+from dataclasses import dataclass
+
+from ...picture.orientation import ORIENTATIONS, Orientation
+from ...plan.operation import Reorientation
+
+
+@dataclass(frozen=True)
+class VFlip(Reorientation):
+    """Top and bottom change places."""
+
+    def orientation(self) -> Orientation:
+        return ORIENTATIONS["vflip"]

@@ -1,0 +1,92 @@
+"""Reads and checks a user's kernel, and plans its runs."""
+
+import os
+import re
+from pathlib import Path
+
+from ..errors import Error, UsageError, unknown
+from ..picture.formats import PixelFormat
+from ..plan.planner import Canvas
+from ..plan.user_step import Argument, CustomKernel
+from .signature import Signature, signatures
+
+_MAX_FILE_BYTES = 4 << 20
+_BUILT_IN_TYPE = re.compile(r"image \w+|(u?(char|short|int|long)|float|double)\d*|sampler_t|.*\*")
+_SPIRV_MAGIC = b"\x03\x02\x23\x07"
+
+
+def image_count(kernel: CustomKernel) -> int:
+    return sum(argument.type == "image in" for argument in kernel.arguments)
+
+
+def run_per_plane(kernel: CustomKernel, canvas: Canvas, size: tuple[int, int] | None) -> None:
+    before = canvas.picture
+    canvas.convert(_as_images(before.format), like=before)
+    inputs = [canvas, *canvas.further_inputs][: image_count(kernel)]
+    for other in inputs[1:]:
+        other.convert(canvas.picture.format, like=canvas.picture)
+    planes = [each.planes() for each in inputs]
+    size = size or (before.width, before.height)
+    canvas.run(kernel, size, lambda number: [each[number] for each in planes])
+    canvas.convert(before.format, like=before)
+
+
+def _as_images(form: PixelFormat) -> PixelFormat:
+    """Packed RGB in the order that kernels expect it in: x is red."""
+    if form.is_rgb and len(form.planes) == 1 and form.can_compute:
+        return form.regrouped("RGB" + re.sub("[RGB]", "", form.components))
+    return form
+
+
+def read_kernel(file: str | os.PathLike[str]) -> str | bytes:
+    try:
+        with Path(file).open("rb") as stream:
+            content = stream.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise Error(f"can't read the kernel {os.fspath(file)}: {error.strerror}") from None
+    if len(content) > _MAX_FILE_BYTES:
+        raise Error(
+            f"the kernel {os.fspath(file)} is over the limit of {_MAX_FILE_BYTES >> 20} MiB"
+        )
+    return decode_kernel(content)
+
+
+def decode_kernel(content: bytes) -> str | bytes:
+    if content.startswith(_SPIRV_MAGIC):
+        return content
+    return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def find_signature(source: str, origin: str, name: str | None) -> Signature:
+    found = {signature.name: signature for signature in reversed(signatures(source))}
+    if not found:
+        raise UsageError(f"{origin} has no 'kernel void NAME(...) {{' in UTF-8 text")
+    if name is None and len(found) > 1:
+        raise UsageError(f"{origin} has several kernels; name one of {', '.join(found)}")
+    if name is not None and name not in found:
+        raise UsageError(f"{origin}: {unknown('kernel', name, found)}")
+    return found[name or next(iter(found))]
+
+
+def for_ffmpeg(code: str | bytes, origin: str, name: str, inputs: int) -> CustomKernel:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise UsageError(f"{name!r} is not a kernel's name")
+    arguments = (
+        Argument("dst", "image out"),
+        Argument("index", "uint"),
+        *(Argument(f"src{number}", "image in") for number in range(inputs)),
+    )
+    # Only the compiler can see into SPIR-V, or into a signature that the preprocessor decides.
+    count = sum(each.name == name for each in signatures(code)) if isinstance(code, str) else 0
+    if isinstance(code, str) and (count == 1 or not (count or "#define" in code)):
+        types = [
+            "uint" if kind == "int" else kind for kind in find_signature(code, origin, name).types
+        ]
+        is_plain = all(_BUILT_IN_TYPE.fullmatch(kind) for kind in types)
+        if is_plain and types != [argument.type for argument in arguments]:
+            sources = ", read_only image2d_t src" * inputs
+            raise UsageError(
+                f"{origin}: with inputs={inputs}, kernel {name} must take "
+                f"(write_only image2d_t dst, unsigned int index{sources})"
+            )
+    return CustomKernel(code, name, arguments, True, origin)

@@ -1,0 +1,1 @@
+"""Frames, the nodes that they go through, and the driver that runs a chain."""

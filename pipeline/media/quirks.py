@@ -1,0 +1,53 @@
+"""Differences between PyAV 18 and 19."""
+
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import av
+import av.format
+import av.logging
+
+AnyPacket: TypeAlias = "av.Packet[Any]"
+
+# Tags that aren't UTF-8 keep their bytes. PyAV 19 does that by itself, and rejects the argument.
+_TAG_ARGUMENTS: dict[str, Any] = (
+    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+)
+
+
+def open_container(file: Any, mode: str, **arguments: Any) -> Any:
+    opener: Any = av.open
+    return opener(file, mode, **_TAG_ARGUMENTS, **arguments)
+
+
+def fraction(value: Any, default: Fraction | int = 0) -> Fraction:
+    """PyAV gives a Fraction, an AVRational or None, and zero for unknown."""
+    if value and type(value) is Fraction:
+        return value
+    return Fraction(value.numerator, value.denominator) if value else Fraction(default)
+
+
+def has_flag(container_format: Any, name: str) -> bool:
+    return bool(container_format.flags & av.format.Flags[name].value)
+
+
+def is_quicktime(container: Any) -> bool:
+    """For inputs: one demuxer reads MP4, MOV and their kin."""
+    return bool(container.format.name.startswith("mov,"))
+
+
+def side_data(frame: av.VideoFrame) -> Any:
+    """A mapping that also takes the names of its keys, which its stubs don't admit."""
+    return frame.side_data
+
+
+def has_captions(frame: av.VideoFrame) -> bool:
+    side = side_data(frame)
+    return len(side) > 0 and "A53_CC" in side  # asked of every frame, and the lookup is slow
+
+
+def codec_name(stream: Any) -> str:
+    """The format's name, such as av1, not the decoder's, such as libdav1d."""
+    if stream.codec_context:
+        return str(stream.codec_context.codec.canonical_name)
+    return str((stream.type == "data" and stream.name) or "unknown")

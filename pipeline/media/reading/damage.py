@@ -1,0 +1,124 @@
+"""Notices damage in an input. No one sign is enough, and each must be certain: a sound file is
+never to be called damaged."""
+
+import array
+import re
+from typing import Any
+
+import av
+
+from ...findings import Findings
+from ..ffmpeg_log import LogLine
+from ..quirks import AnyPacket, codec_name, fraction, is_quicktime
+from .timing import Timeline
+
+_MOST_PLACES = 20
+# FFmpeg logs errors about sound files too, so only these count.
+_CUT_SHORT = re.compile(r"ended prematurely|partial file")
+_BROKEN_CONTAINER = re.compile(
+    r"EBML number|exceeds containing master|Invalid length|Packet mismatch|Invalid track number"
+)
+_BROKEN_PICTURE = re.compile(
+    r"error while decoding|concealing \d+|Invalid NAL unit size|Error splitting the input"
+    r"|undecodable NALU|Error parsing NAL|outside the valid range|CRC mismatch|tex damaged"
+    r"|decode_slice_header error|Error parsing OBU|error [yd]c|error count|Failed to decode"
+)
+
+
+class DamageWatch:
+    def __init__(self, container: Any, video: Any, timeline: Timeline, findings: Findings) -> None:
+        self._container, self._video = container, video
+        self._timeline, self._findings = timeline, findings
+        self._is_indexed = is_quicktime(container)
+        self._positions = array.array("q")
+        self._suspect_times: list[float] = []
+        self._reported: list[float] = []
+        self._is_cut_short = False
+        self._now = self._end = self._video_end = 0.0
+        self._bytes_used = 0
+
+    def report(self, time: float | None, what: str) -> None:
+        """One warning for each place: a single fault shows in several ways."""
+        time = max(self._now if time is None else time, 0)
+        if len(self._reported) > _MOST_PLACES or any(abs(time - t) < 1 for t in self._reported):
+            return
+        self._reported.append(time)
+        if len(self._reported) > _MOST_PLACES:
+            self._findings.damaged(f"the input has more damage from {time:.2f} s on")
+        else:
+            self._findings.damaged(f"the input is damaged near {time:.2f} s: {what}")
+
+    def read_log(self, lines: list[LogLine]) -> None:
+        for _, component, text in lines:
+            if component == self._container.format.name:
+                self._is_cut_short |= bool(_CUT_SHORT.search(text))
+                if _BROKEN_CONTAINER.search(text):
+                    self.report(None, "a stretch of the file can't be read, and is skipped")
+
+    def read_decoder_log(self, lines: list[LogLine]) -> bool:
+        is_broken = any(_BROKEN_PICTURE.search(text) for _, _, text in lines)
+        if is_broken:
+            self.report(None, "a frame is lost or has errors")
+        return is_broken
+
+    def see(self, packet: AnyPacket) -> None:
+        stamp = packet.dts if packet.pts is None else packet.pts
+        is_video = packet.stream_index == self._video.index
+        if stamp is not None:
+            tick = float(packet.time_base)
+            end = (stamp + (packet.duration or 0)) * tick
+            self._end = max(self._end, end)
+            if is_video:
+                self._now, self._video_end = stamp * tick, max(self._video_end, end)
+        if is_video:
+            self._bytes_used = (packet.pos or 0) + packet.size
+            if self._is_indexed:
+                self._positions.append(packet.pos or 0)
+        if packet.is_corrupt:
+            if self._timeline.can_jump:
+                self._suspect_times.append(self._now)
+            else:
+                self._is_cut_short = True  # here the flag means that the read came up short
+
+    def after_seek(self) -> None:
+        self._is_indexed = False  # what was skipped isn't missing
+
+    def finish(self) -> None:
+        for time in self._suspect_times:
+            # Where two sound recordings were joined, the packet counter jumps with the clock.
+            if not any(abs(time - jump) < 2 for jump in self._timeline.jumps):
+                self.report(time, "packets are missing")
+        if self._is_cut_short or self._falls_short():
+            stated = max((self._container.duration or 0) / av.time_base, self._stated_length())
+            whole = f" of {stated:.2f} s" if stated > self._video_end + 0.01 else ""
+            self._findings.damaged(f"the input ends early, at {self._video_end:.2f} s{whole}")
+        elif self._is_indexed and len(self._positions) < len(self._video.index_entries):
+            seen = set(self._positions)
+            # With other codecs, capture tools write an empty sample to repeat a frame.
+            needs_every_frame = codec_name(self._video) in ("h264", "hevc", "av1", "vp9")
+            for entry in self._video.index_entries:
+                is_lost = entry.pos not in seen if entry.size else needs_every_frame
+                if is_lost and not entry.is_discard:
+                    time = float(entry.timestamp * fraction(self._video.time_base))
+                    self.report(time, "a frame is lost")
+
+    def _stated_length(self) -> float:
+        is_avi = self._container.format.name == "avi"
+        ticks = self._video.frames if is_avi else self._video.duration or 0
+        return float(ticks * fraction(self._video.time_base))
+
+    def _falls_short(self) -> bool:
+        size = self._container.size or 0
+        match self._container.format.name:
+            case "avi":
+                # FFmpeg shortens the duration in proportion when the file is shorter than it says.
+                is_shortened = (self._video.duration or 0) < self._video.frames < 1 << 30
+                return is_shortened and self._video_end < self._stated_length()
+            case "mxf":
+                return self._end < self._stated_length() - 0.1
+            case "flv":
+                return bool(self._end < (self._container.duration or 0) / av.time_base - 1)
+            case "yuv4mpegpipe":
+                return bool(size > self._bytes_used + len(b"FRAME\n"))
+        entries = [track.index_entries for track in self._container.streams if self._is_indexed]
+        return size > 0 and any(e and e[-1].pos + e[-1].size > size for e in entries)

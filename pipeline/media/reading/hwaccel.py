@@ -1,0 +1,68 @@
+"""Decides on hardware decoding, and falls back to software with a reason."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import av
+from av.codec.hwaccel import HWAccel, hwdevices_available
+
+from ...errors import Error, unknown
+from ..pipes import is_pipe
+from ..quirks import codec_name
+from .source import Source
+
+NvidiaGpu: TypeAlias = Callable[[], int]
+"""Gives CUDA's number for the GPU. That starts CUDA, so it is asked only when it is needed."""
+
+# Starting the decoder takes about as long as decoding this much in software.
+_LEAST_PIXELS = 1000 * 1920 * 1080
+
+
+def check_hwaccel(wanted: str) -> None:
+    if wanted not in (known := ["auto", "none", *hwdevices_available()]):
+        raise unknown("kind of hardware decoding", wanted, known)
+
+
+def accelerated(
+    source: Source,
+    frames: int,
+    wanted: str,
+    gpu: NvidiaGpu | None,
+    reopen: Callable[[HWAccel], Source],
+) -> tuple[Source | None, str, str | None]:
+    """The same input on a hardware decoder and that decoder's kind, or a reason for software.
+
+    `gpu` is the device that processes the frames, if that is NVIDIA's.
+    """
+    if wanted == "none" or (wanted == "auto" and gpu is None):
+        return None, "none", None
+    kind = "cuda" if wanted == "auto" else wanted
+    obstacle = "a pipe can't be opened twice" if is_pipe(source.name) else None
+    if wanted == "auto":
+        obstacle = obstacle or _why_not_worth_it(source, frames)
+    if obstacle is None:
+        try:
+            number = gpu() if gpu and kind == "cuda" else None
+            other = reopen(HWAccel(kind, number, allow_software_fallback=True))
+        except (Error, av.FFmpegError, RuntimeError) as error:
+            obstacle = f"{kind} doesn't start ({str(error).rpartition(': ')[2]})"
+        else:
+            if other.video.codec_context.is_hwaccel and other.first_format != source.first_format:
+                return other, kind, None
+            other.close()
+            obstacle = f"{kind} can't decode this {codec_name(source.video)} video"
+    return None, "none", obstacle
+
+
+def _why_not_worth_it(source: Source, frames: int) -> str | None:
+    picture = source.properties.picture
+    # For these two, the standards fix every bit that a decoder puts out.
+    if codec_name(source.video) not in ("h264", "hevc"):
+        return "hardware is used by default only for H.264 and HEVC"
+    if picture.format.subsampling != (2, 2) or picture.first_field:
+        return "hardware is used by default only for progressive 4:2:0"
+    if picture.height * picture.width < 1280 * 720:
+        return "the picture is too small for hardware to be faster"
+    if frames * picture.width * picture.height < _LEAST_PIXELS:
+        return "the clip or segment is too short to repay starting the hardware"
+    return None

@@ -1,0 +1,280 @@
+"""An open input: its first frame's properties, then its frames and other tracks' packets."""
+
+import contextlib
+import itertools
+import os
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import av
+from av import VideoFrame
+from av.codec.hwaccel import HWAccel
+from av.stream import Disposition
+
+from ...errors import Error, UsageError
+from ...findings import Findings
+from ...picture.description import Picture, check_size
+from ..ffmpeg_log import log, reason
+from ..pipes import PIPE, FileOrPipe, is_pipe
+from ..quirks import AnyPacket, codec_name, fraction, has_captions, open_container
+from .damage import DamageWatch
+from .decoder import DECODER_LIMITS, Decoder
+from .properties import read_properties
+from .timing import FrameClock, Timeline, frame_rate
+
+RAW_SUFFIXES = (".nv12", ".yuv")
+
+_TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}  # demuxers that take text files for video
+_MOST_UNDECODABLE = 1000
+_SAMPLE_SEARCH = 100  # packets to look through for one of each audio track
+
+
+@dataclass(frozen=True)
+class RawVideo:
+    """What a headerless file can't say of itself."""
+
+    picture: Picture
+    rate: Fraction
+
+
+class Window(NamedTuple):
+    """A stretch of the video, from a keyframe's pts up to another's. None is the file's edge."""
+
+    start: int | None = None
+    end: int | None = None
+    seek_to: int = 0
+
+
+def is_cover(stream: Any) -> bool:
+    return bool(stream.disposition & Disposition.attached_pic)
+
+
+class Source:
+    """For one thread at a time, and one pass: `read` or `packets`."""
+
+    def __init__(
+        self,
+        name: str,
+        findings: Findings,
+        raw: RawVideo | None = None,
+        hwaccel: HWAccel | None = None,
+    ) -> None:
+        self.name = name
+        self.label = "standard input" if name == PIPE else name
+        self._findings = findings
+        self._is_reading = False
+        with contextlib.ExitStack() as self._cleanup:
+            self._listening = self._cleanup.enter_context(contextlib.ExitStack())
+            self._listening.enter_context(log.listening(decoding=True))
+            with av.logging.Capture() as opening_log:
+                try:
+                    self.container = self._cleanup.enter_context(self._open(raw, hwaccel))
+                except (av.FFmpegError, OSError, ValueError) as error:
+                    raise Error(f"can't read {self.label}: {_why(error, opening_log)}") from None
+            self.video = self._main_video()
+            self.rate = raw.rate if raw else frame_rate(self.video)
+            self.timeline = Timeline(self.container, findings)
+            self._watch = DamageWatch(self.container, self.video, self.timeline, findings)
+            self._watch.read_log(opening_log)
+            self._decoder = Decoder(self.video, self._watch)
+            self._clock = FrameClock(self.video)
+            self._unread = self._demux()
+            self._held: deque[AnyPacket] = deque()
+            self._early_frames: deque[VideoFrame] = deque()
+            self._probe()
+            self.properties = read_properties(self.video, self._early_frames[0])
+            self.first_pts = self._early_frames[0].pts or 0
+            self.first_format = self._early_frames[0].format.name
+            self.has_captions = has_captions(self._early_frames[0])
+            self._cleanup = self._cleanup.pop_all()
+
+    @property
+    def seconds(self) -> float | None:
+        """The video's stated length, which may be absent or wrong."""
+        if self.video.duration:
+            return float(self.video.duration * fraction(self.video.time_base))
+        return float(self.container.duration or 0) / av.time_base or None
+
+    @property
+    def expected_frames(self) -> int | None:
+        return self.video.frames or (round(self.seconds * self.rate) if self.seconds else None)
+
+    @property
+    def picture_start(self) -> Fraction:
+        return self.first_pts * fraction(self.video.time_base)
+
+    @property
+    def sound_start(self) -> Fraction | None:
+        sound = next(iter(self.container.streams.audio), None)
+        if sound is None or sound.start_time is None:
+            return None
+        return int(sound.start_time) * fraction(sound.time_base) + self.timeline.shift
+
+    def early_packets(self, stream: Any) -> list[AnyPacket]:
+        return [packet for packet in self._held if packet.stream_index == stream.index]
+
+    def packets(self) -> Iterator[AnyPacket]:
+        """Every track's packets, with nothing decoded."""
+        self._early_frames.clear()
+        return itertools.chain(_drain(self._held), self._unread)
+
+    def read(self) -> Iterator["VideoFrame | AnyPacket"]:
+        """The main video track as frames, and the other tracks as packets."""
+        yield from _drain(self._early_frames)
+        decoded = self._decoded_count
+        for packet in itertools.chain(_drain(self._held), self._unread):
+            if packet.stream_index != self.video.index:
+                yield packet
+            elif (decoded := decoded - 1) < 0:
+                yield from self._decode(packet)
+        if not self._is_drained:
+            yield from self._decode(None)
+
+    def frames(self, window: Window | None = None) -> Iterator[VideoFrame]:
+        """The frames in a window. Decoding runs on past its end, for the frames of an open GOP
+        that are shown before the next keyframe and stored after it."""
+        window = window or Window()
+        if window.start is not None:
+            self._seek(window.start, window.seek_to)
+        for item in self.read():
+            if isinstance(item, VideoFrame) and item.pts is not None:
+                if window.end is not None and item.pts >= window.end:
+                    return
+                if window.start is None or item.pts >= window.start:
+                    yield item
+
+    def stop_listening(self) -> None:
+        """Says that nothing more is decoded from this input, so the log is about another."""
+        self._listening.close()
+
+    def close(self) -> None:
+        # A thread that is stuck reading a pipe still uses the container, and frees it when it ends.
+        if self._is_reading:
+            self.stop_listening()
+        else:
+            self._cleanup.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open(self, raw: RawVideo | None, hwaccel: HWAccel | None) -> Any:
+        arguments: dict[str, Any] = {}
+        options = {"protocol_whitelist": "file"}  # or a playlist could open a network address
+        if raw:
+            arguments["format"] = "rawvideo"
+            options["video_size"] = f"{raw.picture.width}x{raw.picture.height}"
+            options |= {"pixel_format": raw.picture.format.name, "framerate": str(raw.rate)}
+        elif Path(self.name).suffix.lower() in RAW_SUFFIXES and os.path.exists(self.name):
+            raise UsageError(f"{self.name} has no header; give --raw-size and --raw-rate")
+        if hwaccel:
+            arguments["hwaccel"] = hwaccel
+        file: Any = f"file:{os.path.abspath(self.name)}"
+        # Python's files: Ctrl-C ends a read that FFmpeg would start again, and a % in an
+        # image's name isn't taken for a numbered sequence.
+        if is_pipe(self.name) or "%" in file:
+            descriptor = os.dup(0) if self.name == PIPE else os.open(self.name, os.O_RDONLY)
+            file = self._cleanup.enter_context(FileOrPipe(descriptor))
+        return open_container(
+            file, "r", container_options=options, options=dict(DECODER_LIMITS), **arguments
+        )
+
+    def _main_video(self) -> Any:
+        tracks = [stream for stream in self.container.streams.video if not is_cover(stream)]
+        if not tracks or self.container.format.name in _TEXT_ART:
+            raise Error(f"{self.label} has no video")
+        if not (context := tracks[0].codec_context):
+            raise Error(f"there is no decoder for the video in {self.label}")
+        check_size(context.width or 1, context.height or 1)
+        return tracks[0]
+
+    def _demux(self) -> Iterator[AnyPacket]:
+        packets = self.container.demux()
+        while True:
+            with av.logging.Capture() as lines:
+                try:
+                    self._is_reading = True
+                    packet = next(packets, None)
+                except (av.FFmpegError, OSError) as error:
+                    self._watch.report(None, f"the rest can't be read ({reason(error, lines)})")
+                    packet = None
+                finally:
+                    self._is_reading = False
+            self._watch.read_log(lines)
+            if packet is None:
+                self._watch.finish()
+                return
+            if packet.size:  # PyAV ends each track with an empty packet
+                self.timeline.place(packet)
+                self._watch.see(packet)
+                if self.timeline.can_jump or not packet.is_corrupt:
+                    yield packet
+
+    def _decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
+        return self._clock.stamp(packet, self._decoder.decode(packet))
+
+    def _probe(self) -> None:
+        self._decoded_count, self._is_drained = 0, False
+        skipped = 0
+        for packet in self._unread:
+            self._held.append(packet)
+            if packet.stream_index == self.video.index:
+                if not packet.is_keyframe and skipped == self._decoded_count:
+                    skipped += not packet.is_discard
+                self._decoded_count += 1
+                self._early_frames.extend(self._decode(packet))
+                if self._early_frames or self._decoded_count > _MOST_UNDECODABLE:
+                    break
+        else:
+            self._is_drained = True
+            self._early_frames.extend(self._decode(None))
+        if not self._early_frames:
+            codec = codec_name(self.video)
+            raise Error(f"no frame of the {codec} video in {self.label} can be decoded")
+        if 0 < skipped < self._decoded_count and self._early_frames[0].key_frame:
+            self._findings.lose(f"{skipped} frame(s) before the first keyframe can't be decoded")
+        unseen = {stream.index for stream in self.container.streams if stream.type == "audio"}
+        unseen -= {packet.stream_index for packet in self._held}
+        for packet in itertools.islice(self._unread, _SAMPLE_SEARCH if unseen else 0):
+            self._held.append(packet)
+            unseen.discard(packet.stream_index)
+            if not unseen:
+                break
+
+    def _seek(self, keyframe: int, seek_to: int) -> None:
+        """Lands early, as seeking can be inexact, and reads on to the keyframe."""
+        self._early_frames.clear()
+        self._held.clear()
+        self._decoded_count, self._is_drained = 0, False
+        offset = round(self.timeline.shift / fraction(self.video.time_base))
+        with contextlib.suppress(av.FFmpegError):  # the caller checks which frames it got
+            self.container.seek(seek_to - offset, stream=self.video)
+        self.timeline.forget()
+        self._decoder.restart()
+        self._clock = FrameClock(self.video)
+        self._watch.after_seek()
+
+        def is_early(packet: AnyPacket) -> bool:
+            is_video = packet.stream_index == self.video.index and not packet.is_discard
+            return not (is_video and packet.is_keyframe and (packet.pts or 0) >= keyframe)
+
+        self._unread = itertools.dropwhile(is_early, self._demux())
+
+
+def _drain(held: deque[Any]) -> Iterator[Any]:
+    while held:
+        yield held.popleft()
+
+
+def _why(error: Exception, lines: list[Any]) -> str:
+    if isinstance(error, av.InvalidDataError | av.EOFError):
+        detail = reason(error, lines)
+        more = f", or it is damaged ({detail})" if detail != reason(error) else ""
+        return f"it is not a video file{more}"
+    return reason(error, lines)

@@ -1,0 +1,138 @@
+"""Picks the encoder, pixel format and quality that change the least."""
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import NamedTuple
+
+import av
+
+from ...errors import Error, UsageError
+from ...filters.builtin.format import Format
+from ...picture.description import Picture
+from ...picture.formats import ceil_div
+from ...plan.adapting import Extend
+from ...plan.merging import make_plan
+from ...plan.operation import Operation
+from ..av_frames import range_tag
+from ..ffmpeg_log import log, reason
+from ..quirks import codec_name, fraction
+from ..reading.source import Source
+from .containers import Container
+from .encoder_format import format_for, format_losses
+from .encoder_options import options_for
+from .encoding import Encoding
+from .wishes import Wishes, encoder_named, is_hardware
+
+# Lossy encoders with no way to ask for good quality are used only by name.
+_POOR_ENCODERS = {"msvideo1", "cinepak", "roqvideo", "svq1", "rv10", "rv20", "rpza", "h261"}
+_MPEG4_FAMILY = {"mpeg4", "msmpeg4", "msmpeg4v2", "wmv1", "wmv2", "flv", "h263", "h263p"}
+
+
+class Choice(NamedTuple):
+    encoding: Encoding
+    operations: tuple[Operation, ...]  # what brings the chain's output to the encoder
+    losses: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def choose_encoding(
+    source: Source,
+    picture: Picture,
+    container: Container,
+    wishes: Wishes,
+    try_out: Callable[[Encoding], None],
+) -> Choice:
+    """The first candidate whose encoder opens and whose header can be written."""
+    failures: dict[str, Error] = {}
+    for encoder in _candidates(source, picture, container, wishes):
+        for choice in _choices(encoder, source, picture, container, wishes):
+            with log.lines() as lines:
+                try:
+                    if not container.may_hold(choice.encoding.codec):
+                        raise ValueError(f"{container.name} can't hold {choice.encoding.codec}")
+                    try_out(choice.encoding)
+                    return choice
+                except UsageError as error:
+                    failures[encoder] = error
+                except (av.FFmpegError, ValueError) as error:
+                    failures[encoder] = _refusal(choice.encoding, wishes, reason(error, lines))
+    raise [*failures.values()][-1]
+
+
+def _candidates(
+    source: Source, picture: Picture, container: Container, wishes: Wishes
+) -> Iterator[str]:
+    if wishes.codec:
+        yield encoder_named(wishes.codec)
+        return
+    own = codec_name(source.video)
+    own = "libx264rgb" if own == "h264" and picture.format.is_rgb else own
+    # Raw frames and still images are no codec that anyone wants to keep in a film's container.
+    is_film = container.is_quicktime or container.is_matroska or container.name == "avi"
+    came_from = source.container.format.name
+    is_foreign = came_from in ("yuv4mpegpipe", "rawvideo", "gif", "apng", "image2")
+    keeps = not (is_film and (is_foreign or came_from.endswith("_pipe")))
+    names = [own] if keeps and own not in _POOR_ENCODERS else []
+    for name in dict.fromkeys([*names, *container.video_encoders]):
+        try:
+            yield encoder_named(name)
+        except UsageError:
+            continue
+
+
+def _choices(
+    encoder: str, source: Source, picture: Picture, container: Container, wishes: Wishes
+) -> Iterator[Choice]:
+    """At the picture's size, and then at the next that its chroma and fields divide."""
+    name, form = chosen = format_for(encoder, picture, container, wishes)
+    losses = format_losses(picture, chosen, encoder)
+    own = codec_name(source.video)
+    across, down = form.subsampling
+    down *= 2 if picture.first_field else 1
+    width, height = ceil_div(picture.width, across) * across, ceil_div(picture.height, down) * down
+    sizes = [(picture.width, picture.height), (width, height), (max(width, 16), max(height, 16))]
+    for size in dict.fromkeys(sizes):
+        operations = Format(form.name), Extend(*size)
+        growth = (
+            f"{encoder} can't encode {picture.width}x{picture.height}: "
+            f"the edges are repeated to {size[0]}x{size[1]}"
+        )
+        encoded = make_plan(operations, picture).output
+        encoding = Encoding(
+            encoder, container, encoded, name,
+            range_tag(source.properties.range_tag, source.properties.picture, encoded),
+            source.properties, source.rate, _tick(encoder, source, container),
+            options_for(encoder, wishes, picture=encoded, rate=source.rate, container=container,
+                        source_tag=source.video.codec_context.codec_tag),
+        )  # fmt: skip
+        is_unasked = encoding.codec != own and not wishes.codec
+        notes = (f"the {own} video is encoded as {encoding.codec}",) if is_unasked else ()
+        yield Choice(encoding, operations, losses if size == sizes[0] else (*losses, growth), notes)
+
+
+def _tick(encoder: str, source: Source, container: Container) -> Fraction:
+    own = fraction(source.video.time_base)
+    if container.name == "avi":
+        # AVI fills every unused tick with an empty frame, so the tick must be coarse.
+        finest = fraction(source.video.guessed_rate, source.rate)
+        is_own = source.container.format.name == "avi"
+        own = own if is_own else 1 / (finest if finest <= 240 else source.rate)
+    elif container.counts_frames:
+        return 1 / source.rate
+    if encoder in _MPEG4_FAMILY and own.denominator > 65535:
+        is_coarse = own > Fraction(1, 1000)
+        return 1 / (1 / own).limit_denominator(1001) if is_coarse else Fraction(1, 30000)
+    return own
+
+
+def _refusal(encoding: Encoding, wishes: Wishes, why: str) -> Error:
+    encoder = encoding.encoder
+    if is_hardware(encoder):
+        return Error(
+            f"the hardware encoder {encoder} can't start: this machine lacks the hardware or its "
+            f"driver, or they refuse these settings ({why})"
+        )
+    kind = Error if wishes == Wishes() else UsageError
+    return kind(
+        f"can't write {encoding.picture} with {encoder} to {encoding.container.name}: {why}"
+    )

@@ -1,0 +1,120 @@
+"""Frames to packets."""
+
+import re
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import Any
+
+import av
+import av.filter
+from av import VideoFrame
+
+from ..av_frames import converted
+from ..filtering import buffer_for, filter_graph
+from ..quirks import AnyPacket, fraction
+from .encoding import COUNTING_ENCODERS, Encoding
+
+
+class FrameEncoder:
+    """Frames to packets with the right times, lengths and field order."""
+
+    def __init__(self, encoding: Encoding, context: Any, lose: Callable[[str], None]) -> None:
+        self._encoding, self._context, self._lose = encoding, context, lose
+        self._lengths: dict[int, int] = {}
+        self._times_by_number: dict[int, int] = {}
+        self._last_pts: int | None = None
+        self._first_time: Fraction | None = None
+        self._count = 0
+        self._graph: av.filter.Graph | None = None
+
+    def encode(self, frame: VideoFrame) -> list[AnyPacket]:
+        self._retime(frame)
+        frame = self._prepared(frame)
+        if self._encoding.encoder in COUNTING_ENCODERS:
+            self._times_by_number[self._count] = frame.pts or 0
+            frame.pts, frame.duration, frame.time_base = self._count, 1, self._context.time_base
+        self._count += 1
+        return [self._finished(packet) for packet in self._context.encode(frame)]
+
+    def flush(self) -> Iterator[AnyPacket]:
+        return map(self._finished, self._context.encode_lazy(None))
+
+    def _retime(self, frame: VideoFrame) -> None:
+        encoding, tick = self._encoding, fraction(frame.time_base)
+        pts = frame.pts or 0
+        if tick != encoding.tick or encoding.container.counts_frames:
+            time = pts * tick
+            if self._first_time is None:
+                self._first_time = time
+            pts = round(time / encoding.tick)
+            if encoding.container.counts_frames and encoding.container.name != "avi":
+                pts = round(self._first_time / encoding.tick) + self._count
+            if self._last_pts is not None:
+                pts = max(pts, self._last_pts + 1)
+            drift = (pts - round(self._first_time / encoding.tick)) * encoding.tick
+            if abs(drift - (time - self._first_time)) > max(tick, Fraction(1, 1000)) * 1.01:
+                self._lose(f"the frames' times are fitted to a steady {float(encoding.rate):g} fps")
+            frame.duration = max(round(frame.duration * tick / encoding.tick), 1)
+            frame.pts, frame.time_base = pts, encoding.tick
+        self._lengths[pts], self._last_pts = frame.duration, pts
+
+    def _prepared(self, frame: VideoFrame) -> VideoFrame:
+        encoding = self._encoding
+        if encoding.pixel_format == "pal8" and frame.format.name != "pal8":
+            return self._with_palette(frame)
+        frame = converted(frame, encoding.pixel_format)
+        field, aspect = encoding.picture.first_field, encoding.picture.aspect
+        is_ffv1_anamorphic = encoding.encoder == "ffv1" and aspect != 1
+        if not (field or frame.interlaced_frame or is_ffv1_anamorphic):
+            return frame
+        # Encoders read these two from the frame, where only a filter can set them.
+        self._graph = self._graph or filter_graph(
+            frame,
+            ("setfield", {"top": "tff", "bottom": "bff", None: "prog"}[field]),
+            ("setsar", f"{aspect.numerator}/{aspect.denominator}:4096"),
+        )
+        return self._filtered(self._graph, frame)
+
+    def _with_palette(self, frame: VideoFrame) -> VideoFrame:
+        if self._graph is None:
+            graph = self._graph = av.filter.Graph()
+            split, use = graph.add("split"), graph.add("paletteuse", "new=1:dither=none")
+            generate = graph.add("palettegen", "stats_mode=single")
+            buffer_for(graph, frame).link_to(split)
+            split.link_to(use, 0, 0)
+            split.link_to(generate, 1, 0)
+            generate.link_to(use, 0, 1)
+            use.link_to(graph.add("buffersink"))
+            graph.configure()
+        result = self._filtered(self._graph, frame)
+        before, after = frame.to_ndarray(), converted(result, "bgra").to_ndarray()
+        if (before != after)[before[..., 3] > 0].any():
+            self._lose("the colours are reduced to a palette of 256")
+        return result
+
+    def _filtered(self, graph: av.filter.Graph, frame: VideoFrame) -> VideoFrame:
+        graph.vpush(frame)
+        result = graph.vpull()
+        result.pts, result.time_base = frame.pts, self._encoding.tick
+        return result
+
+    def _finished(self, packet: AnyPacket) -> AnyPacket:
+        if self._encoding.encoder in COUNTING_ENCODERS:
+            times, number = self._times_by_number, packet.dts or 0
+            packet.pts, packet.time_base = times[packet.pts or 0], self._encoding.tick
+            packet.dts = times[number] if number >= 0 else times[0] - self._lengths[times[0]]
+            times.pop(number - 1, None)
+        if self._encoding.encoder == "libx265" and self._count <= 2:
+            packet.dts = packet.pts  # with so few frames, x265 leaves it uninitialised
+        # Not every encoder passes a frame's length on, and the last frame's is the file's end.
+        packet.duration = self._lengths.pop(packet.pts or 0, packet.duration)
+        if self._encoding.encoder == "gif":
+            _clear_after_showing(packet)
+        return packet
+
+
+def _clear_after_showing(packet: AnyPacket) -> None:
+    """FFmpeg leaves an opaque GIF frame on screen, where it shows through the next one's holes."""
+    content = bytes(packet)
+    if control := re.search(rb"\x21\xf9\x04(.)...\x00\x2c", content, re.DOTALL):
+        memoryview(packet)[control.start(1)] = control[1][0] & 0b11100011 | 2 << 2

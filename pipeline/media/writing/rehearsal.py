@@ -1,0 +1,219 @@
+"""Finds out what an output will hold by writing a tiny one in memory and reading it back.
+FFmpeg's tables of what a container takes are wrong both ways, and silent about tags."""
+
+import contextlib
+import io
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import av
+from av.stream import Disposition
+
+from ...errors import Error
+from ...picture.description import UNSPECIFIED
+from ..av_frames import FULL_RANGE
+from ..ffmpeg_log import log
+from ..quirks import AnyPacket, open_container
+from ..reading.properties import Properties, read_properties
+from ..reading.source import is_cover
+from .encoding import Encoding, blank_frame
+from .frame_encoder import FrameEncoder
+from .tracks import Route, carried_tags, is_rebuilt, label, routes_for
+from .writer import STRUCTURAL_TAG, Layout, Writer
+
+_REFUSALS = (av.FFmpegError, ValueError, Error)
+# Every muxer fills these in for itself.
+_TRACK_BOILERPLATE = {
+    "handler_name", "vendor_id", "creation_time", "encoder", "duration", "timecode", "filename",
+    "mimetype", "file_package_name", "alpha_mode",
+}  # fmt: skip
+
+
+def try_header(layout: Layout) -> None:
+    Writer(io.BytesIO(), layout).abandon()
+
+
+def complete(layout: Layout) -> tuple[Layout, list[str], list[str]]:
+    """The layout with every track that can go in, what is lost, and notes."""
+    with log.lines():
+        routes, losses = _route_tracks(_miniature(layout))
+        layout = layout._replace(routes=routes)
+        audit, lost_tags = _audit(layout)
+        has_cover = any(is_cover(route.stream) for route in routes)
+        if lost_tags and layout.container.is_quicktime and not has_cover:
+            layout = layout._replace(custom_tags=True)
+            audit, lost_tags = _audit(layout)
+    if lost_tags:
+        audit.append(f"these tags are dropped: {', '.join(lost_tags)}")
+    audit += _sync_losses(layout)
+    remarks = [remark for route in routes if (remark := route.remark)]
+    losses += [text for text, is_loss in remarks if is_loss] + audit
+    return layout, losses, [text for text, is_loss in remarks if not is_loss]
+
+
+def _miniature(layout: Layout) -> Layout:
+    video = layout.video
+    return layout._replace(video=video.miniature()) if isinstance(video, Encoding) else layout
+
+
+def _route_tracks(layout: Layout) -> tuple[tuple[Route, ...], list[str]]:
+    source = layout.source
+    ways = {
+        stream: list(routes_for(stream, source, layout.container))
+        for stream in source.container.streams
+        if stream.index != source.video.index and not is_rebuilt(stream, source)
+    }
+
+    def fits(routes: tuple[Route, ...]) -> bool:
+        with contextlib.suppress(*_REFUSALS):
+            try_header(layout._replace(routes=routes))
+            return True
+        return False
+
+    routes = tuple(choices[0] for choices in ways.values() if choices)
+    if routes and not fits(routes):
+        routes = ()
+        for choices in ways.values():
+            routes += next(((route,) for route in choices if fits((*routes, route))), ())
+    kept = {route.stream.index for route in routes}
+    return routes, [
+        f"{label(stream)} is dropped: {layout.container.name} can't hold it"
+        for stream in ways
+        if stream.index not in kept
+    ]
+
+
+def _audit(layout: Layout) -> tuple[list[str], list[str]]:
+    """What reads back differently, and the names of the file's tags that don't read back."""
+    layout, file = _miniature(layout), io.BytesIO()
+    if layout.container.name == "rawvideo":  # nothing but the pixels, so nothing to read back
+        return list(_picture_losses(layout, None)) + _chapter_losses(layout, 0), _lost_tags(
+            layout, []
+        )
+    try:
+        _write_sample(file, layout)
+        file.seek(0)
+        demuxer = "mpegts" if layout.container.name == "mpegts" else None  # too short to be guessed
+        with open_container(file, "r", format=demuxer) as result:
+            video = next(stream for stream in result.streams.video if not is_cover(stream))
+            found = read_properties(video, next(result.decode(video)))
+            losses = [*_picture_losses(layout, found), *_track_losses(layout, result)]
+            losses += _chapter_losses(layout, len(result.chapters()))
+            return losses, _lost_tags(layout, [result, *result.streams])
+    except (*_REFUSALS, StopIteration) as error:
+        return [f"can't check which tags and properties the output keeps ({error})"], []
+
+
+def _write_sample(file: io.BytesIO, layout: Layout) -> None:
+    def sample(stream: Any, is_copy: bool) -> list[AnyPacket]:
+        packets = []
+        for original in layout.source.early_packets(stream) if is_copy else []:
+            packet = av.Packet(bytes(original))
+            for name in ("pts", "dts", "duration", "time_base", "is_keyframe"):
+                setattr(packet, name, getattr(original, name))
+            packets.append(packet)
+        if not packets:
+            packets = [av.Packet(bytes(48))]
+            packets[0].pts, packets[0].dts, packets[0].duration = 0, 0, 40
+            packets[0].time_base, packets[0].is_keyframe = Fraction(1, 1000), True
+        return packets
+
+    writer = Writer(file, layout)
+    try:
+        if isinstance(layout.video, Encoding):
+            encoder = FrameEncoder(layout.video, writer.encoder, lambda _: None)
+            writer.write_video([*encoder.encode(blank_frame(layout.video)), *encoder.flush()])
+        writer.write_samples(sample)
+        writer.finish()
+    finally:
+        writer.abandon()
+
+
+def _picture_losses(layout: Layout, found: Properties | None) -> Iterator[str]:
+    given = layout.source.properties
+    wanted = layout.video.picture if isinstance(layout.video, Encoding) else given.picture
+    picture = found.picture if found else None
+    where = layout.container.name
+    if isinstance(layout.video, Encoding):
+        where = f"{layout.video.codec} in {where}"
+    if abs((picture.aspect if picture else 1) / wanted.aspect - 1) > 0.005:
+        ratio = wanted.aspect.limit_denominator(1000).as_integer_ratio()
+        yield f"the pixel aspect ratio {ratio[0]}:{ratio[1]} can't be stored with {where}"
+    if wanted.first_field and wanted.first_field != (picture and picture.first_field):
+        yield f"the field order ({wanted.first_field} first) can't be stored with {where}"
+    is_yuv = wanted.format.has_chroma
+    tags = {
+        "primaries": (given.primaries, found and found.primaries),
+        "transfer": (given.transfer, found and found.transfer),
+        # 5 and 6 are both BT.601's matrix, which is also what an untagged picture is taken for.
+        "matrix": (wanted.matrix, picture and picture.matrix)
+        if is_yuv and wanted.matrix not in (5, 6) else (0, 0),
+        "full range": (FULL_RANGE + 1, FULL_RANGE + 1 if picture and picture.full_range else 0)
+        if is_yuv and wanted.full_range else (0, 0),
+    }  # fmt: skip
+    if lost := [name for name, (old, new) in tags.items() if old not in (UNSPECIFIED, new)]:
+        yield f"these colour tags can't be stored with {where}: {', '.join(lost)}"
+    if given.mastering and not (found and found.mastering):
+        yield f"the HDR10 mastering display can't be stored with {where}"
+    if given.light_levels and any(given.light_levels) and not (found and found.light_levels):
+        yield f"the HDR10 light levels can't be stored with {where}"
+
+
+def _sync_losses(layout: Layout) -> list[str]:
+    """Containers without times start every track at once. AVI can at least hold the picture."""
+    source, container = layout.source, layout.container
+    has_sound = any(route.stream.type == "audio" for route in layout.routes)
+    if not (container.counts_frames and has_sound) or source.sound_start is None:
+        return []
+    delay = source.sound_start - source.picture_start
+    if (delay if container.name == "avi" else abs(delay)) <= max(1 / source.rate, Fraction(1, 20)):
+        return []
+    return [f"the sound moves by {-float(delay):+.2f} s: {container.name} can't delay a track"]
+
+
+def _chapter_losses(layout: Layout, found: int) -> list[str]:
+    if layout.source.container.chapters() and not found:
+        return [f"the chapters are dropped: {layout.container.name} can't hold them"]
+    return []
+
+
+def _missing(tags: dict[str, str], holders: list[Any]) -> list[str]:
+    """Containers rename tags and respell dates, so either the name or the value will do."""
+    names = {key.lower().replace(" ", "_") for each in holders for key in each.metadata}
+    values = {value for each in holders for value in each.metadata.values()}
+    return [
+        key
+        for key, value in tags.items()
+        if value and key.lower().replace(" ", "_") not in names and value not in values
+    ]
+
+
+def _lost_tags(layout: Layout, holders: list[Any]) -> list[str]:
+    tags = {key: value for key, value in layout.tags().items() if key.lower() != "timecode"}
+    lost_timecode = _missing({"timecode": layout.timecode() or ""}, holders)
+    return _missing(tags, holders[:1]) + lost_timecode
+
+
+def _track_losses(layout: Layout, result: Any) -> Iterator[str]:
+    carried = [layout.source.video, *(route.stream for route in layout.routes)]
+    carried = sorted((s for s in carried if not is_cover(s)), key=lambda stream: stream.index)
+    for kind in ("video", "audio", "subtitle", "data"):
+        olds = [stream for stream in carried if stream.type == kind]
+        news = [stream for stream in result.streams if stream.type == kind and not is_cover(stream)]
+        for old, new in zip(olds, news, strict=False):
+            tags = {
+                key: value
+                for key, value in carried_tags(old, is_encoded=True).items()
+                if key.lower() not in _TRACK_BOILERPLATE and not STRUCTURAL_TAG.fullmatch(key)
+                if (key, value) != ("language", "und")
+            }
+            lost = _missing(tags, [new])
+            if "language" in tags and new.language == "und":
+                lost.append("language")
+            flags = old.disposition & ~new.disposition
+            if len(olds) == 1 or old is olds[0]:
+                flags &= ~Disposition.default  # players take the first anyway
+            lost += [f"{flag.name} flag" for flag in Disposition if flag & flags]
+            if lost:
+                yield f"{label(old)} loses its {', '.join(lost)}"

@@ -1,0 +1,168 @@
+"""How each track besides the main video gets into the output: copied, converted or attached."""
+
+import itertools
+import mimetypes
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import av
+
+from ..quirks import AnyPacket, codec_name, fraction, is_quicktime
+from ..reading.source import Source, is_cover
+from .containers import Container
+from .converters import ConvertedAudio, ConvertedSubtitles, layouts_for
+
+_MP4_AUDIO = {"aac", "mp3", "mp2", "ac3", "eac3", "alac", "flac", "opus", "dts", "truehd"}
+_LEAD_IN_SECONDS = 0.1
+_LOSSLESS_AUDIO = {"flac", "pcm_s24le"}
+# Tags that describe the old stream's bytes, and mkvmerge's statistics of them.
+_STALE_TAG = re.compile(
+    r"(encoder|duration|bps|number_of_\w+|_statistics_\w+|alpha_mode|rotate)(-\w+)?", re.IGNORECASE
+)
+
+
+class Route(NamedTuple):
+    """One way to carry a track. With no encoder, its packets are copied."""
+
+    stream: Any
+    encoder: str | None = None
+    layout: str = ""
+    as_attachment: bool = False
+
+    @property
+    def remark(self) -> tuple[str, bool] | None:
+        """What to tell the user, and whether it is a loss."""
+        stream = self.stream
+        if self.encoder:
+            target = av.Codec(self.encoder, "w").canonical_name
+            detail = ""
+            if stream.type == "subtitle" and codec_name(stream) == "ass":
+                detail = ", without its styles"
+            elif stream.type == "audio" and self.layout in layouts_for(stream)[1]:
+                detail = f", mixed down to {self.layout}"
+            is_lossy = stream.type == "audio" and self.encoder not in _LOSSLESS_AUDIO
+            return f"{label(stream)} is converted to {target}{detail}", is_lossy or bool(detail)
+        if stream.type == "video" and not is_cover(stream):
+            return f"{label(stream)} is copied as it is; only the first video is processed", False
+        return None
+
+
+def label(stream: Any) -> str:
+    kind = "cover art" if is_cover(stream) else stream.type
+    details = [stream.metadata.get("filename") or codec_name(stream), stream.language]
+    if details[0] == "unknown":
+        details[0] = stream.metadata.get("handler_name", "").strip() or "unknown"
+    shown = ", ".join(detail for detail in details if detail and detail != "und")
+    return f"track {stream.index} ({kind}: {shown})"
+
+
+def is_rebuilt(stream: Any, source: Source) -> bool:
+    """QuickTime's timecode and chapter tracks can't be copied; muxers make them from the tags."""
+    if stream.type != "data":
+        return False
+    if codec_name(stream) == "bin_data":
+        is_chapters = bool(source.container.chapters()) and is_quicktime(source.container)
+        return is_chapters and stream.frames <= len(source.container.chapters()) + 1
+    return "timecode" in stream.metadata or codec_name(stream) == "dvd_nav_packet"
+
+
+def routes_for(stream: Any, source: Source, container: Container) -> Iterator[Route]:
+    """The ways worth trying, best first."""
+    codec = codec_name(stream)
+    if stream.type == "attachment":
+        if container.name == "matroska":
+            yield Route(stream)
+        return
+    if is_cover(stream):
+        if container.name == "matroska":
+            yield Route(stream, as_attachment=True)
+        elif container.name == "mp4":
+            yield Route(stream)
+        return
+    context = stream.codec_context
+    if codec == "unknown" or (stream.type == "audio" and not context.sample_rate):
+        return
+    if container.may_hold(codec) and not _is_unplayable(stream, source, container):
+        yield Route(stream)
+    if stream.type == "audio":
+        for layouts in layouts_for(stream):
+            for encoder, layout in itertools.product(container.audio_encoders, layouts):
+                if container.may_hold(av.Codec(encoder, "w").canonical_name):
+                    yield Route(stream, encoder, layout)
+    elif stream.type == "subtitle" and context.codec.text_sub and container.subtitle_encoder:
+        yield Route(stream, container.subtitle_encoder)
+
+
+def _is_unplayable(stream: Any, source: Source, container: Container) -> bool:
+    """Audio that the muxer accepts, and that players then can't open."""
+    codec = codec_name(stream)
+    if container.name == "nut":
+        return codec.startswith(("wma", "adpcm"))  # it doesn't store their block size
+    is_from_mp4 = source.container.metadata.get("major_brand", "qt").strip() != "qt"
+    is_from_mp4 &= is_quicktime(source.container)
+    is_mp4_audio = container.name == "mp4" and stream.type == "audio"
+    return is_mp4_audio and codec not in _MP4_AUDIO and not is_from_mp4
+
+
+def carried_tags(stream: Any, is_encoded: bool) -> dict[str, str]:
+    tags: dict[str, str] = stream.metadata
+    return {k: v for k, v in tags.items() if not (is_encoded and _STALE_TAG.fullmatch(k))}
+
+
+class CopiedTrack:
+    def __init__(self, output: Any, stream: Any) -> None:
+        self.stream = output.add_stream_from_template(stream, opaque=True)
+        self._has_begun = False
+        self._keeps_hidden = output.format.name in ("mp4", "mov")
+        self._undated = 0
+        self._first_pts: int | None = None
+        if stream.type == "video":
+            self._undated = stream.codec_context.reorder_depth
+            self.stream.codec_context.framerate = fraction(stream.average_rate, 25)
+            if aspect := stream.sample_aspect_ratio:
+                self.stream.codec_context.sample_aspect_ratio = aspect
+            if codec_name(stream) == "hevc" and output.format.name in ("mp4", "mov"):
+                self.stream.codec_context.codec_tag = "hvc1"
+
+    def carry(self, packet: AnyPacket) -> Iterable[AnyPacket]:
+        if packet.is_discard and self.stream.type == "audio":
+            # An edit list hides these. Before the start their negative times still do, and the
+            # decoder needs the last few.
+            is_lead_in = (packet.pts or 0) * fraction(packet.time_base) > -_LEAD_IN_SECONDS
+            if self._has_begun or not (self._keeps_hidden or is_lead_in):
+                return []
+        self._has_begun |= not packet.is_discard
+        if packet.dts is None and packet.pts is not None and self._undated > 0:
+            # Matroska stores no decoding times, and FFmpeg can't work out the first few.
+            self._first_pts = packet.pts if self._first_pts is None else self._first_pts
+            packet.dts = self._first_pts - self._undated * (packet.duration or 1)
+        self._undated -= 1
+        return [packet]
+
+    def flush(self) -> Iterable[AnyPacket]:
+        return []
+
+
+Track = CopiedTrack | ConvertedAudio | ConvertedSubtitles
+
+
+def add_track(output: Any, route: Route, source: Source) -> Track | None:
+    """Adds the stream. None if it is complete already, as attachments are."""
+    stream = route.stream
+    if route.as_attachment:
+        mime = stream.metadata.get("mimetype") or f"image/{codec_name(stream).removeprefix('m')}"
+        name = stream.metadata.get("filename") or f"cover{mimetypes.guess_extension(mime) or ''}"
+        attachment = output.add_attachment(name, mime, b"".join(source.early_packets(stream)))
+        attachment.metadata.update(stream.metadata)
+        return None
+    track: Track
+    if route.encoder is None:
+        track = CopiedTrack(output, stream)
+    elif stream.type == "audio":
+        track = ConvertedAudio(output, stream, route.encoder, route.layout)
+    else:
+        track = ConvertedSubtitles(output, stream, route.encoder)
+    track.stream.metadata.update(carried_tags(stream, route.encoder is not None))
+    track.stream.disposition = stream.disposition
+    return track

@@ -1,0 +1,172 @@
+"""Writes an output: the main video, every other track, tags and chapters."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import av
+
+from ...picture.orientation import Orientation
+from ..quirks import AnyPacket, codec_name, fraction, open_container
+from ..reading.source import Source
+from .containers import Container
+from .encoding import KEEPS_HDR, Encoding
+from .tracks import CopiedTrack, Route, Track, add_track, carried_tags
+
+# These describe the old file's structure, and each muxer writes its own.
+STRUCTURAL_TAG = re.compile(
+    r"major_brand|minor_version|compatible_brands|encoder|duration|software|writing_library"
+    r"|\w*(uid|umid|_ul)|product_\w+|company_name|toolkit_version\w*|application_platform"
+    r"|modification_date|hasVideo|hasAudio|hasMetadata|hasKeyframes|canSeekToEnd",
+    re.IGNORECASE,
+)
+
+
+class Layout(NamedTuple):
+    """What goes into an output. The video is encoded, or copied under a new display matrix."""
+
+    source: Source
+    container: Container
+    video: Encoding | Orientation
+    routes: tuple[Route, ...] = ()
+    custom_tags: bool = False  # QuickTime's keyed tags, which exclude cover art
+
+    def tags(self) -> dict[str, str]:
+        tags = self.source.container.metadata.items()
+        return {key: value for key, value in tags if not STRUCTURAL_TAG.fullmatch(key)}
+
+    def timecode(self) -> str | None:
+        holders = [self.source.video, self.source.container, *self.source.container.streams]
+        found = (v for each in holders for k, v in each.metadata.items() if k.lower() == "timecode")
+        return next(found, None)
+
+
+class Writer:
+    """For one thread at a time."""
+
+    def __init__(self, file: Any, layout: Layout) -> None:
+        self._layout = layout
+        self._tracks: dict[int, Track] = {}
+        self._last_dts: dict[int, int] = {}
+        self.encoder: Any = None
+        options = dict(layout.container.options)
+        self.is_pipe = not isinstance(file, str)
+        if self.is_pipe:
+            options.pop("movflags", None)  # a fast start needs a file to rewrite
+        if layout.container.name == "avi":  # its sound has no times, and starts with the file
+            start = layout.source.picture_start
+            sound = layout.source.sound_start
+            origin = max(start if sound is None else min(start, sound), Fraction(0))
+            options["output_ts_offset"] = f"{-float(origin):.6f}"
+        if layout.custom_tags:
+            options["movflags"] = options.get("movflags", "") + "+use_metadata_tags"
+        self._output = open_container(
+            f"file:{file}" if isinstance(file, str) else file,
+            "w", format=layout.container.name, container_options=options,
+        )  # fmt: skip
+        try:
+            self._add_streams()
+            self._output.start_encoding()
+        except BaseException:
+            self.abandon()
+            raise
+
+    def write_video(self, packets: Iterable[AnyPacket]) -> None:
+        for packet in packets:
+            self._mux(packet, self._video)
+
+    def carry(self, packet: AnyPacket) -> None:
+        """Takes a packet of the source's."""
+        if track := self._tracks.get(packet.stream_index):
+            for carried in track.carry(packet):
+                self._mux(carried, track.stream)
+
+    def write_samples(self, sample: Callable[[Any, bool], list[AnyPacket]]) -> None:
+        """Gives every track some content, without which muxers leave it out."""
+        for index, track in self._tracks.items():
+            stream = self._layout.source.container.streams[index]
+            is_copy = isinstance(track, CopiedTrack)
+            for packet in sample(stream, is_copy) if stream.type != "attachment" else []:
+                for carried in track.carry(packet) if is_copy else [packet]:
+                    self._mux(carried, track.stream)
+        self._tracks = {}
+
+    def finish(self) -> None:
+        for track in self._tracks.values():
+            for packet in track.flush():
+                self._mux(packet, track.stream)
+        self._output.close()
+
+    def abandon(self) -> None:
+        with contextlib.suppress(av.FFmpegError, OSError, ValueError):
+            self._output.close()
+
+    def _add_streams(self) -> None:
+        layout, output = self._layout, self._output
+        source = layout.source
+        routes = {route.stream.index: route for route in layout.routes}
+        order = sorted([*routes, source.video.index])
+        if layout.container.name == "mxf":
+            order.sort(key=lambda index: index != source.video.index)
+        # Matroska numbers its tracks wrongly if an attachment comes before one.
+        order.sort(key=lambda index: index in routes and routes[index].as_attachment)
+        for index in order:
+            if index == source.video.index:
+                self._video = self._add_video()
+            elif track := add_track(output, routes[index], source):
+                self._tracks[index] = track
+        self._video.metadata.update(carried_tags(source.video, isinstance(layout.video, Encoding)))
+        self._video.disposition = source.video.disposition
+        output.metadata.update(layout.tags())
+        if timecode := layout.timecode():
+            for holder in (output, self._video):
+                for key in [key for key in holder.metadata if key.lower() == "timecode"]:
+                    del holder.metadata[key]
+            (self._video if layout.container.is_quicktime else output).metadata["timecode"] = (
+                timecode
+            )
+        if chapters := source.container.chapters():
+            output.set_chapters(chapters)
+
+    def _add_video(self) -> Any:
+        video, source = self._layout.video, self._layout.source
+        if isinstance(video, Orientation):
+            track = self._tracks[source.video.index] = CopiedTrack(self._output, source.video)
+            track.stream.set_display_matrix(video.display_matrix())
+            return track.stream
+        is_hdr = source.properties.mastering or source.properties.light_levels
+        if not (
+            is_hdr and video.encoder not in KEEPS_HDR and video.codec == codec_name(source.video)
+        ):
+            stream = self._output.add_stream(video.encoder, video.rate, time_base=video.tick)
+            self.encoder = video.open(stream.codec_context)
+            stream.time_base = video.tick
+            return stream
+        # Here HDR10 metadata lives in the container, where only a copied stream can have it.
+        stream = self._output.add_stream_from_template(source.video, opaque=True)
+        self.encoder = video.open()
+        video.describe(stream.codec_context)
+        stream.time_base = video.tick
+        stream.codec_context.extradata = self.encoder.extradata
+        if self.encoder.codec_tag.strip("\0"):
+            stream.codec_context.codec_tag = self.encoder.codec_tag
+        if source.properties.has_matrix:
+            stream.set_display_rotation(0)
+        return stream
+
+    def _mux(self, packet: AnyPacket, stream: Any) -> None:
+        if packet.dts is not None and stream.type in ("audio", "video"):
+            # Sound files have the odd repeated stamp, for which a muxer would end the whole job.
+            given, wanted = packet.time_base, stream.time_base
+            scale = 1 if given == wanted else fraction(given) / fraction(wanted)
+            dts = round(packet.dts * scale)
+            if dts <= (last := self._last_dts.get(stream.index, dts - 1)):
+                dts = last + 1
+                packet.pts = max(round((packet.pts or packet.dts) * scale), dts)
+                packet.dts, packet.duration = dts, round((packet.duration or 0) * scale)
+                packet.time_base = stream.time_base
+            self._last_dts[stream.index] = dts
+        packet.stream = stream
+        self._output.mux_one(packet)

@@ -1,0 +1,1 @@
+"""Merges device filters into passes."""

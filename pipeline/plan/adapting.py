@@ -1,0 +1,51 @@
+"""Operations that a job adds to a chain, to suit its input and its encoder."""
+
+from dataclasses import dataclass
+
+from ..picture.description import Picture
+from .operation import Operation
+from .planner import Canvas
+
+
+@dataclass(frozen=True)
+class Extend(Operation):
+    """Repeats the right and bottom edges up to a size that an encoder accepts."""
+
+    width: int
+    height: int
+
+    def apply(self, canvas: Canvas) -> None:
+        canvas.extend(self.width, self.height)
+
+
+@dataclass(frozen=True)
+class Fit(Operation):
+    """Makes a frame match an earlier one: converted, scaled to fit inside it, and centred."""
+
+    earlier: Picture
+
+    def apply(self, canvas: Canvas) -> None:
+        now = canvas.picture
+        earlier = self.earlier if now.format.unpacks_to else self.earlier.unpacked()
+        canvas.convert(earlier.format, like=earlier)
+        if (now.width, now.height) != (earlier.width, earlier.height):
+            factor = min(earlier.width / now.width, earlier.height / now.height)
+            across, down = earlier.format.subsampling
+            width = min(max(round(now.width * factor / across), 1) * across, earlier.width)
+            height = min(max(round(now.height * factor / down), 1) * down, earlier.height)
+            x = (earlier.width - width) // 2 // across * across
+            y = (earlier.height - height) // 2 // down * down
+            canvas.resize(width, height, "bicubic")
+            canvas.pad(x, y, earlier.width, earlier.height, "black")
+        canvas.picture = earlier
+
+
+@dataclass(frozen=True)
+class OnFurtherInput(Operation):
+    """Applies an operation to the second or a later input of a kernel."""
+
+    number: int
+    operation: Operation
+
+    def apply(self, canvas: Canvas) -> None:
+        self.operation.apply(canvas.further_inputs[self.number])

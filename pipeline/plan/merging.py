@@ -1,0 +1,66 @@
+"""From a chain of operations to the plan that devices run."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..errors import Error, UsageError
+from ..picture.description import Picture
+from .operation import Operation, Orient, Reorientation
+from .planner import CannotComputeError, Canvas, Steps
+from .steps import Recipe
+
+
+class Plan(NamedTuple):
+    inputs: tuple[Picture, ...]
+    output: Picture
+    recipe: Recipe
+    losses: tuple[str, ...]
+
+
+def make_plan(operations: Sequence[Operation], *inputs: Picture) -> Plan:
+    """The plan's inputs are those given, unless a format had to be unpacked for it."""
+    check_input_count(operations, len(inputs))
+    try:
+        return _plan(operations, inputs)
+    except CannotComputeError:
+        return _plan(operations, tuple(picture.unpacked() for picture in inputs))
+
+
+def check_input_count(operations: Sequence[Operation], given: int) -> None:
+    needed = max((operation.input_count for operation in operations), default=1)
+    if given != needed:
+        raise UsageError(f"the chain takes {needed} input(s), and got {given}")
+
+
+def merged(operations: Sequence[Operation]) -> list[Operation]:
+    """The chain with each run of flips and turns made into one, so that opposites cancel."""
+    result: list[Operation] = []
+    for operation in operations:
+        previous = result[-1] if result else None
+        if isinstance(operation, Reorientation) and isinstance(previous, Reorientation):
+            result[-1] = Orient(previous.orientation().then(operation.orientation()))
+        else:
+            result.append(operation)
+    return result
+
+
+def _plan(operations: Sequence[Operation], inputs: tuple[Picture, ...]) -> Plan:
+    steps = Steps()
+    canvas, *others = (Canvas(picture, steps) for picture in inputs)
+    canvas.further_inputs = others
+    borrowed = len(steps.planes)
+    for operation in merged(operations):
+        try:
+            operation.apply(canvas)
+        except CannotComputeError:
+            raise
+        except Error as error:
+            raise type(error)(f"{type(operation).__name__.lower()}: {error}") from None
+    results = tuple(
+        steps.gather(steps.views_of(plane), copy=plane < borrowed) for plane in canvas.planes()
+    )
+    losses = tuple(dict.fromkeys(steps.losses))
+    recipe = Recipe(
+        planes=tuple(steps.planes), input_count=borrowed, steps=tuple(steps.steps), results=results
+    )
+    return Plan(inputs=inputs, output=canvas.picture, recipe=recipe, losses=losses)

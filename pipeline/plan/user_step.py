@@ -1,0 +1,45 @@
+"""The step that runs a user's kernel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..errors import Error
+from ..picture.formats import PixelFormat
+from .steps import Samples, Step
+
+
+class Argument(NamedTuple):
+    """`value` is None for images, and for the parameters that each launch fills in."""
+
+    name: str
+    type: str
+    value: bytes | None = None
+
+
+@dataclass(frozen=True)
+class CustomKernel:
+    code: str | bytes  # OpenCL C or SPIR-V
+    name: str
+    arguments: tuple[Argument, ...]
+    ffmpeg_contract: bool
+    origin: str = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Custom(Step):
+    """Runs the kernel for plane `number` of a `frame_size` picture."""
+
+    kernel: CustomKernel
+    format: PixelFormat
+    number: int
+    frame_size: tuple[int, int]
+
+    def compute(self, sources: Sequence[Samples], target: Samples) -> None:
+        raise self.needs_a_device()
+
+    def needs_a_device(self) -> Error:
+        return Error(
+            f"{self.kernel.origin} needs an OpenCL device, and this job has none; "
+            "'vidkernel doctor' says how to get one"
+        )

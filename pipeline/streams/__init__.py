@@ -1,1 +1,0 @@
-"""Reading and writing files: tracks, timing, side data, and PyAV's quirks."""
