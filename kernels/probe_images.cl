@@ -1,5 +1,5 @@
-// Stands in for a user's kernel when a device is proved. Each row reads the source in one of four
-// ways, and pipeline/devices/opencl/probes.py works out the same in NumPy.
+// Stands in for a user's kernel when a device is proved. Each quarter of the rows reads the source
+// in its own way, and probes.py works out the same in NumPy.
 
 constant sampler_t edge = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE
                           | CLK_FILTER_NEAREST;
@@ -11,12 +11,13 @@ kernel void probe_images(write_only image2d_t dst, read_only image2d_t src)
 {
     int2 at = (int2)(get_global_id(0), get_global_id(1)), size = get_image_dim(src);
     float2 middle = convert_float2(at) + 0.5f;
+    int quarter = at.y * 4 / size.y;
     float4 value;
-    if (at.y % 4 == 0)
+    if (quarter == 0)
         value = read_imagef(src, edge, (int2)(at.x, size.y - 1 - at.y));
-    else if (at.y % 4 == 1)
+    else if (quarter == 1)
         value = read_imagef(src, edge, at - (int2)(1, 0));
-    else if (at.y % 4 == 2)
+    else if (quarter == 2)
         value = read_imagef(src, around, (middle + (float2)(3, 0)) / convert_float2(size));
     else
         value = read_imagef(src, smooth, middle - (float2)(0.5f, 0));

@@ -17,14 +17,15 @@ _WIDE_VECTOR = re.compile(r"(?:short16|(?:int|float)(?:8|16)|(?:long|double)(?:[
 
 
 class ImageProbe(Custom):
-    """kernels/probe_images.cl in NumPy: each row reads the source in one of four ways."""
+    """kernels/probe_images.cl in NumPy: each quarter of the rows is read in its own way."""
 
     def compute(self, sources: Sequence[Samples], target: Samples) -> None:
         source = self._values(sources[0])
         one_left = np.concatenate([source[:, :1], source[:, :-1]], axis=1)
         ways = [source[::-1], one_left, np.roll(source, -3, axis=1), (source + one_left) / 2]
-        for first_row, values in enumerate(ways):
-            self._store(values[first_row :: len(ways)], target[first_row :: len(ways)])
+        for quarter, values in enumerate(ways):
+            rows = slice(quarter * len(target) // 4, (quarter + 1) * len(target) // 4)
+            self._store(values[rows], target[rows])
 
     @property
     def tolerance(self) -> int:
