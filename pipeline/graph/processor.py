@@ -94,7 +94,7 @@ class Processor:
             for frame, picture in zip(inputs, plan.inputs, strict=True)
             for region in regions_of(converted(frame, picture.format.name), picture)
         ]
-        output, targets = successor(first, plan.inputs[0], plan.output, prepared.frame_pool)
+        output, targets = successor(first, plan.output, prepared.frame_pool)
         work = prepared.runner.start(sources, targets, index, first.time or 0.0)
         given = first.format.name
         if repack and plan.output.format == plan.inputs[0].format and given != "pal8":

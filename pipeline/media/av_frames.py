@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,10 @@ from av import VideoFrame
 
 from ..errors import Error
 from ..picture.arrays import arrays_over
-from ..picture.description import UNSPECIFIED, Picture
+from ..picture.description import FULL_RANGE, UNSPECIFIED, Picture
 from ..picture.formats import FORMATS, PixelFormat, Plane, Rows, ceil_div
 from ..picture.memory import FramePool, Region
 from .quirks import has_captions
-
-LIMITED_RANGE, FULL_RANGE = 1, 2
 
 # Formats whose pixels share or split bytes. swscale unpacks them on the host, without loss.
 _UNPACKED = {
@@ -48,11 +47,17 @@ def _picture(
     else:
         full_range = known.full_range if known else form.is_full_range
     if known is None:
-        return Picture(width, height, form, full_range, matrix)
+        known = Picture(width=width, height=height, format=form, matrix=matrix)
     if UNSPECIFIED in (matrix, known.matrix):
         matrix = known.matrix
     return replace(
-        known, width=width, height=height, format=form, full_range=full_range, matrix=matrix
+        known,
+        width=width,
+        height=height,
+        format=form,
+        full_range=full_range,
+        matrix=matrix,
+        range_tag=color_range,
     )
 
 
@@ -85,7 +90,7 @@ def stored_rows(frame: VideoFrame) -> list[Rows]:
 
 
 def successor(
-    frame: VideoFrame, before: Picture, after: Picture, pool: FramePool
+    frame: VideoFrame, after: Picture, pool: FramePool
 ) -> tuple[VideoFrame, list[Region]]:
     """An unwritten frame to take this one's place, and its memory."""
     name = after.format.name
@@ -108,16 +113,8 @@ def successor(
     result.pict_type = 0  # the decoder's would force the encoder's hand
     result.color_primaries, result.color_trc = frame.color_primaries, frame.color_trc
     result.colorspace = after.matrix
-    result.color_range = range_tag(frame.color_range, before, after)
+    result.color_range = after.range_tag
     return result, regions
-
-
-def range_tag(tag: int, before: Picture, after: Picture) -> int:
-    """An unstated range stays unstated, unless it would then be read wrongly."""
-    unchanged = (before.full_range, before.format.is_rgb) == (after.full_range, after.format.is_rgb)
-    if unchanged and (tag or after.full_range == after.format.is_full_range):
-        return tag
-    return FULL_RANGE if after.full_range else LIMITED_RANGE
 
 
 @functools.lru_cache(maxsize=64)
@@ -138,3 +135,19 @@ def _reformat(frame: VideoFrame, **changes: Any) -> VideoFrame:
     )  # fmt: skip
     result.colorspace = frame.colorspace
     return result
+
+
+def new_frame(picture: Picture) -> VideoFrame:
+    """With its tags set, and its pixels undefined."""
+    frame = VideoFrame(picture.width, picture.height, picture.format.name)
+    frame.color_range, frame.colorspace = picture.range_tag, picture.matrix
+    frame.color_primaries, frame.color_trc = picture.primaries, picture.transfer
+    return frame
+
+
+def blank_frame(picture: Picture, tick: Fraction) -> VideoFrame:
+    frame = new_frame(picture)
+    for plane in frame.planes:
+        plane.update(bytes(plane.buffer_size))
+    frame.pts, frame.duration, frame.time_base = 0, 1, tick
+    return frame

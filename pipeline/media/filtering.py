@@ -1,11 +1,24 @@
-"""Short runs of FFmpeg's filters."""
+"""What PyAV can't read from a frame or set on it, and FFmpeg's filters can: its aspect ratio, its
+field order and its chroma siting."""
 
-from typing import Any
+import re
+from dataclasses import replace
+from fractions import Fraction
+from typing import Literal
 
 import av.filter
 from av import VideoFrame
+from av.filter.context import FilterContext
 
+from ..picture.description import SITINGS, UNSPECIFIED, Picture, Stream
+from .av_frames import picture_of
+from .ffmpeg_log import log
 from .quirks import fraction
+
+_FIRST_FIELDS: dict[str, Literal["top", "bottom"]] = {"T": "top", "B": "bottom"}
+_FIELD_MODES = {"top": "tff", "bottom": "bff", None: "prog"}
+_CONVERTIBLE_MATRICES = (0, 1, 4, 5, 6, 7, 9)  # a graph refuses any other
+_SHOWN = re.compile(r" cl:(?P<siting>\w+) sar:(?P<across>\d+)/(?P<down>\d+) .* i:(?P<field>\w)")
 
 
 def filter_graph(frame: VideoFrame, *filters: tuple[str, str]) -> av.filter.Graph:
@@ -17,10 +30,60 @@ def filter_graph(frame: VideoFrame, *filters: tuple[str, str]) -> av.filter.Grap
     return graph
 
 
-def buffer_for(graph: av.filter.Graph, frame: VideoFrame) -> Any:
-    return graph.add(
-        "buffer",
-        f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}"
-        f":time_base={fraction(frame.time_base, 1)}:range={frame.color_range}"
-        f":colorspace={frame.colorspace if frame.colorspace in (0, 1, 4, 5, 6, 7, 9) else 2}",
+def buffer_for(
+    graph: av.filter.Graph, frame: VideoFrame, stream: Stream | None = None
+) -> FilterContext:
+    options = {
+        "video_size": f"{frame.width}x{frame.height}",
+        "pix_fmt": frame.format.name,
+        "time_base": str(stream.clock.tick if stream else fraction(frame.time_base, 1)),
+        "range": str(frame.color_range),
+        "colorspace": str(
+            frame.colorspace if frame.colorspace in _CONVERTIBLE_MATRICES else UNSPECIFIED
+        ),
+    }
+    if stream:
+        options["frame_rate"] = str(stream.clock.rate)
+        options["pixel_aspect"] = str(stream.picture.aspect)
+    return graph.add("buffer", **options)
+
+
+def describe_frame(frame: VideoFrame) -> Picture:
+    """All that a frame says of itself. This is slow, so ask once for a stream."""
+    with log.all_lines() as lines:
+        graph = filter_graph(frame, ("showinfo", "checksum=0"))
+        graph.vpush(frame)
+        graph.vpull()
+    picture = replace(picture_of(frame), primaries=frame.color_primaries, transfer=frame.color_trc)
+    if not (shown := _SHOWN.search("".join(text for _, _, text in lines))):
+        return picture
+    return replace(
+        picture,
+        aspect=Fraction(int(shown["across"]), int(shown["down"]) or 1) or Fraction(1),
+        siting=SITINGS.get(shown["siting"], SITINGS["left"]),
+        siting_is_stated=shown["siting"] in SITINGS,
+        first_field=_FIRST_FIELDS.get(shown["field"]),
     )
+
+
+class Labeller:
+    """Gives new frames over the same pixels, which say what `picture` says. With `keeps_fields`,
+    each frame keeps its own field order, as those from a decoder should."""
+
+    def __init__(self, like: VideoFrame, picture: Picture, keeps_fields: bool = False) -> None:
+        labels = [] if keeps_fields else [f"field_mode={_FIELD_MODES[picture.first_field]}"]
+        if siting := picture.siting_name:
+            labels.append(f"chroma_location={siting}")
+        aspect = picture.aspect
+        self._graph = filter_graph(
+            like,
+            ("setparams", ":".join(labels)),
+            ("setsar", f"{aspect.numerator}/{aspect.denominator}:65535"),
+        )
+
+    def labelled(self, frame: VideoFrame) -> VideoFrame:
+        self._graph.vpush(frame)
+        result = self._graph.vpull()
+        if frame.time_base:
+            result.time_base = frame.time_base
+        return result

@@ -26,7 +26,7 @@ _PLANAR = {
 
 def plain_picture(width: int, height: int, format_name: str) -> Picture:
     form = pixel_format(format_name)
-    return Picture(width, height, form, form.is_full_range)
+    return Picture(width=width, height=height, format=form, full_range=form.is_full_range)
 
 
 def picture_of_arrays(arrays: Sequence[Array], format_name: str | None) -> Picture:

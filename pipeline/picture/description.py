@@ -1,16 +1,17 @@
-"""What is known about a picture before any of its pixels are read."""
+"""What is known about a stream before any of its pixels are read."""
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from ..errors import Error, UsageError
 from .formats import FORMATS, PixelFormat, Plane
 
 MAX_SIDE = 16384
 UNSPECIFIED = 2  # H.273's code for a matrix, transfer or primaries that nobody stated
+UNSTATED_RANGE, LIMITED_RANGE, FULL_RANGE = 0, 1, 2  # FFmpeg's codes
 
 # Where a chroma sample lies among the luma samples it covers: 0 on the first, 1 on the last.
 SITINGS = {
@@ -23,7 +24,15 @@ SITINGS = {
 }
 
 
-@dataclass(frozen=True)
+class Mastering(NamedTuple):
+    """The HDR10 mastering display: (x, y) of red, green, blue and white, and cd/m2."""
+
+    points: tuple[tuple[Fraction, Fraction], ...]
+    darkest: Fraction
+    brightest: Fraction
+
+
+@dataclass(frozen=True, kw_only=True)
 class Picture:
     width: int
     height: int
@@ -33,6 +42,14 @@ class Picture:
     aspect: Fraction = Fraction(1)  # of one pixel
     siting: tuple[float, float] = SITINGS["left"]
     first_field: Literal["top", "bottom"] | None = None
+    range_tag: int = UNSTATED_RANGE
+    siting_is_stated: bool = False
+    primaries: int = UNSPECIFIED
+    transfer: int = UNSPECIFIED
+    mastering: Mastering | None = None
+    light_levels: tuple[int, int] | None = None
+    # As it was before FFmpeg changed its format unasked, to suit one of its filters.
+    slipped_from: "Picture | None" = None
 
     def __post_init__(self) -> None:
         check_size(self.width, self.height)
@@ -40,6 +57,14 @@ class Picture:
     @cached_property
     def planes(self) -> tuple[Plane, ...]:
         return self.format.layout(self.width, self.height)
+
+    @property
+    def siting_name(self) -> str | None:
+        """None where nothing need be said, or H.273 has no name for the place."""
+        is_assumed = self.siting == SITINGS["left"] and not self.siting_is_stated
+        if is_assumed or self.format.subsampling == (1, 1):
+            return None
+        return next((name for name, place in SITINGS.items() if place == self.siting), None)
 
     def __hash__(self) -> int:
         # Plans are looked up by picture for each frame, and a Fraction's hash is slow.
@@ -53,7 +78,22 @@ class Picture:
         return f"{self.width}x{self.height} {self.format.name}"
 
 
-def check_size(width: Any, height: Any) -> None:
+class Clock(NamedTuple):
+    """Times are whole numbers of ticks. A filter's `t` counts from `origin`, the file's start."""
+
+    rate: Fraction
+    tick: Fraction
+    origin: Fraction = Fraction(0)
+
+
+class Stream(NamedTuple):
+    """Each node says what it makes of this. Encoders and muxers read the last one."""
+
+    picture: Picture
+    clock: Clock
+
+
+def check_size(width: object, height: object) -> None:
     if not (isinstance(width, Integral) and isinstance(height, Integral)):
         raise UsageError(f"a picture's sides are whole numbers, not {width!r} and {height!r}")
     if not (0 < int(width) <= MAX_SIDE and 0 < int(height) <= MAX_SIDE):

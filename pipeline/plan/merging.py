@@ -1,10 +1,11 @@
 """From a chain of operations to the plan that devices run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..errors import Error, UsageError
-from ..picture.description import Picture
+from ..picture.description import FULL_RANGE, LIMITED_RANGE, Picture
 from .operation import Operation, Orient, Reorientation
 from .planner import CannotComputeError, Canvas, Steps
 from .steps import Recipe
@@ -63,4 +64,13 @@ def _plan(operations: Sequence[Operation], inputs: tuple[Picture, ...]) -> Plan:
     recipe = Recipe(
         planes=tuple(steps.planes), input_count=borrowed, steps=tuple(steps.steps), results=results
     )
-    return Plan(inputs=inputs, output=canvas.picture, recipe=recipe, losses=losses)
+    output = replace(canvas.picture, range_tag=_range_tag(inputs[0], canvas.picture))
+    return Plan(inputs=inputs, output=output, recipe=recipe, losses=losses)
+
+
+def _range_tag(before: Picture, after: Picture) -> int:
+    """An unstated range stays unstated, unless it would then be read wrongly."""
+    unchanged = (before.full_range, before.format.is_rgb) == (after.full_range, after.format.is_rgb)
+    if unchanged and (before.range_tag or after.full_range == after.format.is_full_range):
+        return before.range_tag
+    return FULL_RANGE if after.full_range else LIMITED_RANGE

@@ -13,7 +13,6 @@ from ...picture.formats import ceil_div
 from ...plan.adapting import Extend
 from ...plan.merging import make_plan
 from ...plan.operation import Operation
-from ..av_frames import range_tag
 from ..ffmpeg_log import log, reason
 from ..quirks import codec_name, fraction
 from ..reading.source import Source
@@ -99,12 +98,21 @@ def _choices(
         )
         encoded = make_plan(operations, picture).output
         encoding = Encoding(
-            encoder, container, encoded, name,
-            range_tag(source.properties.range_tag, source.properties.picture, encoded),
-            source.properties, source.rate, _tick(encoder, source, container),
-            options_for(encoder, wishes, picture=encoded, rate=source.rate, container=container,
-                        source_tag=source.video.codec_context.codec_tag),
-        )  # fmt: skip
+            encoder=encoder,
+            container=container,
+            picture=encoded,
+            pixel_format=name,
+            rate=source.rate,
+            tick=_tick(encoder, source, container),
+            options=options_for(
+                encoder,
+                wishes,
+                picture=encoded,
+                rate=source.rate,
+                container=container,
+                source_tag=source.video.codec_context.codec_tag,
+            ),
+        )
         is_unasked = encoding.codec != own and not wishes.codec
         notes = (f"the {own} video is encoded as {encoding.codec}",) if is_unasked else ()
         yield Choice(encoding, operations, losses if size == sizes[0] else (*losses, growth), notes)

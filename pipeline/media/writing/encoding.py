@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 
 import av
 import av.filter
-from av import VideoFrame
 from av.codec.context import Flags
 
 from ...errors import UsageError
-from ...picture.description import SITINGS, Picture
-from ..reading.properties import Mastering, Properties
+from ...picture.description import Mastering, Picture
 from .containers import Container
 from .wishes import is_hardware
 
@@ -35,8 +33,6 @@ class Encoding(NamedTuple):
     container: Container
     picture: Picture  # as it leaves the device
     pixel_format: str  # as the encoder takes it
-    range_tag: int
-    source: Properties
     rate: Fraction
     tick: Fraction
     options: dict[str, str]
@@ -58,8 +54,8 @@ class Encoding(NamedTuple):
         context.pix_fmt = self.pixel_format
         context.framerate = self.rate
         context.sample_aspect_ratio = picture.aspect.limit_denominator(4096)
-        context.color_range, context.colorspace = self.range_tag, picture.matrix
-        context.color_primaries, context.color_trc = self.source.primaries, self.source.transfer
+        context.color_range, context.colorspace = picture.range_tag, picture.matrix
+        context.color_primaries, context.color_trc = picture.primaries, picture.transfer
         is_interleaved = self.container.is_quicktime and self.encoder != "mjpeg"
         orders = _INTERLEAVED_FIELD_ORDERS if is_interleaved else _FIELD_ORDERS
         context.field_order = orders[picture.first_field]
@@ -79,21 +75,19 @@ class Encoding(NamedTuple):
         if self.picture.first_field and self.encoder in _CODES_FIELDS:
             context.flags |= Flags.interlaced_dct | Flags.interlaced_me
         options = dict(self.options)
-        if self.source.siting_is_stated or self.picture.siting != SITINGS["left"]:
-            names = [name for name, place in SITINGS.items() if place == self.picture.siting]
-            if names and self.picture.format.subsampling != (1, 1):
-                options.setdefault("chroma_sample_location", names[0])
+        if siting := self.picture.siting_name:
+            options.setdefault("chroma_sample_location", siting)
         for key, value in self._private_parameters().items():
             options[key] = ":".join(filter(None, [value, options.get(key)]))
-        for key in options.keys() - _option_names(self.encoder):
-            raise UsageError(f"the encoder {self.encoder} has no option {key!r}")
+        if strangers := options.keys() - _option_names(self.encoder):
+            raise UsageError(f"the encoder {self.encoder} has no option {min(strangers)!r}")
         context.options = options
         context.open()
         return context
 
     def _private_parameters(self) -> dict[str, str]:
         """These encoders take HDR10's static metadata only in their own option strings."""
-        mastering, levels = self.source.mastering, self.source.light_levels
+        mastering, levels = self.picture.mastering, self.picture.light_levels
         key, fixed, display_key, levels_key = {
             "libx264": ("x264-params", [], "mastering-display", "cll"),
             "libx265": ("x265-params", ["log-level=none"], "master-display", "max-cll"),
@@ -119,15 +113,3 @@ def _spell(mastering: Mastering, as_decimals: bool) -> str:
     red, green, blue, white = (pair(point, 50000) for point in mastering.points)
     luminance = pair((mastering.brightest, mastering.darkest), 10000)
     return f"G({green})B({blue})R({red})WP({white})L({luminance})"
-
-
-def blank_frame(encoding: Encoding) -> VideoFrame:
-    picture = encoding.picture
-    frame = VideoFrame(picture.width, picture.height, picture.format.name)
-    for plane in frame.planes:
-        plane.update(bytes(plane.buffer_size))
-    frame.pts, frame.duration, frame.time_base = 0, 1, encoding.tick
-    frame.color_range = encoding.range_tag
-    frame.colorspace = picture.matrix
-    frame.color_primaries, frame.color_trc = encoding.source.primaries, encoding.source.transfer
-    return frame

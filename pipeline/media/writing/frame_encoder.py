@@ -10,7 +10,7 @@ import av.filter
 from av import VideoFrame
 
 from ..av_frames import converted
-from ..filtering import buffer_for, filter_graph
+from ..filtering import Labeller, buffer_for
 from ..quirks import AnyPacket, fraction
 from .encoding import COUNTING_ENCODERS, Encoding
 
@@ -25,6 +25,7 @@ class FrameEncoder:
         self._last_pts: int | None = None
         self._first_time: Fraction | None = None
         self._count = 0
+        self._labeller: Labeller | None = None
         self._graph: av.filter.Graph | None = None
 
     def encode(self, frame: VideoFrame) -> list[AnyPacket]:
@@ -67,13 +68,9 @@ class FrameEncoder:
         is_ffv1_anamorphic = encoding.encoder == "ffv1" and aspect != 1
         if not (field or frame.interlaced_frame or is_ffv1_anamorphic):
             return frame
-        # Encoders read these two from the frame, where only a filter can set them.
-        self._graph = self._graph or filter_graph(
-            frame,
-            ("setfield", {"top": "tff", "bottom": "bff", None: "prog"}[field]),
-            ("setsar", f"{aspect.numerator}/{aspect.denominator}:4096"),
-        )
-        return self._filtered(self._graph, frame)
+        # Encoders read these two from the frame.
+        self._labeller = self._labeller or Labeller(frame, encoding.picture)
+        return self._labeller.labelled(frame)
 
     def _with_palette(self, frame: VideoFrame) -> VideoFrame:
         if self._graph is None:
@@ -86,16 +83,12 @@ class FrameEncoder:
             generate.link_to(use, 0, 1)
             use.link_to(graph.add("buffersink"))
             graph.configure()
-        result = self._filtered(self._graph, frame)
+        self._graph.vpush(frame)
+        result = self._graph.vpull()
+        result.pts, result.time_base = frame.pts, self._encoding.tick
         before, after = frame.to_ndarray(), converted(result, "bgra").to_ndarray()
         if (before != after)[before[..., 3] > 0].any():
             self._lose("the colours are reduced to a palette of 256")
-        return result
-
-    def _filtered(self, graph: av.filter.Graph, frame: VideoFrame) -> VideoFrame:
-        graph.vpush(frame)
-        result = graph.vpull()
-        result.pts, result.time_base = frame.pts, self._encoding.tick
         return result
 
     def _finished(self, packet: AnyPacket) -> AnyPacket:

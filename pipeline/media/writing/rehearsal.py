@@ -11,13 +11,13 @@ import av
 from av.stream import Disposition
 
 from ...errors import Error
-from ...picture.description import UNSPECIFIED
-from ..av_frames import FULL_RANGE
+from ...picture.description import UNSPECIFIED, Picture
+from ..av_frames import blank_frame
 from ..ffmpeg_log import log
 from ..quirks import AnyPacket, open_container
-from ..reading.properties import Properties, read_properties
+from ..reading.properties import read_properties
 from ..reading.source import is_cover
-from .encoding import Encoding, blank_frame
+from .encoding import Encoding
 from .frame_encoder import FrameEncoder
 from .tracks import Route, carried_tags, is_rebuilt, label, routes_for
 from .writer import STRUCTURAL_TAG, Layout, Writer
@@ -97,7 +97,7 @@ def _audit(layout: Layout) -> tuple[list[str], list[str]]:
         demuxer = "mpegts" if layout.container.name == "mpegts" else None  # too short to be guessed
         with open_container(file, "r", format=demuxer) as result:
             video = next(stream for stream in result.streams.video if not is_cover(stream))
-            found = read_properties(video, next(result.decode(video)))
+            found = read_properties(video, next(result.decode(video))).picture
             losses = [*_picture_losses(layout, found), *_track_losses(layout, result)]
             losses += _chapter_losses(layout, len(result.chapters()))
             return losses, _lost_tags(layout, [result, *result.streams])
@@ -123,17 +123,16 @@ def _write_sample(file: io.BytesIO, layout: Layout) -> None:
     try:
         if isinstance(layout.video, Encoding):
             encoder = FrameEncoder(layout.video, writer.encoder, lambda _: None)
-            writer.write_video([*encoder.encode(blank_frame(layout.video)), *encoder.flush()])
+            blank = blank_frame(layout.video.picture, layout.video.tick)
+            writer.write_video([*encoder.encode(blank), *encoder.flush()])
         writer.write_samples(sample)
         writer.finish()
     finally:
         writer.abandon()
 
 
-def _picture_losses(layout: Layout, found: Properties | None) -> Iterator[str]:
-    given = layout.source.properties
-    wanted = layout.video.picture if isinstance(layout.video, Encoding) else given.picture
-    picture = found.picture if found else None
+def _picture_losses(layout: Layout, picture: Picture | None) -> Iterator[str]:
+    wanted = layout.picture
     where = layout.container.name
     if isinstance(layout.video, Encoding):
         where = f"{layout.video.codec} in {where}"
@@ -142,21 +141,20 @@ def _picture_losses(layout: Layout, found: Properties | None) -> Iterator[str]:
         yield f"the pixel aspect ratio {ratio[0]}:{ratio[1]} can't be stored with {where}"
     if wanted.first_field and wanted.first_field != (picture and picture.first_field):
         yield f"the field order ({wanted.first_field} first) can't be stored with {where}"
+    found = picture or Picture(width=1, height=1, format=wanted.format)
     is_yuv = wanted.format.has_chroma
     tags = {
-        "primaries": (given.primaries, found and found.primaries),
-        "transfer": (given.transfer, found and found.transfer),
+        "primaries": wanted.primaries not in (UNSPECIFIED, found.primaries),
+        "transfer": wanted.transfer not in (UNSPECIFIED, found.transfer),
         # 5 and 6 are both BT.601's matrix, which is also what an untagged picture is taken for.
-        "matrix": (wanted.matrix, picture and picture.matrix)
-        if is_yuv and wanted.matrix not in (5, 6) else (0, 0),
-        "full range": (FULL_RANGE + 1, FULL_RANGE + 1 if picture and picture.full_range else 0)
-        if is_yuv and wanted.full_range else (0, 0),
-    }  # fmt: skip
-    if lost := [name for name, (old, new) in tags.items() if old not in (UNSPECIFIED, new)]:
+        "matrix": is_yuv and wanted.matrix not in (5, 6, UNSPECIFIED, found.matrix),
+        "full range": is_yuv and wanted.full_range and not found.full_range,
+    }
+    if lost := [name for name, is_lost in tags.items() if is_lost]:
         yield f"these colour tags can't be stored with {where}: {', '.join(lost)}"
-    if given.mastering and not (found and found.mastering):
+    if wanted.mastering and not found.mastering:
         yield f"the HDR10 mastering display can't be stored with {where}"
-    if given.light_levels and any(given.light_levels) and not (found and found.light_levels):
+    if any(wanted.light_levels or ()) and not found.light_levels:
         yield f"the HDR10 light levels can't be stored with {where}"
 
 

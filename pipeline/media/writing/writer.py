@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import av
 
+from ...picture.description import Picture
 from ...picture.orientation import Orientation
 from ..quirks import AnyPacket, codec_name, fraction, open_container
 from ..reading.source import Source
@@ -32,6 +33,15 @@ class Layout(NamedTuple):
     video: Encoding | Orientation
     routes: tuple[Route, ...] = ()
     custom_tags: bool = False  # QuickTime's keyed tags, which exclude cover art
+
+    @property
+    def picture(self) -> Picture:
+        """As the output stores it."""
+        return (
+            self.video.picture
+            if isinstance(self.video, Encoding)
+            else self.source.properties.picture
+        )
 
     def tags(self) -> dict[str, str]:
         tags = self.source.container.metadata.items()
@@ -136,10 +146,9 @@ class Writer:
             track = self._tracks[source.video.index] = CopiedTrack(self._output, source.video)
             track.stream.set_display_matrix(video.display_matrix())
             return track.stream
-        is_hdr = source.properties.mastering or source.properties.light_levels
-        if not (
-            is_hdr and video.encoder not in KEEPS_HDR and video.codec == codec_name(source.video)
-        ):
+        is_hdr = video.picture.mastering or video.picture.light_levels
+        is_same_codec = video.codec == codec_name(source.video)
+        if not (is_hdr and is_same_codec and video.encoder not in KEEPS_HDR):
             stream = self._output.add_stream(video.encoder, video.rate, time_base=video.tick)
             self.encoder = video.open(stream.codec_context)
             stream.time_base = video.tick
