@@ -12,6 +12,10 @@ class UsageError(Error):
     """The request is wrong in itself: an unknown filter, codec or device, or a bad argument."""
 
 
+class CancelledError(Error):
+    """The caller asked the job to stop, or another of its threads has failed."""
+
+
 class NoWorkingDeviceError(Error):
     """The message names the fix."""
 

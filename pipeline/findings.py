@@ -8,12 +8,14 @@ from .errors import Error
 _log = logging.getLogger("vidkernel")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Findings:
     """Collects what a job has to say. Each message is kept, and logged, once."""
 
+    file: str | None = None  # log records name it, since a program may run several jobs at once
     strict: bool = False
     silent: bool = False
+    note_level: int = logging.INFO
     losses: list[str] = field(default_factory=list)
     damage: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -31,7 +33,7 @@ class Findings:
         self._add(self.warnings, messages, logging.WARNING)
 
     def note(self, *messages: str) -> None:
-        self._add(self.notes, messages, logging.INFO)
+        self._add(self.notes, messages, self.note_level)
 
     def _refuse_if_strict(self, messages: tuple[str, ...]) -> None:
         if self.strict and messages:
@@ -42,4 +44,5 @@ class Findings:
             if message not in kept:
                 kept.append(message)
                 if not self.silent:
-                    _log.log(level, "%s", message)
+                    text = f"{self.file}: {message}" if self.file else message
+                    _log.log(level, "%s", text, extra={"file": self.file, "finding": message})

@@ -6,28 +6,39 @@ import itertools
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
-from typing import Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
 
 from av import VideoFrame
 
+from .devices.backend import Work
 from .devices.choice import open_backend
 from .errors import Error, UsageError
 from .filters.parser import Chain, parse_chain
-from .graph.processor import Pending, Prepared, Processor
+from .filters.timeline import Enabled
+from .findings import Findings
+from .graph.driver import Driver
+from .graph.frame import Frame
+from .graph.intake import Given, Intake, in_step, plain_stream, result_like
+from .graph.processor import Engine
+from .graph.reach import changer_of_count
 from .graph.surface import Surface, mark_tiles, overlap, regions_in
-from .picture.arrays import Array, arrays_over, picture_of_arrays, plain_picture, region_of
+from .graph.wiring import wire
+from .picture.arrays import Array, plain_picture
 from .picture.description import Picture
 from .picture.memory import FramePool, Region
-from .plan.merging import make_plan
+from .plan.adapting import Restore
+
+if TYPE_CHECKING:
+    from .devices.opencl.handles import CommandQueue, Context, Event
 
 Result = TypeVar("Result")
-Frame = TypeVar("Frame", VideoFrame, Array, Sequence[Array])
+Kind = TypeVar("Kind", VideoFrame, Array, Sequence[Array])
 
 _POOLED_SURFACES = 64
-_log = logging.getLogger(__name__)
 
 
 class Stage:
@@ -47,19 +58,26 @@ class Stage:
         *,
         memory: str = "auto",
         in_flight: int | None = None,
-        queue: Any = None,
+        queue: "CommandQueue | None" = None,
     ) -> None:
         if in_flight is not None and in_flight < 1:
             raise UsageError("in_flight must be at least 1")
-        operations = parse_chain(chain)
-        self._backend = open_backend(device, memory, partial(_log.warning, "%s"), queue)
-        self._processor = Processor(operations, self._backend, in_flight)
+        self._wiring = wire(parse_chain(chain))
+        # An array's format is its shape, so it must not change behind the caller's back.
+        self._array_wiring = (
+            self._wiring.ending_with(Restore()) if self._wiring.has_ffmpeg else self._wiring
+        )
+        findings = Findings(note_level=logging.WARNING)
+        self._engine = Engine(
+            partial(open_backend, device, memory, findings.warn, queue), findings, in_flight
+        )
+        self._backend = self._engine.backend
+        self._intake = Intake(is_thorough=self._wiring.has_ffmpeg)
+        self._drivers: dict[bool, Driver] = {}
         self._start_threads()
         self._closed = False
-        self._indices = itertools.count()
         self._pools: dict[Picture, FramePool] = {}
         self._surfaces: set[Surface] = set()
-        self._told: set[str] = set()
 
     @property
     def device(self) -> str:
@@ -69,18 +87,17 @@ class Stage:
     @property
     def memory(self) -> str | None:
         """What the latest frame went through: "image", "buffer" or, on NumPy, "host"."""
-        return self._processor.latest.runner.memory if self._processor.latest else None
+        return self._engine.latest.memory if self._engine.latest else None
 
     @property
-    def context(self) -> Any:
+    def context(self) -> "Context | None":
         """The pyopencl context, in which to make events and buffers. None on NumPy."""
         return self._backend.context
 
     def output_size(self, width: int, height: int, format: str = "yuv420p") -> tuple[int, int]:
         """The width and height that a frame of this size and format comes out with."""
-        operations = self._processor.operations
-        count = max((operation.input_count for operation in operations), default=1)
-        output = make_plan(operations, *[plain_picture(width, height, format)] * count).output
+        stream = plain_stream(plain_picture(width, height, format))
+        output = self._wiring.describe([stream] * self._wiring.input_count).output.picture
         return output.width, output.height
 
     @overload
@@ -103,24 +120,24 @@ class Stage:
         """The result, of the same kind as `frame`. `further` are a kernel's other inputs.
 
         For arrays, `format` names the pixel format where the shapes don't tell it, and `time` is
-        what kernels see.
+        what filters see. The chain must give one frame for each, at once; `map` takes any other.
         """
-        return self._start([frame, *further], format, time).result()
+        return result_like(frame, self._start([frame, *further], format, time))
 
     def submit(
-        self, frame: Frame, *further: Frame, format: str | None = None, time: float = 0.0
-    ) -> Future[Frame]:
+        self, frame: Kind, *further: Kind, format: str | None = None, time: float = 0.0
+    ) -> Future[Kind]:
         """Like `process`, but blocks only while `in_flight` frames are under way. Callbacks run
         on a thread of the stage's."""
-        return self._future(self._start([frame, *further], format, time))
+        result = self._start([frame, *further], format, time)
+        return self._future(lambda: cast(Kind, result_like(frame, result)))
 
     def map(
-        self, frames: Iterable[Frame], *further: Iterable[Frame], format: str | None = None
-    ) -> Iterator[Frame]:
+        self, frames: Iterable[Kind], *further: Iterable[Kind], format: str | None = None
+    ) -> Iterator[Kind]:
         """Results in order, lazily, with up to `in_flight` frames read ahead. Of several inputs,
-        one that ends repeats its last frame."""
-        groups = _in_step(frames, *further)
-        return self._processor.overlapped(self._start(group, format, 0.0) for group in groups)
+        one that ends repeats its last frame. FFmpeg's filters start afresh in each call."""
+        return cast(Iterator[Kind], self._map(in_step(frames, *further), format))
 
     def surface(self, width: int, height: int, format: str = "nv12") -> Surface:
         """A surface from the stage's pool: pinned memory on a GPU. Its content is undefined."""
@@ -155,7 +172,7 @@ class Stage:
         source: Surface,
         target: Surface,
         *,
-        wait_for: Sequence[Any] | None = None,
+        wait_for: "Sequence[Event] | None" = None,
         time: float = 0.0,
     ) -> Future[Surface]:
         """Starts work once the pyopencl events in `wait_for`, and earlier work on either surface,
@@ -171,18 +188,22 @@ class Stage:
                 raise UsageError("a surface can't be processed into itself")
             if any(r.on_host and not r.memory.flags.writeable for r in target._regions):
                 raise UsageError("the target surface's memory is read-only")
-            prepared = self._prepare((source._picture,), [*source._regions, *target._regions])
             wait_for = wait_for or ()
             self._backend.check_events(wait_for)
-            if str(prepared.plan.output) != str(target._picture):
-                raise UsageError(f"the target is {target._picture}, not {prepared.plan.output}")
             earlier = source._hazards(writing=False) + target._hazards(writing=True)
-            events = [*wait_for, *(work.event for work in earlier if not work.is_done)]
-            index = next(self._indices)
-            work = prepared.runner.start(source._regions, target._regions, index, time, events)
+            events = [
+                *wait_for,
+                *(work.event for work in earlier if not work.is_done and work.event),
+            ]
+            work = self._start_on_surfaces(source, target, time, events)
             source._readers = [*(read for read in source._readers if not read.is_done), work]
             target._writer, target._readers = work, []
-        return self._future(Pending(work, lambda: target))
+
+        def finish() -> Surface:
+            work.wait()
+            return target
+
+        return self._future(finish)
 
     def close(self) -> None:
         """Waits for the work under way, and releases device memory and surfaces."""
@@ -190,12 +211,14 @@ class Stage:
             return  # the work and the threads are the parent's
         with self._lock:
             self._closed = True
-            self._processor.close()
+            self._engine.close()
             for surface in list(self._surfaces):
                 surface._forget()
             self._pools.clear()
-        concurrent.futures.wait(self._futures.copy())
-        self._waiters.shutdown(wait=False)  # the caller may be a callback on one of them
+        # A callback's own thread may be the one that the other futures are waiting for.
+        if threading.get_ident() not in self._waiter_threads:
+            concurrent.futures.wait(self._futures.copy())
+        self._waiters.shutdown(wait=False)
 
     def __enter__(self) -> Self:
         return self
@@ -222,10 +245,13 @@ class Stage:
         self._process = os.getpid()
         self._lock = threading.RLock()
         self._futures: set[Future[Any]] = set()
+        self._waiter_threads: set[int] = set()
         # A thread for each frame in flight waits on its marker event. pyopencl's callbacks would
         # start a new thread each time, at a cost that shows at thousands of frames a second.
         self._waiters = concurrent.futures.ThreadPoolExecutor(
-            self._processor.in_flight, "vidkernel-wait"
+            self._engine.in_flight,
+            "vidkernel-wait",
+            lambda: self._waiter_threads.add(threading.get_ident()),
         )
 
     def _adopt(self, picture: Picture, regions: list[Region]) -> Surface:
@@ -233,55 +259,80 @@ class Stage:
         self._surfaces.add(surface)
         return surface
 
-    def _start(self, inputs: Sequence[Any], format_name: str | None, time: float) -> Pending[Any]:
+    def _new_driver(self, first: Given) -> Driver:
+        return Driver(
+            self._wiring if isinstance(first, VideoFrame) else self._array_wiring, self._engine
+        )
+
+    def _start(self, inputs: Sequence[Given], format_name: str | None, time: float) -> Frame:
         with self._turn():
-            if not all(isinstance(frame, VideoFrame) for frame in inputs):
-                return self._start_arrays(inputs, format_name, time)
-            pending = self._processor.start(inputs, next(self._indices))
-            self._tell()
-            return pending
+            self._wiring.check_input_count(len(inputs))
+            if self._wiring.has_ffmpeg and (name := changer_of_count(self._wiring)):
+                raise UsageError(f"{name} doesn't give one frame for each; use Stage.map")
+            is_video = isinstance(inputs[0], VideoFrame)
+            # Out of the stage until it has done well, so that a failure leaves no frame inside.
+            driver = self._drivers.pop(is_video, None) or self._new_driver(inputs[0])
+            results = list(driver.push_together(self._intake.frames(inputs, format_name, time)))
+            if len(results) != 1:
+                raise UsageError(f"the chain gave {len(results)} frames for one; use Stage.map")
+            self._drivers[is_video] = driver
+            return results[0]
 
-    def _start_arrays(
-        self, inputs: Sequence[Any], format_name: str | None, time: float
-    ) -> Pending[Any]:
-        planes = [frame if isinstance(frame, list | tuple) else [frame] for frame in inputs]
-        prepared = self._prepare(tuple(picture_of_arrays(each, format_name) for each in planes))
-        sources = [region_of(array) for each in planes for array in each]
-        targets = prepared.array_pool.take()
-        work = prepared.runner.start(sources, targets, next(self._indices), time)
-        results = arrays_over(targets, prepared.plan.output)
-        if planes[0] is inputs[0] or len(results) > 1:
-            return Pending(work, lambda: results)
-        keeps_axis = inputs[0].ndim > results[0].ndim and inputs[0].shape[2] == 1
-        return Pending(work, lambda: results[0][..., None] if keeps_axis else results[0])
-
-    def _prepare(self, pictures: tuple[Picture, ...], surfaces: Sequence[Region] = ()) -> Prepared:
-        prepared = self._processor.prepare(pictures, surfaces)
-        if prepared.plan.inputs != pictures:
-            raise UsageError(f"{pictures[0].format.name} can only be flipped, turned and cropped")
-        self._tell()
-        return prepared
-
-    def _tell(self) -> None:
-        if prepared := self._processor.latest:
-            for message in (*prepared.plan.losses, *prepared.runner.notes):
-                if message not in self._told:
-                    self._told.add(message)
-                    _log.warning("%s", message)
-
-    def _future(self, pending: Pending[Result]) -> Future[Result]:
+    def _map(self, groups: Iterator[list[Given]], format_name: str | None) -> Iterator[Given]:
+        if (first := next(groups, None)) is None:
+            return
         with self._turn():
-            future = self._waiters.submit(pending.result)
+            self._wiring.check_input_count(len(first))
+            driver = self._new_driver(first[0])
+        has_ffmpeg = self._wiring.has_ffmpeg
+        intake = Intake(is_thorough=True) if has_ffmpeg else self._intake
+        is_timed = has_ffmpeg or any(isinstance(each, Enabled) for each in self._wiring.on_device)
+        given: deque[Given] = deque()  # without FFmpeg, each result is of its own input's kind
+
+        def started() -> Iterator[Frame]:
+            for group in itertools.chain([first], groups):
+                given.extend([] if has_ffmpeg else group[:1])
+                with self._turn():
+                    frames = intake.frames(group, format_name, None if is_timed else 0.0)
+                yield from self._in_turns(driver.push_together(frames))
+                if driver.has_ended:
+                    return
+            if has_ffmpeg:
+                yield from self._in_turns(driver.push_together([None] * len(first)))
+
+        for frame in driver.overlapped(started()):
+            yield result_like(first[0] if has_ffmpeg else given.popleft(), frame)
+
+    def _in_turns(self, results: Iterator[Frame]) -> Iterator[Frame]:
+        """The stage is free between two results, while the caller has one."""
+        while True:
+            with self._turn():
+                frame = next(results, None)
+            if frame is None:
+                return
+            yield frame
+
+    def _start_on_surfaces(
+        self, source: Surface, target: Surface, time: float, events: "Sequence[Event]"
+    ) -> Work:
+        if self._wiring.has_ffmpeg:
+            name = self._wiring.on_ffmpeg[0].name
+            raise UsageError(f"surfaces stay on the device, and {name} runs in FFmpeg; use process")
+        self._wiring.check_input_count(1)
+        picture, clock = plain_stream(source._picture)
+        frame = Frame(
+            picture=picture,
+            clock=clock,
+            index=self._intake.next_index(),
+            time=time,
+            regions=source._regions,
+        )
+        processor = self._engine.processor(self._wiring.last_run)
+        return processor.start_into(frame, target._picture, target._regions, events)
+
+    def _future(self, finish: Callable[[], Result]) -> Future[Result]:
+        with self._turn():
+            future = self._waiters.submit(finish)
             self._futures.add(future)
         future.add_done_callback(self._futures.discard)
         return future
-
-
-def _in_step(*inputs: Iterable[Any]) -> Iterator[list[Any]]:
-    ended = object()
-    group = [ended] * len(inputs)
-    for news in itertools.zip_longest(*inputs, fillvalue=ended):
-        group = [old if new is ended else new for old, new in zip(group, news, strict=True)]
-        if any(frame is ended for frame in group):
-            raise UsageError("one of the inputs has no frames")
-        yield group

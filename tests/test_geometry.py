@@ -176,9 +176,9 @@ def test_operations_are_values():
     ("chain", "message"),
     [
         ("vlfip", "did you mean 'vflip'"), ("vflip,", "empty filter"), ("vflip=1", "vflip: too many"),
-        ("rotate=45", "90, 180 or 270"), ("transpose=7", "direction"), ("crop=999:10", "can't take"),
+        ("rotate=45", "90, 180 or 270"), ("transpose=9", "direction"), ("crop=999:10", "can't take"),
         ("crop=ww=3", "did you mean 'w'"), ("crop=iww:10", "did you mean 'iw'"),
-        ("crop=10:10:t", "unknown variable 't'"), ("scale=1/0:2", "can't work out"),
+        ("crop=10:10:q", "unknown variable 'q'"), ("scale=1/0:2", "can't work out"),
         ("scale=9^9^9:2", "can't work out"), ("scale=ow:oh", "can't work out"),
         ("scale=__import__(1):2", "unknown function"), ("scale=99999:2", "16384"),
         ("scale=2:2:flags=cubic", "did you mean 'bicubic'"), ("pad=10:10", "doesn't fit"),

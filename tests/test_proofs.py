@@ -120,7 +120,7 @@ def test_a_runtime_that_really_miscompiles(mismatched_built_ins, monkeypatch):
 def test_wrong_bytes_and_crashes_beyond_the_flip(fresh_cache, monkeypatch, fault, sign):
     monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", fault)
     [frame] = noise_clip("in.mkv", 1, 150, 20, "gray")
-    [warning] = job("scale=300:40:neighbor")["warnings"]
+    warning = job("scale=300:40:neighbor")["warnings"][-1]  # each runtime that fails gives one
     assert all(part in warning for part in ("running on NumPy", sign, "To fix it, install"))
     assert_doubled(frame)
     result = run("transcode", "in.mkv", "cpu.mkv", "--vf", "scale=300:40", "--device", "cpu")

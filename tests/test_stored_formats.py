@@ -32,4 +32,6 @@ def test_a_chains_digest_does_not_move():
     """If it did, an upgrade would disown every unfinished job."""
     kernel = Kernel.from_source("kernel void k(write_only image2d_t a, image2d_t b, int n = 1) {}")
     chain = "null,vflip,hflip,rotate=90,transpose=1,crop=8:8,pad=16:16,scale=4:4,format=gray"
-    assert digest(parse_chain([chain, kernel])).startswith("b370fce7ea6740e3")
+    assert digest([each.fingerprint for each in parse_chain([chain, kernel])]).startswith(
+        "b370fce7ea6740e3"
+    )

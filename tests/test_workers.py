@@ -81,10 +81,12 @@ def test_any_executor():
     assert "can't see" in item.error
 
 
+def raise_signal(number, _):
+    signal.raise_signal(number)
+
+
 def test_a_crashing_task_fails_alone():
-    outcomes = dict(
-        run_all(signal.raise_signal, [signal.SIGCHLD, signal.SIGKILL, signal.SIGURG], 2, None)
-    )
+    outcomes = dict(run_all(raise_signal, [signal.SIGCHLD, signal.SIGKILL, signal.SIGURG], 2, None))
     assert "crashed" in str(outcomes.pop(signal.SIGKILL))
     assert outcomes == {signal.SIGCHLD: None, signal.SIGURG: None}
 

@@ -1,9 +1,8 @@
 """A file's processed frames before any encoding, and their hashes in FFmpeg's framemd5 format."""
 
-import contextlib
 import hashlib
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import Unpack
@@ -13,7 +12,6 @@ from av import VideoFrame
 from ..errors import Error
 from ..filters.parser import Chain
 from ..findings import Findings
-from ..graph.processor import Processor
 from ..jobs.inputs import Inputs
 from ..jobs.settings import Options, PathName, Settings
 from ..media.av_frames import stored_rows
@@ -27,17 +25,15 @@ def read_frames(
 ) -> Iterator[VideoFrame]:
     """The frames as a player shows them, through the chain, in the source's pixel format.
     The options are `transcode`'s: `device`, `memory`, `further_inputs` and those for raw frames."""
-    with Inputs(os.fspath(src), Settings.of(chain, options), Findings(), fit=False) as inputs:
-        yield from processed(inputs)
+    name = os.fspath(src)
+    with Inputs(name, Settings.of(chain, options), Findings(file=name), fit=False) as inputs:
+        yield from (frame.repacked() for frame in inputs.processed())
 
 
-def processed(inputs: Inputs) -> Generator[VideoFrame, None, None]:
-    groups = inputs.groups(inputs.source.frames())
-    with contextlib.closing(Processor(inputs.operations, inputs.open_backend())) as processor:
-        inputs.findings.note(*processor.prepare(tuple(inputs.pictures)).runner.notes)
-        yield from processor.overlapped(
-            processor.start(group, index, inputs.pictures) for index, group in enumerate(groups)
-        )
+def hash_lines(inputs: Inputs) -> Iterator[str]:
+    picture, clock = inputs.wiring.describe(inputs.streams).output
+    frames = (frame.repacked() for frame in inputs.processed())
+    return framemd5_lines(frames, clock.rate, picture.aspect, clock.origin)
 
 
 def frame_hash(frame: VideoFrame) -> str:
@@ -54,12 +50,16 @@ def framemd5_lines(
     for number, frame in enumerate(frames):
         if number == 0:
             yield from [
-                "#format: frame checksums", f"#version: {_VERSION}", "#hash: MD5",
-                f"#tb 0: {rate.denominator}/{rate.numerator}", "#media_type 0: video",
-                "#codec_id 0: rawvideo", f"#dimensions 0: {frame.width}x{frame.height}",
+                "#format: frame checksums",
+                f"#version: {_VERSION}",
+                "#hash: MD5",
+                f"#tb 0: {rate.denominator}/{rate.numerator}",
+                "#media_type 0: video",
+                "#codec_id 0: rawvideo",
+                f"#dimensions 0: {frame.width}x{frame.height}",
                 f"#sar 0: {aspect.numerator}/{aspect.denominator}",
                 "#stream#, dts,        pts, duration,     size, hash",
-            ]  # fmt: skip
+            ]
         tick = fraction(frame.time_base)
         pts = round((frame.pts * tick - start) * rate) if frame.pts is not None and tick else number
         length = max(round(frame.duration * tick * rate), 1)

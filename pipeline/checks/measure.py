@@ -3,18 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from av import VideoFrame
 
-from ..devices.numpy_backend import NumPyBackend
-from ..graph.processor import Processor
+from ..devices import reference
 from ..media.av_frames import converted, picture_of, regions_of
-from ..picture.arrays import Array, arrays_over, picture_of_arrays, region_of
+from ..picture.arrays import Array, arrays_over, picture_of_arrays, planes_in, region_of
 from ..picture.description import Picture
 from ..picture.memory import Region
-from ..plan.operation import Operation
+from ..plan.merging import make_plan
+from ..plan.operation import DeviceOperation
 
 
 @dataclass(frozen=True)
@@ -25,21 +24,22 @@ class Still:
     regions: Sequence[Region]
 
     @classmethod
-    def of(cls, frame: Any, known: Picture | None = None) -> "Still":
+    def of(
+        cls, frame: VideoFrame | Array | Sequence[Array], known: Picture | None = None
+    ) -> "Still":
         """From an av.VideoFrame, an array, or a sequence of planes."""
         if isinstance(frame, VideoFrame):
             picture = picture_of(frame, known).unpacked()
             unpacked = converted(frame, picture.format.name)
             return cls(picture, regions_of(unpacked, picture))
-        planes = frame if isinstance(frame, list | tuple) else [frame]
+        planes = planes_in(frame)
         return cls(picture_of_arrays(planes, None), [*map(region_of, planes)])
 
-    def through(self, *operations: Operation) -> "Still":
+    def through(self, *operations: DeviceOperation) -> "Still":
         """On the NumPy reference."""
-        prepared = Processor(operations, NumPyBackend()).prepare((self.picture,))
-        targets = prepared.array_pool.take()
-        prepared.runner.start(self.regions, targets, 0, 0)
-        return Still(prepared.plan.output, targets)
+        plan = make_plan(operations, self.picture)
+        sources = [*map(Region.rows, self.regions, self.picture.planes)]
+        return Still(plan.output, [*map(Region.of, reference.run(plan.recipe, sources))])
 
     def arrays(self) -> tuple[Array, ...]:
         return arrays_over(self.regions, self.picture)

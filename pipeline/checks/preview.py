@@ -1,14 +1,16 @@
 """Draws a few frames before and after a chain."""
 
-import contextlib
 import itertools
+from collections import deque
 from collections.abc import Iterator
 
 from av import VideoFrame
 
-from ..errors import UsageError
+from ..errors import Error, UsageError
 from ..findings import Findings
-from ..graph.processor import Processor
+from ..graph.driver import Driver
+from ..graph.frame import Frame
+from ..graph.reach import is_frame_by_frame
 from ..jobs.inputs import Inputs
 from ..jobs.settings import Settings
 from ..media.pipes import is_pipe
@@ -21,6 +23,7 @@ from .drawing import arrow, save_grid, to_rgb
 from .measure import Still
 
 _TILE = 480
+_SAME_TIME = 0.001  # seconds
 _MOST_DECODED = 300  # in a longer clip we seek, and show keyframes
 
 
@@ -32,31 +35,61 @@ def preview(name: str, destination: str, settings: Settings, count: int) -> int:
     with (
         replacing(destination, settings.overwrite) as temporary,
         Inputs(name, settings, Findings()) as inputs,
-        contextlib.closing(Processor(inputs.operations, inputs.open_backend())) as processor,
     ):
-        source, pairing, rows = inputs.source, inputs.pairing(), []
-        for index, frame in _spread(source, count):
-            before = Still.of(frame, inputs.pictures[0]).through(
-                Orient(source.properties.orientation)
-            )
-            result = processor.start(pairing.group(frame), index, inputs.pictures, False).result()
-            after = Still.of(result, processor.prepare(tuple(inputs.pictures)).plan.output)
-            rows.append([to_rgb(before, _TILE), arrow(), to_rgb(after, _TILE)])
+        turn, rows = Orient(inputs.source.properties.orientation), []
+        for given, result in _pairs(inputs, count):
+            before, after = (Still.of(frame.as_video(), frame.picture) for frame in (given, result))
+            rows.append([to_rgb(before.through(turn), _TILE), arrow(), to_rgb(after, _TILE)])
+        if not rows:
+            raise Error("the chain gives no frames")
         save_grid(temporary, rows)
     return len(rows)
+
+
+def _pairs(inputs: Inputs, count: int) -> Iterator[tuple[Frame, Frame]]:
+    """Frames of the input, each with the first result from its time on."""
+    source, stream = inputs.source, inputs.streams[0]
+    waiting: deque[Frame] = deque()
+
+    def chosen_frames() -> Iterator[Frame]:
+        for index, video in _spread(source, count):
+            waiting.append(Frame.of(video, stream, index))
+            yield waiting[-1]
+
+    def all_frames() -> Iterator[Frame]:
+        stride = _stride(source, count)
+        for frame in inputs.numbered(source.frames()):
+            if frame.index in range(0, stride * count, stride):
+                waiting.append(frame)
+            yield frame
+
+    frames = chosen_frames() if is_frame_by_frame(inputs.wiring) else all_frames()
+    shown, result = 0, None
+    for result in inputs.through(Driver(inputs.wiring, inputs.engine), frames):
+        while waiting and waiting[0].time < result.time + _SAME_TIME:
+            yield waiting.popleft(), result
+            shown += 1
+        if shown == count:
+            return
+    if result:
+        yield from ((frame, result) for frame in waiting)
+
+
+def _stride(source: Source, count: int) -> int:
+    return max(min(source.expected_frames or count, _MOST_DECODED) // count, 1)
 
 
 def _spread(source: Source, count: int) -> Iterator[tuple[int, VideoFrame]]:
     total = source.expected_frames or count
     if total <= _MOST_DECODED or is_pipe(source.name) or not has_frame_times(source.video):
-        stride = max(min(total, _MOST_DECODED) // count, 1)
+        stride = _stride(source, count)
         yield from itertools.islice(enumerate(source.frames()), 0, stride * count, stride)
         return
     ticks_a_frame = 1 / (source.rate * fraction(source.video.time_base))
     shown = source.first_pts - 1
     for number in range(count):
         start = max(source.first_pts + int(total * number // count * ticks_a_frame), shown + 1)
-        window = Window(start, None, start) if number else None
+        window = Window(start=start, seek_to=start) if number else None
         for frame in itertools.islice(source.frames(window), 1):
             shown = frame.pts or 0
             yield round((shown - source.first_pts) / ticks_a_frame), frame

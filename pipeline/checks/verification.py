@@ -1,6 +1,5 @@
 """Checks a finished file, from any tool, against what the chain should have made."""
 
-import contextlib
 import dataclasses
 import itertools
 import math
@@ -15,7 +14,9 @@ from av import VideoFrame
 from ..filters.builtin.kernel import Kernel
 from ..filters.builtin.program_opencl import ProgramOpenCL
 from ..filters.parser import Chain
+from ..filters.timeline import Enabled
 from ..findings import Findings
+from ..graph.wiring import Wiring, wire
 from ..jobs.inputs import Inputs
 from ..jobs.settings import Options, PathName, Settings
 from ..media.quirks import fraction
@@ -25,9 +26,8 @@ from ..picture.description import UNSPECIFIED
 from ..picture.formats import FORMATS
 from ..picture.orientation import ORIENTATIONS, UPRIGHT
 from ..plan.adapting import Extend, Fit
-from ..plan.merging import make_plan, merged
-from ..plan.operation import Orient, Reorientation
-from .hashes import processed
+from ..plan.merging import merged
+from ..plan.operation import DeviceOperation, Orient, Reorientation
 from .measure import Still, psnr
 
 _MOST_REPEATED = 3  # edge pixels that an encoder may have needed
@@ -61,21 +61,22 @@ def verify(
     The reference is NumPy, unless the chain has a kernel of the user's, which needs a device.
     """
     settings = Settings.of(chain, options)
-    has_kernel = any(isinstance(each, Kernel | ProgramOpenCL) for each in settings.operations)
+    has_kernel = any(
+        isinstance(each, Kernel | ProgramOpenCL) for each in _unwrapped(wire(settings.operations))
+    )
     if not has_kernel:
         settings = dataclasses.replace(settings, device="numpy")
     harm = Findings(silent=True)
     with (
-        Inputs(os.fspath(src), settings, Findings()) as inputs,
+        Inputs(os.fspath(src), settings, Findings(file=os.fspath(src))) as inputs,
         Source(os.fspath(dst), harm, _raw_output(os.fspath(dst), inputs)) as output,
     ):
         check = _FrameCheck(inputs, output, min_psnr)
         counts = [0, 0]
-        with contextlib.closing(processed(inputs)) as references:
-            for expected, actual in itertools.zip_longest(references, output.frames()):
-                if expected is not None and actual is not None:
-                    check.compare(counts[0], expected, actual)
-                counts = [counts[0] + (expected is not None), counts[1] + (actual is not None)]
+        for expected, actual in itertools.zip_longest(inputs.processed(), output.frames()):
+            if expected is not None and actual is not None:
+                check.compare(counts[0], expected.as_video(), actual)
+            counts = [counts[0] + (expected is not None), counts[1] + (actual is not None)]
         problems = [
             *check.problems.values(),
             *(text.replace("input", "output", 1) for text in harm.damage),
@@ -83,8 +84,12 @@ def verify(
         if counts[0] != counts[1]:
             problems.insert(0, f"the output has {counts[1]} frames, and should have {counts[0]}")
         if tracks:
-            problems += _track_problems(inputs.source, output)
+            problems += _track_problems(inputs.source, output, check.expected_start)
     return Verdict(tuple(problems), counts[1], check.lowest)
+
+
+def _unwrapped(wiring: Wiring) -> list[DeviceOperation]:
+    return [each.operation if isinstance(each, Enabled) else each for each in wiring.on_device]
 
 
 class _FrameCheck:
@@ -94,8 +99,12 @@ class _FrameCheck:
         self.problems: dict[str, str] = {}
         self.lowest = math.inf
         self._inputs, self._output, self._min_psnr = inputs, output, min_psnr
-        self._planned = make_plan(inputs.operations, *inputs.pictures).output
+        self._planned = inputs.wiring.describe(inputs.streams).output.picture
         self._starts: list[float] = []
+
+    @property
+    def expected_start(self) -> float:
+        return self._starts[0] if self._starts else 0.0
 
     def compare(self, number: int, expected: VideoFrame, actual: VideoFrame) -> None:
         self._compare_times(number, expected, actual)
@@ -132,11 +141,11 @@ class _FrameCheck:
             )
 
     def _other_orientation(self, wanted: Still, got: Still) -> str | None:
-        asked, *others = merged([Orient(), *self._inputs.settings.operations])
+        asked, *others = merged([Orient(), *self._inputs.wiring.on_device])
         for name, orientation in ORIENTATIONS.items():
             scores = _scores(wanted.through(Orient(orientation)), got)
             if orientation != UPRIGHT and scores and min(scores.values()) >= self._min_psnr:
-                if others or not isinstance(asked, Reorientation):
+                if others or self._inputs.wiring.has_ffmpeg or not isinstance(asked, Reorientation):
                     return f"it would match with {name} after the chain"
                 whole = asked.orientation().then(orientation)
                 return f"it would match {next(k for k, v in ORIENTATIONS.items() if v == whole)}"
@@ -154,9 +163,11 @@ def _like(wanted: Still, got: Still) -> Still | None:
         return None
     is_untagged = UNSPECIFIED in (old.matrix, new.matrix) and old.format.is_rgb == new.format.is_rgb
     like = dataclasses.replace(
-        old, format=new.format, full_range=new.full_range,
+        old,
+        format=new.format,
+        full_range=new.full_range,
         matrix=old.matrix if is_untagged else new.matrix,
-    )  # fmt: skip
+    )
     if like == old and not any(extra):
         return wanted
     return wanted.through(Fit(like), Extend(new.width, new.height))
@@ -200,12 +211,12 @@ def _swap(wanted: Still, got: Still) -> str | None:
 def _raw_output(name: str, inputs: Inputs) -> RawVideo | None:
     if not name.lower().endswith(RAW_SUFFIXES):
         return None
-    picture = make_plan(inputs.operations, *inputs.pictures).output
+    picture, clock = inputs.wiring.describe(inputs.streams).output
     form = FORMATS["nv12"] if name.lower().endswith(".nv12") else picture.format
-    return RawVideo(dataclasses.replace(picture, format=form), inputs.source.rate)
+    return RawVideo(dataclasses.replace(picture, format=form), clock.rate)
 
 
-def _track_problems(given: Source, made: Source) -> Iterator[str]:
+def _track_problems(given: Source, made: Source, expected_start: float) -> Iterator[str]:
     def census(source: Source) -> Counter[str]:
         return Counter(
             "cover art" if is_cover(stream) else stream.type
@@ -213,13 +224,13 @@ def _track_problems(given: Source, made: Source) -> Iterator[str]:
             if not is_rebuilt(stream, source)
         )
 
-    def sound_delay(source: Source) -> float | None:
+    def sound_delay(source: Source, picture_start: float) -> float | None:
         sound = source.sound_start
-        return None if sound is None else float(sound - source.picture_start)
+        return None if sound is None else float(sound) - picture_start
 
     had, has = census(given), census(made)
     for kind in had - has:
         yield f"the output has {has[kind]} {kind} track(s), and the input {had[kind]}"
-    before, after = sound_delay(given), sound_delay(made)
+    before, after = sound_delay(given, expected_start), sound_delay(made, float(made.picture_start))
     if before is not None and after is not None and abs(after - before) > _SYNC_SECONDS:
         yield f"the sound has moved by {after - before:+.2f} s against the picture"

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from fractions import Fraction
 from typing import Annotated, Any
 
 import typer
@@ -20,18 +19,14 @@ def hash_frames(source: Input, vf: Chain = "null", **flags: Any) -> None:
       vidkernel hash in.mp4 --vf vflip > expected.framemd5
     """
     with running():
-        from ..checks.hashes import framemd5_lines, processed
+        from ..checks.hashes import hash_lines
         from ..findings import Findings
         from ..jobs.inputs import Inputs
         from ..jobs.settings import Settings
-        from ..plan.merging import make_plan
 
         settings = Settings.of(vf, library_options(flags))
         with Inputs(source, settings, Findings(), fit=False) as inputs:
-            clip = inputs.source
-            aspect = make_plan(inputs.operations, *inputs.pictures).output.aspect
-            start = Fraction(clip.container.start_time or 0, 1_000_000) + clip.timeline.shift
-            for line in framemd5_lines(processed(inputs), clip.rate, aspect, start):
+            for line in hash_lines(inputs):
                 print(line)
     raise typer.Exit(DAMAGED if inputs.findings.damage else 0)
 

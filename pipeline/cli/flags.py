@@ -23,8 +23,10 @@ Chain = Annotated[
     _flag(
         "--vf",
         metavar="CHAIN",
-        help="Filters as FFmpeg spells them: vflip, hflip, rotate=, transpose=, crop=, pad=, "
-        "scale=, format=, kernel=, program_opencl=, null.",
+        help=(
+            "Filters as FFmpeg spells them, such as bwdif,crop=704:480. 'vidkernel filters' "
+            "lists them."
+        ),
     ),
 ]
 
@@ -35,7 +37,8 @@ def reading(
     ] = "auto",
     memory: Annotated[str, _flag(metavar="KIND", help="auto, image or buffer.")] = "auto",
     further_inputs: Annotated[
-        list[str] | None, _flag("-i", "--input", metavar="FILE", help="A kernel's next input.")
+        list[str] | None,
+        _flag("-i", "--input", metavar="FILE", help="The chain's next input: [1], [2], ..."),
     ] = None,
     raw_size: Annotated[str | None, _flag(metavar="WxH", help="Size of headerless frames.")] = None,
     raw_rate: Annotated[str | None, _flag(metavar="FPS", help="Their frame rate.")] = None,

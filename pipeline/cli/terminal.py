@@ -4,11 +4,9 @@ import contextlib
 import io
 import json
 import logging
-import os
 import re
 import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
@@ -60,7 +58,8 @@ def flushed_output() -> Iterator[None]:
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         kind = "warning" if record.levelno >= logging.WARNING else "note"
-        say(f"{kind}: {record.getMessage()}", sys.stderr)
+        # The user knows which file they gave.
+        say(f"{kind}: {getattr(record, 'finding', record.getMessage())}", sys.stderr)
 
 
 @contextlib.contextmanager
@@ -86,8 +85,6 @@ def running(quiet: bool = False) -> Iterator[None]:
         if received:
             with contextlib.suppress(OSError):
                 say("stopped", sys.stderr)
-            if any(thread.name == "vidkernel" for thread in threading.enumerate()):
-                os._exit(128 + received[0])  # it is stuck on a pipe, and would hang the exit
             raise typer.Exit(128 + received[0]) from None
         say(f"error: {error or 'out of memory'}", sys.stderr)
         raise typer.Exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED) from None
@@ -107,13 +104,19 @@ def progress_bar(unit: str, quiet: bool) -> Iterator[Callable[[int, int | None],
             return Text(f"{task.speed or 0:.1f} {unit}/s")
 
     columns = (
-        progress.BarColumn(), progress.MofNCompleteColumn(), Speed(),
-        progress.TimeRemainingColumn(), "left",
-    )  # fmt: skip
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        Speed(),
+        progress.TimeRemainingColumn(),
+        "left",
+    )
     with progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False,
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
         refresh_per_second=4,
-    ) as bar:  # fmt: skip
+    ) as bar:
         task = bar.add_task(unit, total=None)
 
         def update(done: int, total: int | None) -> None:

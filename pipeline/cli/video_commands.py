@@ -97,9 +97,11 @@ def _executor(scheduler: str | None) -> contextlib.AbstractContextManager[Any]:
 
 
 def _summary(report: "Report") -> str:
-    path = {"none": "video copied", "host": "on NumPy"}.get(
-        report.memory, f"on {report.device} ({report.memory}s)"
-    )
+    on_device = "on NumPy" if report.memory == "host" else f"on {report.device} ({report.memory}s)"
+    path = "video copied" if report.memory == "none" else on_device
+    if report.on_ffmpeg:
+        places = [(report.on_ffmpeg, "in FFmpeg"), (report.on_device, on_device)]
+        path = "; ".join(f"{', '.join(names)} {place}" for names, place in places if names)
     decoder = f", decoded by {report.hwaccel}" * (report.hwaccel != "none")
     return (
         f"{report.frames} frames, {report.width}x{report.height} {report.codec}, in "

@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..errors import NoWorkingDeviceError, UnprovedError, unknown
 from ..picture.memory import Bytes, Region
@@ -14,11 +14,12 @@ from .backend import MEMORY_KINDS, Backend, Runner
 from .numpy_backend import NumPyBackend
 
 if TYPE_CHECKING:
+    from .opencl.handles import Buffer, Context, Event
     from .opencl.listing import Device
 
 
 def open_backend(
-    device: str | int, memory: str, warn: Callable[[str], None], queue: Any = None
+    device: str | int, memory: str, warn: Callable[[str], None], queue: object = None
 ) -> Backend:
     """`warn` is told whenever a device is passed over because it failed a proof."""
     if memory not in MEMORY_KINDS:
@@ -53,7 +54,7 @@ class FirstThatWorks:
         return self._current.is_gpu
 
     @property
-    def context(self) -> Any:
+    def context(self) -> "Context | None":
         return self._current.context
 
     @property
@@ -74,10 +75,10 @@ class FirstThatWorks:
                     raise
                 self._current = self._next(failure)
 
-    def locate_buffer(self, buffer: Any) -> tuple[Any, int, int]:
+    def locate_buffer(self, buffer: object) -> "tuple[Buffer, int, int]":
         return self._current.locate_buffer(buffer)
 
-    def check_events(self, events: Sequence[Any]) -> None:
+    def check_events(self, events: "Sequence[Event]") -> None:
         self._current.check_events(events)
 
     def _next(self, failure: NoWorkingDeviceError | None) -> Backend:

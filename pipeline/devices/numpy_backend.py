@@ -1,7 +1,7 @@
 """The reference as a back end, for when no device works."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..errors import UsageError
 from ..picture.memory import Bytes, Region, aligned_bytes
@@ -9,6 +9,9 @@ from ..plan.steps import Recipe
 from ..plan.user_step import Custom
 from . import reference
 from .backend import Runner, Work
+
+if TYPE_CHECKING:
+    from .opencl.handles import Buffer, Event
 
 
 class NumPyBackend:
@@ -23,10 +26,10 @@ class NumPyBackend:
     def runner(self, recipe: Recipe, slot_count: int, surfaces: Sequence[Region] = ()) -> Runner:
         return _NumPyRunner(recipe)
 
-    def locate_buffer(self, buffer: Any) -> tuple[Any, int, int]:
+    def locate_buffer(self, buffer: object) -> "tuple[Buffer, int, int]":
         raise UsageError("a stage on NumPy can't use OpenCL buffers")
 
-    def check_events(self, events: Sequence[Any]) -> None:
+    def check_events(self, events: "Sequence[Event]") -> None:
         if events:
             raise UsageError("a stage on NumPy can't wait for OpenCL events")
 
@@ -47,7 +50,7 @@ class _NumPyRunner:
         targets: Sequence[Region],
         index: int,
         time: float,
-        wait_for: Sequence[Any] = (),
+        wait_for: "Sequence[Event]" = (),
     ) -> Work:
         recipe = self._recipe
         read = [*map(Region.rows, sources, recipe.planes)]

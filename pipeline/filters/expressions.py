@@ -3,6 +3,7 @@
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable, Mapping
 
 from ..errors import UsageError, unknown
@@ -22,22 +23,30 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {
     "between": lambda value, low, high: low <= value <= high,
     "ceil": math.ceil,
     "clip": lambda value, low, high: min(max(value, low), high),
+    "cos": math.cos,
     "eq": operator.eq,
     "floor": math.floor,
     "gt": operator.gt,
     "gte": operator.ge,
     "hypot": math.hypot,
     "if_": lambda test, then, otherwise=0: then if test else otherwise,
+    "ifnot": lambda test, then, otherwise=0: otherwise if test else then,
     "lt": operator.lt,
     "lte": operator.le,
     "max": max,
     "min": min,
     "mod": operator.mod,
+    "not_": operator.not_,
     "pow": math.pow,
     "round": lambda value: math.copysign(math.floor(abs(value) + 0.5), value),
+    "sin": math.sin,
     "sqrt": math.sqrt,
     "trunc": math.trunc,
 }
+
+
+class NoValueError(UsageError):
+    """The expression is well formed, and has no value, as when it divides by zero."""
 
 
 def evaluate(expression: str | float, variables: Mapping[str, float]) -> float:
@@ -48,6 +57,8 @@ def evaluate(expression: str | float, variables: Mapping[str, float]) -> float:
             case ast.Constant(int() | float() as number):
                 return float(number)
             case ast.Name(name):
+                if name == "PI":
+                    return math.pi
                 if name not in variables:
                     raise unknown("variable", name, variables)
                 return variables[name]
@@ -68,6 +79,9 @@ def evaluate(expression: str | float, variables: Mapping[str, float]) -> float:
     if len(text) > _MAX_LENGTH:
         raise UsageError(f"an expression may have {_MAX_LENGTH} characters at most")
     try:
-        return value(ast.parse(text.replace("if(", "if_(").replace("^", "**"), mode="eval").body)
-    except (SyntaxError, TypeError, ValueError, ArithmeticError, RecursionError):
+        as_python = re.sub(r"\b(if|not)\(", r"\1_(", text).replace("^", "**")
+        return value(ast.parse(as_python, mode="eval").body)
+    except (ValueError, ArithmeticError):
+        raise NoValueError(f"can't work out {text!r}") from None
+    except (SyntaxError, TypeError, RecursionError):
         raise UsageError(f"can't work out {text!r}") from None

@@ -89,4 +89,6 @@ def for_ffmpeg(code: str | bytes, origin: str, name: str, inputs: int) -> Custom
                 f"{origin}: with inputs={inputs}, kernel {name} must take "
                 f"(write_only image2d_t dst, unsigned int index{sources})"
             )
-    return CustomKernel(code, name, arguments, True, origin)
+    return CustomKernel(
+        code=code, name=name, arguments=arguments, ffmpeg_contract=True, origin=origin
+    )

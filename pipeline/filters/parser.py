@@ -1,100 +1,129 @@
-"""Reads `--vf` text, with FFmpeg's separators, quoting and argument names."""
+"""Reads `--vf` text, with FFmpeg's separators, labels, quoting and argument names."""
 
+import contextlib
 import inspect
 import re
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 from ..errors import UsageError, unknown
-from ..plan.operation import Operation, Orient
-from .builtin.crop import Crop
-from .builtin.format import Format
-from .builtin.hflip import HFlip
-from .builtin.kernel import Kernel
-from .builtin.pad import Pad
-from .builtin.program_opencl import ProgramOpenCL
-from .builtin.rotate import Rotate
-from .builtin.scale import Scale
-from .builtin.transpose import Transpose
-from .builtin.vflip import VFlip
+from ..plan.operation import DeviceOperation, Operation
+from .ffmpeg_filter import FFmpegFilter
+from .labels import LabelledGraph, Link
+from .registry import built_in, built_in_names
+from .spelling import FilterOptions, tokens
+from .timeline import Enabled
 
 Chain: TypeAlias = str | Operation | Sequence[str | Operation]
 
 _MAX_OPERATIONS = 256
-
-
-def _nothing() -> Operation:
-    return Orient()
-
-
-_FILTERS: dict[str, Callable[..., Operation]] = {
-    "crop": Crop,
-    "format": Format,
-    "hflip": HFlip,
-    # Frames go to the device and back anyway, so these two only let FFmpeg's chains be pasted.
-    "hwdownload": _nothing,
-    "hwupload": _nothing,
-    "kernel": Kernel,
-    "null": _nothing,
-    "pad": Pad,
-    "program_opencl": ProgramOpenCL,
-    "rotate": Rotate,
-    "scale": Scale,
-    "transpose": Transpose,
-    "vflip": VFlip,
-}
 _SYNONYMS = {
-    "width": "w", "out_w": "w", "height": "h", "out_h": "h", "s": "size", "angle": "degrees",
-}  # fmt: skip
-_TOKEN = re.compile(r"'(?P<quoted>[^']*)'|\\(?P<escaped>.)|(?P<plain>.)", re.DOTALL)
+    "width": "w",
+    "out_w": "w",
+    "height": "h",
+    "out_h": "h",
+    "s": "size",
+    "angle": "degrees",
+}
+_LABEL = re.compile(r"\[([^\[\]]+)\]")
+_LEADING_LABELS = re.compile(r"(?:\s*\[[^\[\]]+\])*")
+_NAMES_A_KERNEL = re.compile(_LEADING_LABELS.pattern + r"\s*(kernel|program_opencl)\s*=")
+
+
+class _Piece(NamedTuple):
+    """One filter's text, with a level of quotes taken off."""
+
+    text: str
+    bare: str  # the same with what was quoted hidden, since that is no label
+    follows: bool
 
 
 def parse_chain(chain: Chain) -> tuple[Operation, ...]:
     if isinstance(chain, Operation):
         return (chain,)
     if isinstance(chain, str):
-        links = _split(chain, ",")
-        if len(links) > _MAX_OPERATIONS:
-            raise UsageError(f"a chain may have {_MAX_OPERATIONS} filters at most")
-        return tuple(map(_parse_filter, links))
-    if not isinstance(chain, Sequence):
+        return _parse_text(chain)
+    if not isinstance(chain, Sequence) or isinstance(chain, bytes):
         raise UsageError(f"a chain is text, an operation or a list of them, not {chain!r}")
     return tuple(operation for link in chain for operation in parse_chain(link))
 
 
-def _parse_filter(text: str) -> Operation:
-    name, _, arguments = (part.strip() for part in text.partition("="))
+def _parse_text(text: str) -> tuple[Operation, ...]:
+    pieces = _split(text.strip().removesuffix(";"))
+    if len(pieces) > _MAX_OPERATIONS:
+        raise UsageError(f"a chain may have {_MAX_OPERATIONS} filters at most")
+    links = tuple(map(_parse_link, pieces))
+    if any(link.inputs or link.outputs or not link.follows for link in links):
+        return (LabelledGraph(links),)
+    return tuple(link.operation for link in links)
+
+
+def _split(text: str) -> list[_Piece]:
+    """Unlike in FFmpeg, a separator between round brackets needs no escape."""
+    pieces, depth = [], 0
+    content, bare, follows = "", "", True
+    found = list(tokens(text))
+    for place, token in enumerate(found):
+        mark = token.text if token.is_plain else ""
+        depth += (mark == "(") - (mark == ")")
+        separates = mark in (",", ";") and depth <= 0
+        if separates and mark == ";" and _NAMES_A_KERNEL.match(bare):
+            # Away from any label, it is part of the kernel's file name.
+            rest = "".join(later.text for later in found[place + 1 :])
+            separates = bare.rstrip().endswith("]") or rest.lstrip().startswith("[")
+        if separates:
+            pieces.append(_Piece(content, bare, follows))
+            content, bare, follows = "", "", mark == ","
+        else:
+            content += token.text
+            bare += mark or "_" * len(token.text)
+    return [*pieces, _Piece(content, bare, follows)]
+
+
+def _parse_link(piece: _Piece) -> Link:
+    leading = _LEADING_LABELS.match(piece.bare)
+    start, end = leading.end() if leading else 0, len(piece.bare.rstrip())
+    while (
+        piece.bare.endswith("]", start, end) and (opening := piece.bare.rfind("[", start, end)) > 0
+    ):
+        end = len(piece.bare[:opening].rstrip())
+    name, _, arguments = (part.strip() for part in piece.text[start:end].partition("="))
+    return Link(
+        operation=_parse_filter(name.partition("@")[0], arguments),
+        inputs=tuple(_LABEL.findall(piece.text[:start])),
+        outputs=tuple(_LABEL.findall(piece.text[end:])),
+        follows=piece.follows,
+        arguments=arguments,
+    )
+
+
+def _parse_filter(name: str, arguments: str) -> Operation:
     if not name:
         raise UsageError("the chain has an empty filter; 'null' leaves the picture as it is")
-    if name not in _FILTERS:
-        raise unknown("filter", name, _FILTERS)
-    positional, named = [], {}
-    for argument in _split(arguments, ":") if arguments else []:
-        if pair := re.fullmatch(r"(\w+)\s*=\s*(.*)", argument, re.DOTALL):
-            named[pair[1]] = pair[2]
-        else:
-            positional.append(argument)
-    signature = inspect.signature(_FILTERS[name])
-    if name != "kernel":
-        named = {_SYNONYMS.get(key, key): value for key, value in named.items()}
-        for key in named.keys() - signature.parameters.keys():
-            raise unknown(f"{name} argument", key, signature.parameters)
+    if name not in built_in_names():
+        return FFmpegFilter.on_local_files(name, arguments)
     try:
-        signature.bind(*positional, **named)
+        return _make_built_in(name, FilterOptions.parse(arguments))
+    except UsageError as error:
+        if (for_ffmpeg := built_in(name).for_ffmpeg) is None:
+            raise
+        return FFmpegFilter(name, str(for_ffmpeg(FilterOptions.parse(arguments))), str(error))
+
+
+def _make_built_in(name: str, options: FilterOptions) -> DeviceOperation:
+    entry, named = built_in(name), dict(options.named)
+    signature = inspect.signature(entry.make)
+    if not entry.takes_any_name:
+        named = {_SYNONYMS.get(key, key): value for key, value in named.items()}
+        if strangers := named.keys() - {*signature.parameters, "enable"}:
+            raise unknown(f"{name} argument", min(strangers), signature.parameters)
+    elif "enable" in named:
+        with contextlib.suppress(UsageError):  # a kernel's own parameter of that name goes first
+            return entry.make(*options.positional, **named)
+    condition = named.pop("enable", None)
+    try:
+        signature.bind(*options.positional, **named)
     except TypeError as error:
         raise UsageError(f"{name}: {error}") from None
-    return _FILTERS[name](*positional, **named)
-
-
-def _split(text: str, separator: str) -> list[str]:
-    """Splits, and takes off one level of quotes and backslashes. Unlike in FFmpeg, a comma
-    between brackets needs no escape."""
-    parts, depth = [""], 0
-    for token in _TOKEN.finditer(text):
-        plain = token["plain"]
-        depth += (plain == "(") - (plain == ")")
-        if plain == separator and (depth <= 0 or separator != ","):
-            parts.append("")
-        else:
-            parts[-1] += token["quoted"] or token["escaped"] or plain or ""
-    return [part.strip() for part in parts]
+    operation = entry.make(*options.positional, **named)
+    return operation if condition is None else Enabled(operation, condition)

@@ -1,18 +1,30 @@
 """Sizes and positions as crop, pad and scale take them."""
 
+import contextlib
 import math
 import re
 
 from ..errors import UsageError
 from ..picture.description import Picture, check_size
-from .expressions import evaluate
+from .expressions import NoValueError, evaluate
 
+_VARIABLES = "iw in_w ih in_h ow out_w oh out_h x y a sar dar hsub vsub"
 _NAMED_SIZES = {
-    "qvga": "320x240", "vga": "640x480", "svga": "800x600", "xga": "1024x768", "cif": "352x288",
-    "pal": "720x576", "ntsc": "720x480", "hd480": "852x480", "hd720": "1280x720",
-    "hd1080": "1920x1080", "2k": "2048x1080", "4k": "4096x2160", "uhd2160": "3840x2160",
+    "qvga": "320x240",
+    "vga": "640x480",
+    "svga": "800x600",
+    "xga": "1024x768",
+    "cif": "352x288",
+    "pal": "720x576",
+    "ntsc": "720x480",
+    "hd480": "852x480",
+    "hd720": "1280x720",
+    "hd1080": "1920x1080",
+    "2k": "2048x1080",
+    "4k": "4096x2160",
+    "uhd2160": "3840x2160",
     "uhd4320": "7680x4320",
-}  # fmt: skip
+}
 
 
 def parse_size(text: str) -> tuple[int, int]:
@@ -30,10 +42,16 @@ class Scope:
         shape = picture.width / picture.height
         across, down = picture.format.subsampling
         self._values: dict[str, float] = {
-            "iw": picture.width, "in_w": picture.width, "ih": picture.height,
-            "in_h": picture.height, "a": shape, "sar": float(picture.aspect),
-            "dar": shape * picture.aspect, "hsub": across, "vsub": down,
-        }  # fmt: skip
+            "iw": picture.width,
+            "in_w": picture.width,
+            "ih": picture.height,
+            "in_h": picture.height,
+            "a": shape,
+            "sar": float(picture.aspect),
+            "dar": shape * picture.aspect,
+            "hsub": across,
+            "vsub": down,
+        }
 
     def solve(self, **pair: int | str) -> list[float]:
         """Works out two expressions, either of which may use the other."""
@@ -48,6 +66,14 @@ class Scope:
 
     def _set(self, name: str, value: float) -> None:
         self._values[name] = self._values[{"ow": "out_w", "oh": "out_h"}.get(name, name)] = value
+
+
+def check_fixed(*expressions: int | str) -> None:
+    """Refuses what can't be worked out from the picture alone, such as the time."""
+    unknowns = dict.fromkeys(_VARIABLES.split(), math.nan)
+    for expression in expressions:
+        with contextlib.suppress(NoValueError):  # said later; FFmpeg would make a size up
+            evaluate(expression, unknowns)
 
 
 def nearest(value: float) -> int:

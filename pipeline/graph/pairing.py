@@ -1,62 +1,68 @@
-"""Pairs each frame of the main input with the frames that further inputs show at its time."""
+"""Pairs each frame of a kernel's first input with the frames that the others show at its time."""
 
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
+from collections import deque
+from collections.abc import Iterator
 
-from av import VideoFrame
+from .frame import Frame
 
-from ..media.filtering import filter_graph
-from ..media.quirks import fraction
-
-
-def _time(frame: VideoFrame) -> Fraction:
-    return (frame.pts or 0) * fraction(frame.time_base)
+_SLACK = 0.001  # seconds; containers round the same times differently
 
 
-class _Follower:
-    def __init__(self, frames: Iterator[VideoFrame]) -> None:
-        self._frames = frames
-        self.shown = next(frames)
-        self._start = _time(self.shown)
-        self._next = next(frames, None)
+class _Input:
+    def __init__(self) -> None:
+        self.waiting: deque[Frame] = deque()
+        self.shown: Frame | None = None
+        self.start = 0.0
+        self.has_ended = False
+
+    def add(self, frame: Frame | None) -> None:
+        if frame is None:
+            self.has_ended = True
+            return
+        if not (self.shown or self.waiting):
+            self.start = frame.time
+        self.waiting.append(frame)
 
     @property
-    def next_change(self) -> Fraction | None:
-        return None if self._next is None else _time(self._next) - self._start
+    def next_change(self) -> float:
+        return self.waiting[0].time - self.start
 
-    def advance(self, time: Fraction) -> VideoFrame:
-        # A millisecond of slack, since containers round the same times differently.
-        while self._next and _time(self._next) - self._start <= time + Fraction(1, 1000):
-            self.shown, self._next = self._next, next(self._frames, None)
-        return self.shown
+    def show(self, time: float) -> Frame | None:
+        """The frame for that time, or None if it may be yet to come."""
+        while self.waiting and self.next_change <= time + _SLACK:
+            self.shown = self.waiting.popleft()
+        is_due = self.shown and self.shown.time - self.start >= time - _SLACK
+        return self.shown if is_due or self.waiting or self.has_ended else None
 
 
 class Pairing:
     """Every input starts at once, and one that ends repeats its last frame."""
 
-    def __init__(self, further: Sequence[Iterator[VideoFrame]]) -> None:
-        self._followers = [_Follower(frames) for frames in further]
-        self._start: Fraction | None = None
-        self._last: VideoFrame | None = None
+    def __init__(self, further_count: int) -> None:
+        self._first = _Input()
+        self._others = [_Input() for _ in range(further_count)]
+        self._has_ended = False
 
-    def group(self, frame: VideoFrame) -> list[VideoFrame]:
-        if not self._followers:
-            return [frame]
-        self._start = _time(frame) if self._start is None else self._start
-        self._last = frame
-        time = _time(frame) - self._start
-        return [frame, *(follower.advance(time) for follower in self._followers)]
+    def take(self, pad: int, frame: Frame | None) -> Iterator[list[Frame] | None]:
+        """The groups that are now whole, and None after the last."""
+        first = self._first
+        [first, *self._others][pad].add(frame)
+        while first.waiting or self._repeat_first():
+            shown = [other.show(first.next_change) for other in self._others]
+            if not all(shown):
+                break
+            first.shown = first.waiting.popleft()
+            yield [first.shown, *filter(None, shown)]
+        if not self._has_ended and all(each.has_ended for each in (first, *self._others)):
+            self._has_ended = True
+            yield None
 
-    def rest(self) -> Iterator[list[VideoFrame]]:
-        """The main input's last frame, for as long as another input goes on."""
-        while self._last is not None and self._start is not None:
-            changes = [f.next_change for f in self._followers if f.next_change is not None]
-            if not changes:
-                return
-            graph = filter_graph(self._last)  # its output is a new frame over the same pixels
-            graph.vpush(self._last)
-            repeat, tick = graph.vpull(), fraction(self._last.time_base)
-            repeat.time_base = tick
-            repeat.pts = max(round((self._start + min(changes)) / tick), (self._last.pts or 0) + 1)
-            self._last = repeat
-            yield [repeat, *(follower.advance(min(changes)) for follower in self._followers)]
+    def _repeat_first(self) -> bool:
+        """Once the first input has ended, its last frame goes with each change in the others."""
+        first = self._first
+        is_known = all(other.waiting or other.has_ended for other in self._others)
+        changes = [other.next_change for other in self._others if other.waiting]
+        if not (first.has_ended and first.shown and is_known and changes):
+            return False
+        first.waiting.append(first.shown.repeated_at(first.start + min(changes)))
+        return True

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +11,10 @@ from ..errors import Error, UsageError
 from ..picture.arrays import Array, arrays_over
 from ..picture.description import Picture
 from ..picture.formats import Plane
-from ..picture.memory import Region
+from ..picture.memory import Bytes, Region
+
+if TYPE_CHECKING:
+    from ..devices.opencl.handles import Buffer, Event
 
 
 class Surface:
@@ -40,9 +43,9 @@ class Surface:
         return self._picture.format.name
 
     @property
-    def event(self) -> Any:
+    def event(self) -> "Event | None":
         """The pyopencl event of the latest work that writes this surface, or None."""
-        return self._writer and self._writer.event
+        return self._writer.event if self._writer else None
 
     def map(self) -> tuple[Array, ...]:
         """Waits for the work on this surface, and gives a view of each plane: for NV12, Y as HxW
@@ -144,6 +147,7 @@ def _divide(
     block: Any, planes: Sequence[Plane], pitch: int | None, backend: Backend
 ) -> list[Region]:
     first, is_tile = planes[0], False
+    memory: Buffer | Bytes
     if type(block).__module__.startswith("pyopencl"):
         memory, offset, size = backend.locate_buffer(block)
     else:

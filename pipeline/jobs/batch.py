@@ -1,8 +1,8 @@
 """Many files into one folder."""
 
 import contextlib
-import dataclasses
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -12,19 +12,20 @@ from typing import Literal, Unpack
 from ..devices.choice import open_backend
 from ..errors import Error, UsageError
 from ..filters.parser import Chain
+from ..findings import Findings
 from ..media.reading.source import RAW_SUFFIXES
 from ..media.writing.containers import container_for
+from .job import Job
 from .report import Report
 from .segment_task import check_visible
 from .settings import Options, PathName, Settings
-from .single import transcode_file
+from .single import do_job
 from .workers import check_jobs, run_all
 
-_VIDEO_SUFFIXES = {
-    ".3gp", ".264", ".265", ".asf", ".avi", ".dv", ".flv", ".gif", ".h264", ".h265", ".hevc",
-    ".ivf", ".m2t", ".m2ts", ".m2v", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts",
-    ".mxf", ".nut", ".ogv", ".qt", ".ts", ".vob", ".webm", ".wmv", ".y4m",
-}  # fmt: skip
+_VIDEO_SUFFIXES = """
+    .3gp .264 .265 .asf .avi .dv .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts .m2v .m4v .mkv .mov
+    .mp4 .mpeg .mpg .mts .mxf .nut .ogv .qt .ts .vob .webm .wmv .y4m
+"""
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class BatchItem:
     error: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _FileTask:
     input: str
     output: str
@@ -54,25 +55,24 @@ def batch(
     progress: Callable[[int, int], None] | None = None,
     jobs: int = 1,
     executor: Executor | None = None,
+    cancel: threading.Event | None = None,
     **options: Unpack[Options],
 ) -> list[BatchItem]:
     """Transcodes files, and the videos in folders, into `out_dir`, keeping the folder structure.
 
     A file that fails doesn't stop the rest. `format` sets the outputs' extension, and `progress`
-    gets the files done and their number. The items come in the order of the inputs.
+    gets the files done and their number. The items come in the order of the inputs. Setting
+    `cancel` raises `vidkernel.Error`, and the files that are done stay.
     """
     check_jobs(jobs)
-    settings = Settings.of(chain, options)
-    settings = dataclasses.replace(
-        settings, further_inputs=tuple(map(os.path.abspath, settings.further_inputs))
-    )
+    settings = Settings.of(chain, options).for_workers()
     folder = Path(out_dir).absolute()
     names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     pairs = dict(_outputs([Path(name).absolute() for name in names], folder, settings))
     if not pairs:
         raise Error("found no video files in the inputs")
     _check_clashes(pairs)
-    if executor is None and not settings.tag_only:
+    if executor is None and settings.needs_a_backend:
         # Or every file would report a missing device. Each gives its own warnings.
         open_backend(settings.device, settings.memory, warn=lambda _: None)
     try:
@@ -80,11 +80,14 @@ def batch(
     except OSError as error:
         raise Error(f"can't make the folder {out_dir}: {error.strerror}") from None
 
-    tasks = [_FileTask(str(name), str(out), str(folder), settings) for name, out in pairs.items()]
+    tasks = [
+        _FileTask(input=str(name), output=str(out), out_dir=str(folder), settings=settings)
+        for name, out in pairs.items()
+    ]
     items = {task.input: _skipped(task) for task in tasks if _is_done(task)}
     work = _transcode_on_worker if executor else _transcode
     waiting = [task for task in tasks if task.input not in items]
-    with contextlib.closing(run_all(work, waiting, jobs, executor)) as outcomes:
+    with contextlib.closing(run_all(work, waiting, jobs, executor, cancel)) as outcomes:
         if progress:
             progress(len(items), len(tasks))
         for task, outcome in outcomes:
@@ -97,7 +100,7 @@ def batch(
 
 
 def _outputs(names: list[Path], folder: Path, settings: Settings) -> Iterator[tuple[Path, Path]]:
-    suffixes = RAW_SUFFIXES if settings.raw else _VIDEO_SUFFIXES
+    suffixes = RAW_SUFFIXES if settings.raw else _VIDEO_SUFFIXES.split()
     suffix = {"matroska": "mkv", "mpegts": "ts", "yuv4mpegpipe": "y4m"}.get(
         settings.format or "", settings.format
     )
@@ -140,14 +143,23 @@ def _skipped(task: _FileTask) -> BatchItem:
     return BatchItem(task.input, task.output, "skipped")
 
 
-def _transcode_on_worker(task: _FileTask) -> BatchItem:
+def _transcode_on_worker(task: _FileTask, cancel: threading.Event | None) -> BatchItem:
     check_visible(task.input, task.out_dir)
-    return _transcode(task)
+    return _transcode(task, cancel)
 
 
-def _transcode(task: _FileTask) -> BatchItem:
+def _transcode(task: _FileTask, cancel: threading.Event | None) -> BatchItem:
     if _is_done(task):  # by a worker that was lost before it could say so
         return _skipped(task)
     os.makedirs(os.path.dirname(task.output), exist_ok=True)
-    report = transcode_file(task.input, task.output, task.settings, silent=True)
+    findings = Findings(strict=task.settings.strict, silent=True)
+    report = do_job(
+        Job(
+            input=task.input,
+            output=task.output,
+            settings=task.settings,
+            findings=findings,
+            cancel=cancel,
+        )
+    )
     return BatchItem(task.input, task.output, "damaged" if report.damage else "done", report)

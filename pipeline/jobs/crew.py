@@ -5,19 +5,16 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Generic, TypeVar
 
-_POLL_SECONDS = 0.1
-_PIPE_PATIENCE_SECONDS = 1.0
-_END = object()
+from ..cancellation import POLL_SECONDS, Cancellation
 
-
-class _StoppedError(Exception):
-    """Another thread has failed."""
+Item = TypeVar("Item")
 
 
 class Crew:
-    def __init__(self) -> None:
+    def __init__(self, cancellation: Cancellation) -> None:
+        self._cancellation = cancellation
         self._errors: list[BaseException] = []
         self._idle = threading.local()
 
@@ -26,68 +23,76 @@ class Crew:
         """How long the calling thread has waited on channels."""
         return getattr(self._idle, "seconds", 0.0)
 
-    def check(self) -> None:
-        if self._errors:
-            raise _StoppedError
-
-    def take(self, items: queue.SimpleQueue[Any]) -> Any:
+    def take(self, items: queue.SimpleQueue[Item]) -> Item:
         started = time.perf_counter()
         while True:
-            self.check()
+            self._cancellation.check()
             try:
-                item = items.get(timeout=_POLL_SECONDS)
+                item = items.get(timeout=POLL_SECONDS)
             except queue.Empty:
                 continue
             self._idle.seconds = self.idle_seconds + time.perf_counter() - started
             return item
 
     @contextlib.contextmanager
-    def working(self, *tasks: Callable[[], None], on_pipes: bool) -> Iterator[None]:
-        """Runs the tasks beside the block, and raises the first error of any. A task that is stuck
-        on a pipe can't be woken, so it is left behind."""
-        finished = [threading.Event() for _ in tasks]
-
-        def work(task: Callable[[], None], done: threading.Event) -> None:
-            try:
-                task()
-            except BaseException as error:
-                self._errors.append(error)
-            finally:
-                done.set()
-
+    def working(self, *tasks: Callable[[], None]) -> Iterator[None]:
+        """Runs the tasks beside the block. When all have stopped, it raises the first error of
+        any."""
+        running: list[threading.Event] = []
         try:
-            for pair in zip(tasks, finished, strict=True):
-                threading.Thread(target=work, args=pair, name="vidkernel", daemon=True).start()
+            for task in tasks:
+                done = threading.Event()
+                threading.Thread(
+                    target=self._work, args=(task, done), name="vidkernel", daemon=True
+                ).start()
+                running.append(done)
             yield
-            for done in finished:
-                while not done.wait(_POLL_SECONDS):
-                    self.check()
         except BaseException as error:
-            self._errors.append(error)
-            for done in finished:
-                done.wait(_PIPE_PATIENCE_SECONDS if on_pipes else None)
+            self._fail(error)
+        while running:
+            try:
+                if running[-1].wait(POLL_SECONDS):
+                    running.pop()
+            except BaseException as error:  # even after Ctrl-C, nothing may be closed under them
+                self._fail(error)
         if self._errors:
             raise self._errors[0]
 
+    def _work(self, task: Callable[[], None], done: threading.Event) -> None:
+        try:
+            task()
+        except BaseException as error:
+            self._fail(error)
+        finally:
+            done.set()
 
-class Channel:
+    def _fail(self, error: BaseException) -> None:
+        self._errors.append(error)
+        self._cancellation.stop()
+
+
+class Channel(Generic[Item]):
     """Bounded by tickets, since `queue.Queue` is written in Python and its cost shows."""
 
     def __init__(self, crew: Crew, length: int) -> None:
         self._crew = crew
-        self._items: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._items: queue.SimpleQueue[Item | None] = queue.SimpleQueue()
         self._tickets: queue.SimpleQueue[None] = queue.SimpleQueue()
         for _ in range(length):
             self._tickets.put(None)
 
-    def put(self, item: object) -> None:
+    def put(self, item: Item) -> None:
         self._crew.take(self._tickets)
         self._items.put(item)
 
     def close(self) -> None:
-        self.put(_END)
+        self._items.put(None)
 
-    def __iter__(self) -> Iterator[Any]:
-        while (item := self._crew.take(self._items)) is not _END:
+    def wait_until_closed(self) -> None:
+        for _ in self:
+            pass
+
+    def __iter__(self) -> Iterator[Item]:
+        while (item := self._crew.take(self._items)) is not None:
             self._tickets.put(None)
             yield item

@@ -8,29 +8,39 @@ from dataclasses import dataclass
 from ..media.quirks import fraction
 from ..media.reading.source import Source, Window
 from ..media.reading.timing import has_frame_times
+from .run import Part
 
 
 class CannotCutError(Exception):
     """The message says why the input has to run as one piece."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Segment:
     """A frame belongs to the segment in which it is shown, wherever it is stored."""
 
-    window: Window
+    part: Part
     first_index: int
-    frames: int
     times_digest: str
     seconds: float
+
+    @property
+    def frames(self) -> int:
+        """Of the input."""
+        return self.part.frames
 
 
 def digest_of_times(times: Iterable[int]) -> str:
     return hashlib.sha256(",".join(map(str, times)).encode()).hexdigest()
 
 
-def plan_segments(source: Source, longest_seconds: float) -> tuple[list[Segment], str]:
-    """The segments, and a digest of the input. Reads the whole file and decodes nothing."""
+def plan_segments(
+    source: Source, longest_seconds: float, lead_in: int | None
+) -> tuple[list[Segment], str]:
+    """The segments, and a digest of the input. Reads the whole file and decodes nothing.
+
+    With a `lead_in`, each is fed that many earlier frames, and as many later ones as it needs.
+    """
     if not has_frame_times(source.video):
         raise CannotCutError("its frames have no times to cut at")
     content = hashlib.sha256(source.video.codec_context.extradata or b"")
@@ -63,8 +73,25 @@ def plan_segments(source: Source, longest_seconds: float) -> tuple[list[Segment]
     for start, end in zip(cuts, [*cuts[1:], None], strict=True):
         first = bisect.bisect_left(times, start)
         own = times[first : None if end is None else bisect.bisect_left(times, end)]
-        earlier = starts[max(bisect.bisect_left(starts, start) - 1, 0)]
-        window = Window(start if first else None, end, keyframes.get(earlier, earlier))
+        first_fed = max(first - (lead_in or 0), 0)
+        keyframe = bisect.bisect_right(starts, times[first_fed]) - 1
+        earlier = starts[max(keyframe - 1, 0)]  # seeking can be inexact
+        feed = Window(
+            start=times[first_fed] if first_fed else None,
+            end=end if lead_in is None else None,
+            seek_to=keyframes.get(earlier, earlier),
+            keyframe=starts[keyframe],
+        )
+        part = Part(
+            window=Window(start if first else None, end),
+            feed=feed,
+            first_index=first_fed,
+            frames=len(own),
+        )
         seconds = float((own[-1] - own[0]) * tick)
-        segments.append(Segment(window, first, len(own), digest_of_times(own), seconds))
+        segments.append(
+            Segment(
+                part=part, first_index=first, times_digest=digest_of_times(own), seconds=seconds
+            )
+        )
     return segments, content.hexdigest()

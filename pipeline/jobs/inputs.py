@@ -1,59 +1,85 @@
 """A job's open inputs."""
 
 import contextlib
-import time
+import threading
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from av import VideoFrame
+from av.codec.hwaccel import HWAccel
 
-from ..devices.backend import Backend
+from ..cancellation import Cancellation
 from ..devices.choice import open_backend
 from ..findings import Findings
-from ..graph.pairing import Pairing
-from ..media.reading.source import Source
-from ..plan.adapting import Fit, OnFurtherInput
-from ..plan.operation import Operation, Orient
+from ..graph.driver import Driver
+from ..graph.frame import Frame
+from ..graph.processor import Engine
+from ..graph.wiring import wire
+from ..media.reading.source import RawVideo, Source
+from ..picture.description import Stream
+from ..plan.adapting import Fit
+from ..plan.operation import DeviceOperation, Orient
 from .settings import Settings
 
 
 class Inputs:
-    """A job's open inputs, and its chain as it applies to the pictures that they store."""
+    """With the chain as it applies to the pictures that they store. With `fit`, frames of another
+    size or format are made like the first."""
 
-    def __init__(self, name: str, settings: Settings, findings: Findings, fit: bool = True) -> None:
+    def __init__(
+        self,
+        name: str,
+        settings: Settings,
+        findings: Findings,
+        *,
+        fit: bool = True,
+        cancel: threading.Event | None = None,
+    ) -> None:
         self.settings, self.findings = settings, findings
-        self.started = time.perf_counter()
+        self.cancellation = Cancellation(cancel)
+        self.engine = Engine(
+            partial(open_backend, settings.device, settings.memory, findings.warn), findings
+        )
         with contextlib.ExitStack() as self._open:
-            self.source = self._open.enter_context(Source(name, findings, settings.raw))
-            self.further = [
-                self._open.enter_context(Source(other, findings))
-                for other in settings.further_inputs
-            ]
+            self.source = self.open(name, settings.raw)
+            self.further = [self.open(other) for other in settings.further_inputs]
             self._open = self._open.pop_all()
-        self.pictures = [each.properties.picture for each in (self.source, *self.further)]
-        # The user means the picture that a player shows, so the file's own matrix goes first.
-        self.operations: list[Operation] = [
-            *(
-                OnFurtherInput(number, Orient(other.properties.orientation))
-                for number, other in enumerate(self.further)
-            ),
-            *([Fit(self.pictures[0])] if fit else []),
-            Orient(self.source.properties.orientation),
-            *settings.operations,
+        main = self.source.stream
+        self.streams = [main, *(_starting_with(main, other.stream) for other in self.further)]
+        # The user means the picture that a player shows, so each file's own matrix goes first.
+        heads: list[list[DeviceOperation]] = [
+            [Orient(each.properties.orientation)] for each in (self.source, *self.further)
         ]
+        if fit:
+            heads[0].insert(0, Fit(main.picture))
+        self.wiring = wire(settings.operations).starting_with(heads)
 
-    def open_backend(self) -> Backend:
-        return open_backend(self.settings.device, self.settings.memory, self.findings.warn)
+    def open(
+        self, name: str, raw: RawVideo | None = None, hwaccel: HWAccel | None = None
+    ) -> Source:
+        """It is closed with the others."""
+        return self._open.enter_context(
+            Source(name, self.findings, raw, hwaccel, self.cancellation)
+        )
 
-    def pairing(self) -> Pairing:
-        return Pairing([other.frames() for other in self.further])
+    def through(self, driver: Driver, frames: Iterable[Frame]) -> Iterator[Frame]:
+        further = zip(self.further, self.streams[1:], strict=True)
+        return driver.run(frames, [_shifted_frames(source, stream) for source, stream in further])
 
-    def groups(self, frames: Iterable[VideoFrame]) -> Iterator[list[VideoFrame]]:
-        pairing = self.pairing()
-        yield from map(pairing.group, frames)
-        yield from pairing.rest()
+    def numbered(self, videos: Iterable[VideoFrame], first_index: int = 0) -> Iterator[Frame]:
+        for index, video in enumerate(videos, first_index):
+            yield Frame.of(video, self.streams[0], index)
+
+    def processed(self) -> Iterator[Frame]:
+        """The whole video through the chain."""
+        driver = Driver(self.wiring, self.engine)
+        driver.prepare(self.streams)
+        return self.through(driver, self.numbered(self.source.frames()))
 
     def close(self) -> None:
+        self.engine.close()
         self._open.close()
 
     def __enter__(self) -> Self:
@@ -61,3 +87,16 @@ class Inputs:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _starting_with(main: Stream, other: Stream) -> Stream:
+    return other._replace(clock=other.clock._replace(origin=main.clock.origin))
+
+
+def _shifted_frames(source: Source, stream: Stream) -> Iterator[Frame]:
+    """All inputs start together, whatever their own clocks say."""
+    shift = stream.clock.origin - source.stream.clock.origin
+    for index, video in enumerate(source.frames()):
+        time = (video.time or 0.0) + shift
+        video.pts = round(time / stream.clock.tick)
+        yield replace(Frame.of(video, stream, index), time=time)

@@ -5,7 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from ..errors import Error
-from ..media.quirks import AnyPacket, open_container
+from ..media.quirks import AnyPacket, fraction, open_container
 from ..media.reading.source import Source
 from ..media.writing.writer import Writer
 from .segment_file import read_packets
@@ -20,8 +20,10 @@ def join(
     for packet in source.packets():
         if packet.stream_index != source.video.index:
             writer.carry(packet)
-        elif not packet.is_discard and upcoming is not None:
-            # One new packet for each old one keeps the source's interleaving.
+            continue
+        # Each new packet goes in where the old ones reach its time, to keep the interleaving.
+        reached = (packet.dts or packet.pts or 0) * fraction(packet.time_base)
+        while upcoming is not None and (upcoming.dts or 0) * tick <= reached:
             writer.write_video([upcoming])
             upcoming = next(video, None)
     writer.write_video([] if upcoming is None else [upcoming])
@@ -38,6 +40,8 @@ def check_frame_count(path: str, expected: int) -> None:
 def decoding_times(times: Sequence[int]) -> list[int]:
     """Times that rise, and are never after a packet's own: the sorted ones, delayed enough."""
     ordered = sorted(times)
+    if not ordered:
+        raise Error("the chain gives no frames")
     rank = {time: place for place, time in enumerate(ordered)}
     delay = max(place - rank[time] for place, time in enumerate(times))
     spacing = ordered[1] - ordered[0] if delay else 0

@@ -1,6 +1,16 @@
 """What a job tells its caller."""
 
+import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from ..findings import Findings
+from ..media.writing.encoding import Encoding
+from .job_plan import JobPlan
+
+Progress: TypeAlias = Callable[[int, int | None], None]
+"""Called with the frames done, and the frames expected if that is known."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +28,7 @@ class Report:
     frames: int
     device: str
     memory: str
-    """Either "image" or "buffer"; "host" on NumPy; "none" where no pixel was touched."""
+    """Either "image" or "buffer"; "host" on NumPy; "none" where no device was needed."""
     passes: int
     hwaccel: str
     hwaccel_fallback: str
@@ -36,6 +46,10 @@ class Report:
     warnings: tuple[str, ...]
     """Trouble that didn't affect the output."""
     notes: tuple[str, ...]
+    on_device: tuple[str, ...] = ()
+    """The chain's filters that ran on `device`."""
+    on_ffmpeg: tuple[str, ...] = ()
+    """Those that ran in FFmpeg's library, on the CPU."""
 
 
 @dataclass
@@ -50,3 +64,35 @@ class Tally:
     memory: str = "none"
     hwaccel: str = "none"
     hwaccel_fallback: str = ""
+
+
+class Finished(NamedTuple):
+    plan: JobPlan
+    tally: Tally
+    segments: int = 1
+    segments_reused: int = 0
+
+
+def make_report(finished: Finished, findings: Findings, destination: str, seconds: float) -> Report:
+    plan, layout = finished.plan, finished.plan.layout
+    is_encoded = isinstance(layout.video, Encoding)
+    return Report(
+        input=layout.source.name,
+        output=destination,
+        container=layout.container.name,
+        codec=plan.codec,
+        width=layout.picture.width,
+        height=layout.picture.height,
+        pixel_format=layout.picture.format.name,
+        passes=plan.passes,
+        seconds=seconds,
+        segments=finished.segments,
+        segments_reused=finished.segments_reused,
+        losses=tuple(findings.losses),
+        damage=tuple(findings.damage),
+        warnings=tuple(findings.warnings),
+        notes=tuple(findings.notes),
+        on_device=tuple(each.name for each in plan.wiring.on_device if is_encoded),
+        on_ffmpeg=tuple(each.name for each in plan.wiring.on_ffmpeg),
+        **dataclasses.asdict(finished.tally),
+    )

@@ -1,180 +1,166 @@
-"""File in, file out. Decoding, device work and encoding overlap, each on a thread of its own."""
+"""The run of a job. Decoding, the chain and encoding overlap, each on a thread of its own."""
 
-import contextlib
-import os
+import math
 import time
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import NamedTuple, Protocol
 
-import av
 from av import VideoFrame
+from av.video.codeccontext import VideoCodecContext
 
-from ..devices.choice import start_loading
 from ..errors import Error
-from ..findings import Findings
-from ..graph.processor import Processor
-from ..media.ffmpeg_log import log, reason
-from ..media.pipes import PIPE, FileOrPipe, is_pipe
+from ..graph.driver import Driver
+from ..graph.frame import Frame
 from ..media.quirks import AnyPacket
-from ..media.reading.source import Window
-from ..media.writing.containers import container_for
+from ..media.reading.hwaccel import accelerated
+from ..media.reading.source import Source, Window
 from ..media.writing.frame_encoder import FrameEncoder
-from ..media.writing.output_file import check_destination, replacing
-from ..media.writing.writer import Writer
 from .crew import Channel, Crew
-from .job_plan import Conversion
-from .report import Report
-from .settings import Settings
+from .inputs import Inputs
+from .inspection import Span, drift, losses_in
+from .job_plan import JobPlan
+from .report import Progress, Tally
 
-Progress: TypeAlias = Callable[[int, int | None], None]
-"""Called with the frames done, and the frames expected if that is known."""
+_SAME_TIME = 1e-7  # seconds; equal times in different ticks can differ by a rounding
 
 
 class Sink(Protocol):
-    encoder: Any
-    is_pipe: bool
-
+    @property
+    def encoder(self) -> VideoCodecContext: ...
     def write_video(self, packets: Iterable[AnyPacket]) -> None: ...
     def carry(self, packet: AnyPacket) -> None: ...
 
 
-def transcode_whole(
-    name: str, destination: str, settings: Settings, progress: Progress | None, findings: Findings
-) -> Report:
-    container = container_for(destination, settings.format)
-    if not settings.tag_only:
-        start_loading(settings.device)
-    with (
-        output_file(name, destination, settings) as file,
-        Conversion(name, container, settings, findings) as conversion,
-    ):
-        if settings.tag_only:
-            with writing(file, destination, conversion) as writer:
-                _copy(conversion, writer, progress)
-        else:
-            processor = open_processor(conversion)
-            with writing(file, destination, conversion) as writer:
-                run(conversion, processor, writer, progress)
-        return conversion.report(destination)
+class Part(NamedTuple):
+    """A stretch of the video alone, without the other tracks."""
+
+    window: Window  # of the results that are kept
+    feed: Window  # starts earlier, if the chain needs a lead-in
+    first_index: int  # of the first frame that is fed
+    frames: int
 
 
-@contextlib.contextmanager
-def output_file(name: str, destination: str, settings: Settings) -> Iterator[Any]:
-    if destination == PIPE:
-        if os.isatty(1):
-            raise Error("won't write video to a terminal; pipe it, or name a file")
-        with FileOrPipe(1, "wb", closefd=False) as standard_output:
-            yield standard_output
-    else:
-        check_destination(destination, [name, *settings.further_inputs], settings.overwrite)
-        with replacing(destination, settings.overwrite) as temporary:
-            yield temporary
+class JobRun:
+    """Making one opens the device and builds the kernels, so their errors come before any
+    output."""
 
+    def __init__(self, inputs: Inputs, plan: JobPlan, part: Part | None = None) -> None:
+        self.tally = Tally()
+        self.times: list[int] = []  # the pts of the input's frames in the part
+        self._inputs, self._plan, self._part = inputs, plan, part
+        self._driver = Driver(plan.wiring, inputs.engine)
+        self._source = self._best_reader()
+        self._driver.prepare(inputs.streams)
+        self._crew = Crew(inputs.cancellation)
+        self._decoded: Channel[VideoFrame] = Channel(self._crew, inputs.engine.in_flight)
+        self._processed: Channel[VideoFrame | AnyPacket] = Channel(
+            self._crew, inputs.engine.in_flight
+        )
+        self._sink_opened: Channel[None] = Channel(self._crew, 0)
+        self._has_enough = False
+        self._started = 0.0
 
-@contextlib.contextmanager
-def writing(file: Any, destination: str, conversion: Conversion) -> Iterator[Writer]:
-    writer = None
-    with log.lines() as lines:
-        try:
-            writer = Writer(file, conversion.layout)
-            yield writer
-            writer.finish()
-        except BaseException as error:
-            # With the file gone, closing can't spend minutes on a fast start for nobody.
-            with contextlib.suppress(OSError):
-                os.unlink(file) if isinstance(file, str) else file.close()
-            if writer and isinstance(file, str):
-                writer.abandon()
-            if isinstance(error, av.FFmpegError | OSError):
-                where = "to standard output" if destination == PIPE else destination
-                why = reason(error, None if isinstance(error, OSError) else lines)
-                raise Error(f"can't write {where}: {why}") from None
-            raise
+    def into(self, sink: AbstractContextManager[Sink], progress: Progress | None) -> Tally:
+        tally, engine = self.tally, self._inputs.engine
+        self._started = time.perf_counter()
+        with self._crew.working(self._decode, partial(self._encode, sink)):
+            self._process(progress)
+        if engine.opened and engine.latest:
+            tally.device, tally.memory = engine.opened.name, engine.latest.memory
+        if progress:
+            progress(tally.frames, tally.frames)
+        return tally
 
+    def _best_reader(self) -> Source:
+        inputs, settings = self._inputs, self._inputs.settings
+        reading = accelerated(
+            inputs.source,
+            frames=self._part.frames if self._part else inputs.source.expected_frames or 0,
+            wanted=settings.hwaccel,
+            gpu=inputs.engine.backend.nvidia_gpu if settings.needs_a_backend else None,
+            reopen=partial(inputs.open, inputs.source.name, settings.raw),
+        )
+        self.tally.hwaccel, self.tally.hwaccel_fallback = reading.hwaccel, reading.why_not
+        if reading.why_not and settings.hwaccel != "auto":
+            inputs.findings.warn(f"decoding in software: {reading.why_not}")
+        return reading.source
 
-def open_processor(conversion: Conversion, segment_frames: int | None = None) -> Processor:
-    """Opens the device and builds the kernels, so that their errors come before any output."""
-    backend = conversion.open_backend()
-    conversion.accelerate(backend, segment_frames)
-    processor = Processor(conversion.operations, backend)
-    runner = processor.prepare(tuple(conversion.pictures)).runner
-    conversion.tally.device, conversion.tally.memory = backend.name, runner.memory
-    conversion.findings.note(*runner.notes)
-    return processor
+    def _busy_seconds(self) -> float:
+        return time.perf_counter() - self._started - self._crew.idle_seconds
 
-
-def run(
-    conversion: Conversion,
-    processor: Processor,
-    sink: Sink,
-    progress: Progress | None,
-    window: Window | None = None,
-    first_index: int = 0,
-) -> list[int]:
-    """Processes the whole input, or only the video in a window. Gives the window's frames' pts."""
-    times: list[int] = []
-    source, tally = conversion.source, conversion.tally
-    crew = Crew()
-    decoded, processed = Channel(crew, processor.in_flight), Channel(crew, processor.in_flight)
-    is_still = conversion.layout.container.name == "image2pipe"
-
-    def decode() -> None:
-        pairing = conversion.pairing()
-        for item in source.frames(window) if window else source.read():
-            if isinstance(item, VideoFrame):
-                conversion.inspect(item)
-                if window:
-                    times.append(item.pts or 0)
-                decoded.put(pairing.group(item))
-            else:
-                processed.put(item)
-        for group in pairing.rest():
-            decoded.put(group)
-        decoded.close()
-        tally.decode_seconds = time.perf_counter() - started - crew.idle_seconds
-
-    def encode() -> None:
-        encoder = FrameEncoder(conversion.encoding, sink.encoder, conversion.findings.lose)
-        for item in processed:
+    def _decode(self) -> None:
+        source, part, encoder = self._source, self._part, self._plan.encoding.encoder
+        self._sink_opened.wait_until_closed()  # its header is made from the source's tracks
+        for item in source.frames(part.feed) if part else source.read():
             if not isinstance(item, VideoFrame):
-                sink.carry(item)
-            elif is_still and tally.frames:
-                raise Error("an image file holds one frame, and the input has more")
-            else:
-                sink.write_video(encoder.encode(item))
-                tally.frames += 1
-        for packet in encoder.flush():
-            crew.check()
-            sink.write_video([packet])
-        tally.encode_seconds = time.perf_counter() - started - crew.idle_seconds
+                self._processed.put(item)
+                continue
+            if not part or part.window.holds(item.pts or 0):
+                self._inputs.findings.lose(*losses_in(item, source, encoder))
+                self.times += [item.pts or 0] if part else []
+            elif self._has_enough:
+                break
+            self._decoded.put(item)
+        self._decoded.close()
+        self.tally.decode_seconds = self._busy_seconds()
 
-    expected = source.expected_frames
-    on_pipes = sink.is_pipe or any(is_pipe(each.name) for each in (source, *conversion.further))
-    started = time.perf_counter()
-    with contextlib.closing(processor), crew.working(decode, encode, on_pipes=on_pipes):
-        for frame in processor.overlapped(
-            processor.start(group, index, conversion.pictures, repack=False)
-            for index, group in enumerate(decoded, first_index)
-        ):
-            processed.put(frame)
-            if progress:
-                progress(tally.frames, expected)
-        processed.close()
-        tally.device_seconds = time.perf_counter() - started - crew.idle_seconds
-    if progress:
-        progress(tally.frames, tally.frames)
-    return times
+    def _process(self, progress: Progress | None) -> None:
+        inputs, part = self._inputs, self._part
+        before, after = Span(), Span()
+        checks_drift = self._plan.wiring.has_ffmpeg and not part
 
+        def given() -> Iterator[Frame]:
+            for frame in inputs.numbered(self._decoded, part.first_index if part else 0):
+                if checks_drift:
+                    before.see(frame)
+                yield frame
 
-def _copy(conversion: Conversion, writer: Writer, progress: Progress | None) -> None:
-    source, tally = conversion.source, conversion.tally
-    expected = source.expected_frames
-    for packet in source.packets():
-        if packet.stream_index == source.video.index:
-            tally.frames += not packet.is_discard
-            can_hide = conversion.layout.container.is_quicktime and (packet.pts or 0) < 0
-            if packet.is_discard and not can_hide:
-                raise Error("--tag-only would show frames that the input's edit list hides")
-            if progress:
-                progress(tally.frames, expected)
-        writer.carry(packet)
+        frames, (start, end), expected = given(), self._bounds(), self._expected_frames()
+        for frame in inputs.through(self._driver, frames):
+            inputs.cancellation.check()
+            if frame.time >= end:
+                break
+            if frame.time >= start:
+                after.see(frame)
+                self._processed.put(frame.as_video())
+                if progress:
+                    progress(self.tally.frames, expected)
+        self._has_enough = True
+        for _ in frames:  # the other tracks go on after a chain has ended
+            pass
+        if checks_drift and after.is_empty:
+            raise Error("the chain gives no frames")
+        if checks_drift:
+            inputs.findings.lose(*drift(before, after, self._plan.layout))
+        self._processed.close()
+        self.tally.device_seconds = self._busy_seconds()
+
+    def _bounds(self) -> tuple[float, float]:
+        window, tick = self._part.window if self._part else Window(), self._source.stream.clock.tick
+        start = -math.inf if window.start is None else float(window.start * tick)
+        end = math.inf if window.end is None else float(window.end * tick)
+        return start - _SAME_TIME, end - _SAME_TIME
+
+    def _expected_frames(self) -> int | None:
+        given = self._source.expected_frames
+        return given and round(given * self._plan.encoding.rate / self._source.rate)
+
+    def _encode(self, opening: AbstractContextManager[Sink]) -> None:
+        tally, encoding = self.tally, self._plan.encoding
+        with opening as sink:
+            self._sink_opened.close()
+            encoder = FrameEncoder(encoding, sink.encoder, self._inputs.findings.lose)
+            for item in self._processed:
+                if not isinstance(item, VideoFrame):
+                    sink.carry(item)
+                elif encoding.container.name == "image2pipe" and tally.frames:
+                    raise Error("an image file holds one frame, and the input has more")
+                else:
+                    sink.write_video(encoder.encode(item))
+                    tally.frames += 1
+            for packet in encoder.flush():
+                self._inputs.cancellation.check()
+                sink.write_video([packet])
+            tally.encode_seconds = self._busy_seconds()

@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 
 import av
 import av.packet
+from av.video.codeccontext import VideoCodecContext
 
 from ..media.quirks import AnyPacket
 
@@ -26,11 +27,9 @@ _CHUNK = 1 << 20
 
 
 class SegmentWriter:
-    """A sink for the transcoder."""
+    """A sink for a job's run."""
 
-    is_pipe = False
-
-    def __init__(self, file: BinaryIO, encoder: Any) -> None:
+    def __init__(self, file: BinaryIO, encoder: VideoCodecContext) -> None:
         self.encoder = encoder
         self._file = file
         self._digest = hashlib.sha256()

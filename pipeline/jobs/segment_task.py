@@ -1,8 +1,10 @@
-"""What a worker does: one segment, through the same transcoder as a whole file."""
+"""What a worker does: one segment, through the same run as a whole file."""
 
+import contextlib
 import dataclasses
 import os
 import platform
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,13 +16,15 @@ from ..media.ffmpeg_log import reason
 from ..media.writing.containers import Container
 from ..media.writing.output_file import replacing
 from .cuts import Segment, digest_of_times
-from .job_plan import Conversion
-from .run import Progress, open_processor, run
+from .inputs import Inputs
+from .job_plan import plan_job
+from .report import Progress
+from .run import JobRun
 from .segment_file import SegmentWriter
 from .settings import Settings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SegmentTask:
     input: str
     input_size: int
@@ -39,27 +43,34 @@ def check_visible(*paths: str | Path) -> None:
             )
 
 
-def encode_segment(task: SegmentTask, progress: Progress | None = None) -> None:
+def encode_segment(
+    task: SegmentTask, cancel: threading.Event | None = None, progress: Progress | None = None
+) -> None:
     check_visible(task.input, task.path.parent)
     if os.path.getsize(task.input) != task.input_size:
         raise Error(f"the worker on {platform.node()} sees a different {task.input}")
     if task.av_version != av.__version__:  # another encoder's segments may not join ours
         raise Error(f"the worker on {platform.node()} needs av {task.av_version}")
-    findings, segment = Findings(task.settings.strict, silent=True), task.segment
+    findings = Findings(strict=task.settings.strict, silent=True)
     with (
-        Conversion(task.input, task.container, task.settings, findings) as conversion,
+        Inputs(task.input, task.settings, findings, cancel=cancel) as inputs,
         replacing(str(task.path)) as temporary,
         open(temporary, "wb") as file,
     ):
-        processor = open_processor(conversion, segment.frames)
+        plan = plan_job(inputs, task.container)
+        run = JobRun(inputs, plan, task.segment.part)
         try:
-            sink = SegmentWriter(file, conversion.encoding.open())
-            times = run(conversion, processor, sink, progress, segment.window, segment.first_index)
+            sink = SegmentWriter(file, plan.encoding.open())
+            tally = run.into(contextlib.nullcontext(sink), progress)
         except av.FFmpegError as error:
             raise Error(f"can't encode {task.path.name}: {reason(error)}") from None
-        sink.finish({
-            "times_digest": digest_of_times(times),
-            "tally": dataclasses.asdict(conversion.tally),
-            "losses": findings.losses, "damage": findings.damage,
-            "warnings": findings.warnings, "notes": findings.notes,
-        })  # fmt: skip
+        sink.finish(
+            {
+                "times_digest": digest_of_times(run.times),
+                "tally": dataclasses.asdict(tally),
+                "losses": findings.losses,
+                "damage": findings.damage,
+                "warnings": findings.warnings,
+                "notes": findings.notes,
+            }
+        )

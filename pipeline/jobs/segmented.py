@@ -2,133 +2,162 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
 
 import av
 
 from ..errors import Error, UsageError
+from ..filters.ffmpeg_filter import digest_of_file
 from ..findings import Findings
+from ..graph.reach import UnknownReachError, lead_in
+from ..graph.wiring import wire
 from ..media.pipes import PIPE, is_pipe
 from ..media.reading.source import Source
 from ..media.writing.containers import Container, container_for
 from ..media.writing.output_file import check_destination, replacing
 from .cuts import CannotCutError, Segment, plan_segments
-from .job_plan import Conversion
+from .destination import writing
+from .inputs import Inputs
+from .job import Job
+from .job_plan import JobPlan, plan_job
 from .join import check_frame_count, join
-from .report import Report, Tally
-from .run import Progress, writing
+from .report import Finished, Tally
 from .segment_file import read_summary
 from .segment_task import SegmentTask, encode_segment
-from .settings import Settings
 from .state import State, digest
-from .workers import run_all
+from .workers import check_jobs, run_all
 
 _JOINABLE = {"mp4", "mov", "3gp", "matroska", "webm", "mpegts", "nut", "ivf", "flv", "avi"}
 
 
-def transcode_in_segments(
-    name: str,
-    destination: str,
-    settings: Settings,
-    findings: Findings,
-    progress: Progress | None,
-    jobs: int,
-    executor: Executor | None,
-) -> Report:
+Summary: TypeAlias = dict[str, Any]
+
+
+def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished:
     """Raises CannotCutError where the job has to run as one piece."""
-    container = container_for(destination, settings.format)
-    if destination == PIPE and settings.resume:
-        raise UsageError("--resume needs an output file to keep its state beside")
-    obstacles = {
-        "pipes can't be cut": is_pipe(name) or destination == PIPE,
-        "--tag-only encodes nothing": settings.tag_only,
-        "its further inputs can't be cut at the same places": settings.further_inputs,
-        f"segments can't be joined in {container.name}": container.name not in _JOINABLE,
-    }
-    for obstacle in filter(obstacles.get, obstacles):
-        raise CannotCutError(obstacle)
-    state = State(destination)
+    check_jobs(workers)
+    settings, findings = job.settings, job.findings
+    container = container_for(job.output, settings.format)
+    earlier_frames = _lead_in(job, container)
+    state = State(job.output)
     overwrite = settings.overwrite or state.owns_output()
-    check_destination(destination, [name], overwrite)
-    with state.claimed():
-        with Source(name, Findings(silent=True), settings.raw) as source:
-            segments, content = plan_segments(source, settings.segment_seconds)
-        with Conversion(name, container, settings, findings) as conversion:
-            conversion.source.stop_listening()
-            state.begin(_identity(conversion, container, content), settings.overwrite, findings)
-            if (longest := max(s.seconds for s in segments)) > 1.5 * settings.segment_seconds:
-                findings.note(f"keyframes are far apart: a crash can cost {longest:.0f} s of video")
-            summaries = {segment: read_summary(state.path_of(segment)) for segment in segments}
-            missing = [segment for segment in segments if summaries[segment] is None]
-            if damaged := sum(state.path_of(segment).exists() for segment in missing):
-                findings.note(f"{damaged} damaged segment(s) are done again")
-            if reused := len(segments) - len(missing):
-                findings.note(f"resuming: {reused} of {len(segments)} segments are already done")
-            try:
-                done = _process(conversion, state, summaries, progress, jobs, executor)
-            except CannotCutError:
-                state.spend()
-                raise
-            for summary in done:
-                _merge(summary, conversion.tally, findings)
-            pieces = [
-                (state.path_of(segment), summary["packet_times"])
-                for segment, summary in zip(segments, done, strict=True)
-            ]
-            with replacing(destination, overwrite, state.folder) as temporary:
-                with writing(temporary, destination, conversion) as writer:
-                    join(conversion.source, writer, pieces, conversion.encoding.tick)
-                check_frame_count(temporary, conversion.tally.frames)
-                state.record_output(temporary)
+    check_destination(job.output, [job.input, *settings.further_inputs], overwrite)
+    with state.claimed(), Inputs(job.input, settings, findings, cancel=job.cancel) as inputs:
+        if not all(other.is_still for other in inputs.further):
+            raise CannotCutError("its further inputs can't be cut at the same places")
+        with Source(
+            job.input, Findings(silent=True), settings.raw, cancellation=inputs.cancellation
+        ) as source:
+            segments, content = plan_segments(source, settings.segment_seconds, earlier_frames)
+        plan = plan_job(inputs, container)
+        state.begin(_identity(inputs, plan, content), settings.overwrite, findings)
+        if (longest := max(s.seconds for s in segments)) > 1.5 * settings.segment_seconds:
+            findings.note(f"keyframes are far apart: a crash can cost {longest:.0f} s of video")
+        stored = _stored_summaries(segments, state, findings)
+        try:
+            tasks = [_task(job, container, segment, state) for segment in segments]
+            summaries = _complete(job, tasks, stored, workers, executor)
+        except CannotCutError:
             state.spend()
-            return conversion.report(destination, len(segments), reused)
+            raise
+        tally = Tally()
+        for summary in summaries:
+            _merge(summary, tally, findings)
+        pieces = [
+            (task.path, summary["packet_times"])
+            for task, summary in zip(tasks, summaries, strict=True)
+        ]
+        with replacing(job.output, overwrite, state.folder) as temporary:
+            with writing(temporary, job.output, plan.layout, inputs.cancellation) as writer:
+                join(inputs.source, writer, pieces, plan.encoding.tick)
+            check_frame_count(temporary, tally.frames)
+            state.record_output(temporary)
+        state.spend()
+    return Finished(plan=plan, tally=tally, segments=len(segments), segments_reused=len(stored))
 
 
-def _identity(conversion: Conversion, container: Container, content: str) -> dict[str, str]:
-    encoding, settings = conversion.encoding, conversion.settings
-    picture, shown = conversion.pictures[0], conversion.source.properties.orientation
+def _lead_in(job: Job, container: Container) -> int | None:
+    """None for a chain that needs no frame but its own."""
+    if job.output == PIPE and job.settings.resume:
+        raise UsageError("--resume needs an output file to keep its state beside")
+    if any(map(is_pipe, (job.input, *job.settings.further_inputs))) or job.output == PIPE:
+        raise CannotCutError("pipes can't be cut")
+    if job.settings.tag_only:
+        raise CannotCutError("--tag-only encodes nothing")
+    if container.name not in _JOINABLE:
+        raise CannotCutError(f"segments can't be joined in {container.name}")
+    wiring = wire(job.settings.operations)
+    try:
+        return lead_in(wiring) if wiring.has_ffmpeg else None
+    except UnknownReachError as reason:
+        raise CannotCutError(reason) from None
+
+
+def _identity(inputs: Inputs, plan: JobPlan, content: str) -> dict[str, str]:
+    """Released versions made the same digests, so add to them only for what those couldn't do."""
+    encoding, settings = plan.encoding, inputs.settings
+    picture, shown = inputs.streams[0].picture, inputs.source.properties.orientation
+    further = map(digest_of_file, settings.further_inputs)
+    fingerprints = [operation.fingerprint for operation in settings.operations]
     return {
-        "input": digest([content, str(picture), str(picture.aspect), shown.display_matrix()]),
-        "chain or its kernels": digest(settings.operations),
-        "settings": digest([container.name, encoding.encoder, encoding.options]),
+        "input": digest(
+            [content, str(picture), str(picture.aspect), shown.display_matrix(), *further]
+        ),
+        "chain or its kernels": digest([*fingerprints, *plan.revisions]),
+        "settings": digest([encoding.container.name, encoding.encoder, encoding.options]),
         "version of av": av.__version__,
     }
 
 
-def _process(
-    conversion: Conversion,
-    state: State,
-    summaries: dict[Segment, dict[str, Any] | None],
-    progress: Progress | None,
-    jobs: int,
+def _stored_summaries(
+    segments: Sequence[Segment], state: State, findings: Findings
+) -> dict[Segment, Summary]:
+    found = {segment: read_summary(state.path_of(segment)) for segment in segments}
+    stored = {segment: summary for segment, summary in found.items() if summary}
+    if damaged := sum(state.path_of(segment).exists() for segment in found.keys() - stored.keys()):
+        findings.note(f"{damaged} damaged segment(s) are done again")
+    if stored:
+        findings.note(f"resuming: {len(stored)} of {len(segments)} segments are already done")
+    return stored
+
+
+def _task(job: Job, container: Container, segment: Segment, state: State) -> SegmentTask:
+    return SegmentTask(
+        input=os.path.abspath(job.input),
+        input_size=os.path.getsize(job.input),
+        container=container,
+        settings=job.settings,
+        segment=segment,
+        path=state.path_of(segment),
+    )
+
+
+def _complete(
+    job: Job,
+    tasks: Sequence[SegmentTask],
+    stored: dict[Segment, Summary],
+    workers: int,
     executor: Executor | None,
-) -> list[dict[str, Any]]:
+) -> list[Summary]:
     """Every segment's summary, in order, once the missing ones are made."""
-    name = os.path.abspath(conversion.source.name)
-    tasks = [
-        SegmentTask(
-            name, os.path.getsize(name), conversion.layout.container, conversion.settings,
-            segment, state.path_of(segment),
-        )
-        for segment, summary in summaries.items()
-        if summary is None
-    ]  # fmt: skip
-    done = {
-        segment: _checked(segment, summary) for segment, summary in summaries.items() if summary
-    }
-    total = sum(segment.frames for segment in summaries)
+    done = {segment: _checked(segment, summary) for segment, summary in stored.items()}
+    total = sum(task.segment.frames for task in tasks)
+    settings = job.settings.for_workers()
+    missing = [replace(task, settings=settings) for task in tasks if task.segment not in done]
 
-    def tell(under_way: int = 0, _: int | None = None) -> None:
-        if progress:
-            progress(sum(segment.frames for segment in done) + under_way, total)
-
-    def encode_here(task: SegmentTask) -> None:
-        encode_segment(task, tell)
+    def tell(under_way: int = 0, expected: int | None = None) -> None:
+        if job.progress:
+            finished = sum(segment.frames for segment in done)
+            job.progress(min(finished + under_way, total), total)
 
     tell()
-    function = encode_here if jobs == 1 and executor is None else encode_segment
-    with contextlib.closing(run_all(function, tasks, jobs, executor)) as outcomes:
+    is_here = workers == 1 and executor is None
+    function = partial(encode_segment, progress=tell) if is_here else encode_segment
+    with contextlib.closing(run_all(function, missing, workers, executor, job.cancel)) as outcomes:
         for task, outcome in outcomes:
             if isinstance(outcome, Error):
                 raise outcome
@@ -136,16 +165,16 @@ def _process(
                 raise Error(f"a worker finished {task.path}, but it isn't whole here")
             done[task.segment] = _checked(task.segment, summary)
             tell()
-    return [done[segment] for segment in summaries]
+    return [done[task.segment] for task in tasks]
 
 
-def _checked(segment: Segment, summary: dict[str, Any]) -> dict[str, Any]:
+def _checked(segment: Segment, summary: Summary) -> Summary:
     if summary["times_digest"] != segment.times_digest and not summary["damage"]:
         raise CannotCutError("decoding from its keyframes doesn't give the frames that it lists")
     return summary
 
 
-def _merge(summary: dict[str, Any], tally: Tally, findings: Findings) -> None:
+def _merge(summary: Summary, tally: Tally, findings: Findings) -> None:
     for key, value in summary["tally"].items():
         setattr(tally, key, value if isinstance(value, str) else getattr(tally, key) + value)
     findings.lose(*summary["losses"])

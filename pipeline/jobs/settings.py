@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, TypeAlias, TypedDict
+from typing import TypeAlias, TypedDict
 
 from ..devices.backend import MEMORY_KINDS
 from ..errors import UsageError, unknown
+from ..filters.ffmpeg_filter import FFmpegFilter
 from ..filters.parser import Chain, parse_chain
 from ..filters.sizes import parse_size
+from ..graph.wiring import wire
 from ..media.reading.hwaccel import check_hwaccel
 from ..media.reading.source import RawVideo
 from ..media.writing.wishes import Wishes
 from ..picture.arrays import plain_picture
-from ..plan.merging import check_input_count
 from ..plan.operation import Operation
 
 PathName: TypeAlias = str | os.PathLike[str]
@@ -43,7 +44,7 @@ class Options(TypedDict, total=False):
     raw_format: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     operations: tuple[Operation, ...]
     wishes: Wishes
@@ -61,27 +62,44 @@ class Settings:
 
     @classmethod
     def of(cls, chain: Chain, options: Options) -> "Settings":
-        for name in options.keys() - Options.__annotations__.keys():
-            raise unknown("option", name, Options.__annotations__)
-        get = dict[str, Any](options).get
+        if strangers := options.keys() - Options.__annotations__.keys():
+            raise unknown("option", min(strangers), Options.__annotations__)
         wishes = Wishes(
-            codec=get("codec"),
-            crf=get("crf"),
-            preset=get("preset"),
-            bitrate=get("bitrate"),
-            options=dict(get("encoder_options", {})),
+            codec=options.get("codec"),
+            crf=options.get("crf"),
+            preset=options.get("preset"),
+            bitrate=options.get("bitrate"),
+            options=dict(options.get("encoder_options", {})),
         )
         return cls(
-            parse_chain(chain), wishes, get("format"), str(get("device", "auto")),
-            get("memory", "auto"), get("hwaccel", "auto"), get("tag_only", False),
-            get("strict", False), get("overwrite", False), get("resume", False),
-            get("segment_seconds", 10.0), tuple(map(os.fspath, get("further_inputs", ()))),
-            _raw_video(options),
-        )  # fmt: skip
+            operations=parse_chain(chain),
+            wishes=wishes,
+            format=options.get("format"),
+            device=str(options.get("device", "auto")),
+            memory=options.get("memory", "auto"),
+            hwaccel=options.get("hwaccel", "auto"),
+            tag_only=options.get("tag_only", False),
+            strict=options.get("strict", False),
+            overwrite=options.get("overwrite", False),
+            resume=options.get("resume", False),
+            segment_seconds=options.get("segment_seconds", 10.0),
+            further_inputs=tuple(os.fspath(name) for name in options.get("further_inputs", ())),
+            raw=_raw_video(options),
+        )
+
+    @property
+    def needs_a_backend(self) -> bool:
+        """A chain of FFmpeg's filters alone opens one only if a frame has to be converted."""
+        only_ffmpeg = all(isinstance(operation, FFmpegFilter) for operation in self.operations)
+        return not (self.tag_only or (self.operations and only_ffmpeg))
+
+    def for_workers(self) -> "Settings":
+        """They may work in another folder."""
+        return replace(self, further_inputs=tuple(map(os.path.abspath, self.further_inputs)))
 
     def __post_init__(self) -> None:
         check_hwaccel(self.hwaccel)
-        check_input_count(self.operations, 1 + len(self.further_inputs))
+        wire(self.operations).check_input_count(1 + len(self.further_inputs))
         if self.memory not in MEMORY_KINDS:
             raise unknown("kind of memory", self.memory, MEMORY_KINDS)
         if self.tag_only and self.wishes != Wishes():

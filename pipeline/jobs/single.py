@@ -1,40 +1,24 @@
-"""One file: in segments where that is asked for and possible, else whole."""
+"""`transcode`: one file, in segments where that is asked for and possible, else whole."""
 
 import os
+import threading
+import time
 from concurrent.futures import Executor
 from typing import Unpack
 
+from ..devices.choice import start_loading
 from ..filters.parser import Chain
 from ..findings import Findings
-from .report import Report
-from .run import Progress, transcode_whole
+from ..media.pipes import label_of
+from ..media.writing.containers import container_for
+from .destination import output_file, writing
+from .inputs import Inputs
+from .job import Job
+from .job_plan import plan_job
+from .report import Finished, Progress, Report, make_report
+from .retag import copy_packets, plan_retagging
+from .run import JobRun
 from .settings import Options, PathName, Settings
-
-
-def transcode_file(
-    name: str,
-    destination: str,
-    settings: Settings,
-    progress: Progress | None = None,
-    jobs: int = 1,
-    executor: Executor | None = None,
-    silent: bool = False,
-) -> Report:
-    findings = Findings(settings.strict, silent)
-    if settings.resume or jobs != 1 or executor:
-        # Imported here, as a plain job shouldn't pay for them at start-up.
-        from .cuts import CannotCutError
-        from .segmented import transcode_in_segments
-        from .workers import check_jobs
-
-        check_jobs(jobs)
-        try:
-            return transcode_in_segments(
-                name, destination, settings, findings, progress, jobs, executor
-            )
-        except CannotCutError as reason:
-            findings.note(f"the input runs as one piece, and can't be resumed: {reason}")
-    return transcode_whole(name, destination, settings, progress, findings)
 
 
 def transcode(
@@ -45,13 +29,54 @@ def transcode(
     progress: Progress | None = None,
     jobs: int = 1,
     executor: Executor | None = None,
+    cancel: threading.Event | None = None,
     **options: Unpack[Options],
 ) -> Report:
     """Writes `src` to `dst` with the chain applied to its picture, and everything else kept.
 
     `dst` appears only when it is complete. Losses and damage are in the report; failures raise
-    `vidkernel.Error`. `progress` gets the frames done and expected. With `resume`, more than one
-    of `jobs`, or an `executor`, the video is processed in segments.
+    `vidkernel.Error`, as does setting `cancel`. `progress` gets the frames done and expected. With
+    `resume`, more than one of `jobs`, or an `executor`, the video is processed in segments.
     """
-    settings = Settings.of(chain, options)
-    return transcode_file(os.fspath(src), os.fspath(dst), settings, progress, jobs, executor)
+    settings, name = Settings.of(chain, options), os.fspath(src)
+    job = Job(
+        input=name,
+        output=os.fspath(dst),
+        settings=settings,
+        findings=Findings(file=label_of(name), strict=settings.strict),
+        progress=progress,
+        cancel=cancel,
+    )
+    return do_job(job, jobs, executor)
+
+
+def do_job(job: Job, workers: int = 1, executor: Executor | None = None) -> Report:
+    started, finished = time.perf_counter(), None
+    if job.settings.resume or workers != 1 or executor:
+        # Imported here, as a plain job shouldn't pay for them at start-up.
+        from .cuts import CannotCutError
+        from .segmented import in_segments
+
+        try:
+            finished = in_segments(job, workers, executor)
+        except CannotCutError as reason:
+            job.findings.note(f"the input runs as one piece, and can't be resumed: {reason}")
+    finished = finished or _whole(job)
+    return make_report(finished, job.findings, job.output, time.perf_counter() - started)
+
+
+def _whole(job: Job) -> Finished:
+    settings = job.settings
+    container = container_for(job.output, settings.format)
+    if settings.needs_a_backend:
+        start_loading(settings.device)
+    with (
+        output_file(job.output, [job.input, *settings.further_inputs], settings.overwrite) as name,
+        Inputs(job.input, settings, job.findings, cancel=job.cancel) as inputs,
+    ):
+        plan = (plan_retagging if settings.tag_only else plan_job)(inputs, container)
+        sink = writing(name, job.output, plan.layout, inputs.cancellation)
+        if settings.tag_only:
+            with sink as writer:
+                return Finished(plan, copy_packets(plan.layout, writer, job.progress))
+        return Finished(plan, JobRun(inputs, plan).into(sink, job.progress))

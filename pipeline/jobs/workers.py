@@ -13,10 +13,13 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from typing import Any, TypeAlias, TypeVar
 
-from ..errors import Error, UsageError
+from ..cancellation import Cancellation
+from ..errors import CancelledError, Error, UsageError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+TaskFunction: TypeAlias = Callable[[Task, threading.Event | None], Result]
+"""Takes a task, and an event that cancels it."""
 Outcomes: TypeAlias = Generator[tuple[Task, Result | Error], None, None]
 
 _CLEAN_UP_SECONDS = 10
@@ -30,29 +33,57 @@ def check_jobs(jobs: int) -> None:
 
 
 def run_all(
-    function: Callable[[Task], Result], tasks: Sequence[Task], jobs: int, executor: Executor | None
+    function: TaskFunction[Task, Result],
+    tasks: Sequence[Task],
+    jobs: int,
+    executor: Executor | None,
+    cancel: threading.Event | None = None,
 ) -> Outcomes[Task, Result]:
     """Each task with its result or its error, as they finish. Closing it stops the rest."""
+    cancellation = Cancellation(cancel)
     if executor:
-        futures = {executor.submit(function, task): task for task in tasks}
-        try:
-            while futures:
-                with contextlib.suppress(TimeoutError):
-                    for future in concurrent.futures.as_completed(futures, _POLL_SECONDS):
-                        yield futures.pop(future), _outcome(future.result)
-        finally:
-            for future in futures:
-                future.cancel()
+        yield from _run_on(executor, function, tasks, cancellation)
     elif jobs == 1 or len(tasks) < 2:
         for task in tasks:
-            yield task, _outcome(function, task)
+            outcome = _outcome(function, task, cancel)
+            if isinstance(outcome, CancelledError):
+                raise outcome
+            yield task, outcome
     else:
         waiting = deque(tasks)
         while waiting:
             # A crash takes the whole pool down, so what was running is tried again, alone.
-            for suspect in (yield from _run_locally(function, waiting, min(jobs, len(waiting)))):
-                if (yield from _run_locally(function, deque([suspect]), 1)):
+            suspects = yield from _run_locally(
+                function, waiting, min(jobs, len(waiting)), cancellation
+            )
+            for suspect in suspects:
+                if (yield from _run_locally(function, deque([suspect]), 1, cancellation)):
                     yield suspect, Error("the worker process crashed")
+
+
+def _run_on(
+    executor: Executor,
+    function: TaskFunction[Task, Result],
+    tasks: Sequence[Task],
+    cancellation: Cancellation,
+) -> Outcomes[Task, Result]:
+    # An event reaches only this process's threads. Elsewhere, a task that has begun runs to its
+    # end.
+    stop = (
+        threading.Event() if isinstance(executor, concurrent.futures.ThreadPoolExecutor) else None
+    )
+    futures = {executor.submit(function, task, stop): task for task in tasks}
+    try:
+        while futures:
+            cancellation.check()
+            with contextlib.suppress(TimeoutError):
+                for future in concurrent.futures.as_completed(futures, _POLL_SECONDS):
+                    yield futures.pop(future), _outcome(future.result)
+    finally:
+        begun = [future for future in futures if not future.cancel()]
+        if stop:
+            stop.set()
+            concurrent.futures.wait(begun)
 
 
 @contextlib.contextmanager
@@ -80,7 +111,10 @@ def _outcome(function: Callable[..., Result], *arguments: object) -> Result | Er
 
 
 def _run_locally(
-    function: Callable[[Task], Result], waiting: deque[Task], jobs: int
+    function: TaskFunction[Task, Result],
+    waiting: deque[Task],
+    jobs: int,
+    cancellation: Cancellation,
 ) -> Generator[tuple[Task, Result | Error], None, list[Task]]:
     """Returns the tasks that were running if the pool broke."""
     import multiprocessing
@@ -92,6 +126,7 @@ def _run_locally(
     pool = concurrent.futures.ProcessPoolExecutor(jobs, context, _start_worker, setup)
     with lifeline, pool, our_end, contextlib.suppress(BrokenExecutor):
         while waiting or running:
+            cancellation.check()
             while waiting and len(running) < jobs:
                 running[pool.submit(_work, function, waiting[0])] = waiting[0]
                 waiting.popleft()
@@ -104,9 +139,9 @@ def _run_locally(
     return list(running.values())
 
 
-def _work(function: Callable[[Task], Result], task: Task) -> Result:
+def _work(function: TaskFunction[Task, Result], task: Task) -> Result:
     with _busy:
-        return function(task)
+        return function(task, None)  # a worker is stopped by a signal
 
 
 def _start_worker(lifeline: Any, counter: Any) -> None:

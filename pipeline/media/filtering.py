@@ -11,7 +11,7 @@ from av import VideoFrame
 from av.filter.context import FilterContext
 
 from ..picture.description import SITINGS, UNSPECIFIED, Picture, Stream
-from .av_frames import picture_of
+from .av_frames import new_frame, picture_of
 from .ffmpeg_log import log
 from .quirks import fraction
 
@@ -26,26 +26,36 @@ def filter_graph(frame: VideoFrame, *filters: tuple[str, str]) -> av.filter.Grap
     graph = av.filter.Graph()
     graph.threads = 1
     nodes = [graph.add(name, arguments) for name, arguments in filters]
-    graph.link_nodes(buffer_for(graph, frame), *nodes, graph.add("buffersink")).configure()
+    graph.link_nodes(buffer_like(graph, frame), *nodes, graph.add("buffersink")).configure()
     return graph
 
 
-def buffer_for(
-    graph: av.filter.Graph, frame: VideoFrame, stream: Stream | None = None
-) -> FilterContext:
-    options = {
-        "video_size": f"{frame.width}x{frame.height}",
-        "pix_fmt": frame.format.name,
-        "time_base": str(stream.clock.tick if stream else fraction(frame.time_base, 1)),
-        "range": str(frame.color_range),
-        "colorspace": str(
+def buffer_for(graph: av.filter.Graph, stream: Stream) -> FilterContext:
+    picture, clock = stream
+    return _buffer(
+        graph,
+        new_frame(picture),
+        time_base=clock.tick,
+        frame_rate=clock.rate,
+        pixel_aspect=picture.aspect,
+    )
+
+
+def buffer_like(graph: av.filter.Graph, frame: VideoFrame) -> FilterContext:
+    return _buffer(graph, frame, time_base=fraction(frame.time_base, 1))
+
+
+def _buffer(graph: av.filter.Graph, frame: VideoFrame, **ratios: Fraction) -> FilterContext:
+    return graph.add(
+        "buffer",
+        video_size=f"{frame.width}x{frame.height}",
+        pix_fmt=frame.format.name,
+        range=str(frame.color_range),
+        colorspace=str(
             frame.colorspace if frame.colorspace in _CONVERTIBLE_MATRICES else UNSPECIFIED
         ),
-    }
-    if stream:
-        options["frame_rate"] = str(stream.clock.rate)
-        options["pixel_aspect"] = str(stream.picture.aspect)
-    return graph.add("buffer", **options)
+        **{name: str(ratio) for name, ratio in ratios.items()},
+    )
 
 
 def describe_frame(frame: VideoFrame) -> Picture:

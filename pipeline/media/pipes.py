@@ -1,8 +1,20 @@
-"""Pipes as inputs and outputs."""
+"""Pipes as inputs and outputs. FFmpeg would wait on one for ever, so it gets a file object whose
+waits can be cancelled."""
 
-import io
+import contextlib
 import os
+import queue
+import select
 import stat
+import sys
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Self, TypeVar
+
+from ..cancellation import POLL_SECONDS, Cancellation
+
+Result = TypeVar("Result")
 
 PIPE = "-"
 _WINDOWS_PIPE_FOLDERS = ("\\\\.\\pipe\\", "\\\\?\\pipe\\")
@@ -18,8 +30,97 @@ def is_pipe(name: str) -> bool:
         return False
 
 
-class FileOrPipe(io.FileIO):
-    """Windows lets a seek on a pipe succeed without moving, so FFmpeg must be told not to try."""
+def label_of(name: str) -> str:
+    return "standard input" if name == PIPE else name
 
-    def seekable(self) -> bool:
-        return not stat.S_ISFIFO(os.fstat(self.fileno()).st_mode) and super().seekable()
+
+class Pipe:
+    """It has no `seek`, because Windows lets a seek on a pipe succeed without moving."""
+
+    def __init__(self, descriptor: int, cancellation: Cancellation) -> None:
+        self._descriptor, self._cancellation = descriptor, cancellation
+        self._helper = _Helper(cancellation)
+        self._is_closed = False
+
+    @classmethod
+    def from_name(cls, name: str, cancellation: Cancellation) -> Self:
+        """For reading. Opening a named pipe waits for its writer."""
+        if name == PIPE:
+            return cls(os.dup(0), cancellation)
+        with contextlib.closing(_Helper(cancellation)) as helper:
+            flags = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+            return cls(helper.call(partial(os.open, name, flags)), cancellation)
+
+    def read(self, size: int) -> bytes:
+        if sys.platform == "win32":  # which can't poll a pipe
+            return self._helper.call(partial(os.read, self._descriptor, size))
+        poll = select.poll()
+        poll.register(self._descriptor, select.POLLIN)
+        while True:
+            self._cancellation.check()
+            if poll.poll(POLL_SECONDS * 1000):
+                return os.read(self._descriptor, size)
+
+    def write(self, content: bytes) -> int:
+        """Polling would promise room for only a few kilobytes at a time."""
+        if not self._is_closed:
+            self._helper.call(partial(self._write_all, content))
+        return len(content)
+
+    def close(self) -> None:
+        """Whatever FFmpeg writes after this goes nowhere."""
+        if not self._is_closed:
+            self._is_closed = True
+            self._helper.close(last=partial(os.close, self._descriptor))
+
+    def _write_all(self, content: bytes) -> None:
+        rest = memoryview(content)
+        while rest:
+            rest = rest[os.write(self._descriptor, rest) :]
+
+
+class _Helper:
+    """Makes calls that may never return on a thread that can be left behind. It holds nothing but
+    a descriptor and bytes of its own."""
+
+    def __init__(self, cancellation: Cancellation) -> None:
+        self._cancellation = cancellation
+        self._calls: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._has_started = self._is_busy = False
+
+    def call(self, function: Callable[[], Result]) -> Result:
+        if not self._has_started:
+            self._has_started = True
+            threading.Thread(target=self._serve, name="vidkernel-pipe", daemon=True).start()
+        outcome: queue.SimpleQueue[Result | OSError] = queue.SimpleQueue()
+
+        def attempt() -> None:
+            try:
+                outcome.put(function())
+            except OSError as error:
+                outcome.put(error)
+
+        self._cancellation.check()
+        self._is_busy = True
+        self._calls.put(attempt)
+        while True:
+            with contextlib.suppress(queue.Empty):
+                result = outcome.get(timeout=POLL_SECONDS)
+                break
+            self._cancellation.check()
+        self._is_busy = False
+        if isinstance(result, OSError):
+            raise result
+        return result
+
+    def close(self, last: Callable[[], None] = lambda: None) -> None:
+        """`last` is called once no other call is under way."""
+        if self._is_busy:
+            self._calls.put(last)
+        else:
+            last()
+        self._calls.put(None)
+
+    def _serve(self) -> None:
+        for function in iter(self._calls.get, None):
+            function()

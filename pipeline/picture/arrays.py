@@ -1,7 +1,7 @@
 """NumPy arrays as pictures: one HxW or HxWxC array, or a sequence of planes."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,9 +29,14 @@ def plain_picture(width: int, height: int, format_name: str) -> Picture:
     return Picture(width=width, height=height, format=form, full_range=form.is_full_range)
 
 
-def picture_of_arrays(arrays: Sequence[Array], format_name: str | None) -> Picture:
+def planes_in(frame: object) -> Sequence[Array]:
+    arrays = frame if isinstance(frame, list | tuple) else [frame]
     if not arrays or not all(isinstance(a, np.ndarray) and a.ndim in (2, 3) for a in arrays):
         raise UsageError("a frame is an av.VideoFrame, an HxW or HxWxC array, or a list of planes")
+    return cast(Sequence[Array], arrays)
+
+
+def picture_of_arrays(arrays: Sequence[Array], format_name: str | None) -> Picture:
     height, width = arrays[0].shape[:2]
     guesses = (_PACKED if len(arrays) == 1 else _PLANAR).get(arrays[0].dtype.name, ())
     for form in [pixel_format(format_name)] if format_name else map(FORMATS.__getitem__, guesses):

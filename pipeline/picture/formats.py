@@ -105,16 +105,17 @@ class PixelFormat:
             planes.append(Plane(*size, len(components), self.sample_bytes))
         return tuple(planes)
 
-    def losses_in(self, other: "PixelFormat") -> list[str]:
+    def losses_in(self, other: "PixelFormat", counts_colour_space: bool = True) -> list[str]:
         """What a picture in this format loses by becoming the other."""
         pairs = zip(other.subsampling, self.subsampling, strict=True)
         is_coarser = any(new > old for new, old in pairs)
+        changes_space = counts_colour_space and self.is_rgb != other.is_rgb
         lost = {
             "the alpha channel is dropped": self.has_alpha and not other.has_alpha,
             f"the depth falls from {self.depth} to {other.depth} bits": other.depth < self.depth,
             "the colour is dropped": self.has_colour and not other.has_colour,
             "the chroma loses resolution": self.has_colour and is_coarser,
-            "the colours are converted": self.has_colour and self.is_rgb != other.is_rgb,
+            "the colours are converted": self.has_colour and changes_space,
         }
         return [what for what, is_lost in lost.items() if is_lost]
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from ..picture.description import Picture
-from .operation import Operation
+from .operation import DeviceOperation
 from .planner import Canvas
 
 
 @dataclass(frozen=True)
-class Extend(Operation):
+class Extend(DeviceOperation):
     """Repeats the right and bottom edges up to a size that an encoder accepts."""
 
     width: int
@@ -19,16 +19,19 @@ class Extend(Operation):
 
 
 @dataclass(frozen=True)
-class Fit(Operation):
+class Fit(DeviceOperation):
     """Makes a frame match an earlier one: converted, scaled to fit inside it, and centred."""
 
     earlier: Picture
+    loss: str | None = None  # what to say if its size has to change
 
     def apply(self, canvas: Canvas) -> None:
         now = canvas.picture
         earlier = self.earlier if now.format.unpacks_to else self.earlier.unpacked()
         canvas.convert(earlier.format, like=earlier)
         if (now.width, now.height) != (earlier.width, earlier.height):
+            if self.loss:
+                canvas.steps.losses.append(self.loss)
             factor = min(earlier.width / now.width, earlier.height / now.height)
             across, down = earlier.format.subsampling
             width = min(max(round(now.width * factor / across), 1) * across, earlier.width)
@@ -41,11 +44,13 @@ class Fit(Operation):
 
 
 @dataclass(frozen=True)
-class OnFurtherInput(Operation):
-    """Applies an operation to the second or a later input of a kernel."""
-
-    number: int
-    operation: Operation
+class Restore(DeviceOperation):
+    """Undoes a change of format that FFmpeg made unasked, such as to RGB for `curves`."""
 
     def apply(self, canvas: Canvas) -> None:
-        self.operation.apply(canvas.further_inputs[self.number])
+        now = canvas.picture
+        earlier = now.slipped_from
+        if earlier and earlier.format.can_compute:
+            gained_alpha = now.format.has_alpha and not earlier.format.has_alpha
+            if not gained_alpha:  # as after `chromakey`, whose whole result that is
+                canvas.convert(earlier.format, like=earlier)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..errors import Error, UsageError
+from ..errors import Error
 from ..picture.description import FULL_RANGE, LIMITED_RANGE, Picture
-from .operation import Operation, Orient, Reorientation
+from .operation import DeviceOperation, Orient, Reorientation
 from .planner import CannotComputeError, Canvas, Steps
 from .steps import Recipe
 
@@ -16,26 +16,21 @@ class Plan(NamedTuple):
     output: Picture
     recipe: Recipe
     losses: tuple[str, ...]
+    revisions: tuple[str, ...]  # results that an earlier release got wrong, for resume state
+    changes_nothing: bool  # so the recipe only copies
 
 
-def make_plan(operations: Sequence[Operation], *inputs: Picture) -> Plan:
+def make_plan(operations: Sequence[DeviceOperation], *inputs: Picture) -> Plan:
     """The plan's inputs are those given, unless a format had to be unpacked for it."""
-    check_input_count(operations, len(inputs))
     try:
         return _plan(operations, inputs)
     except CannotComputeError:
         return _plan(operations, tuple(picture.unpacked() for picture in inputs))
 
 
-def check_input_count(operations: Sequence[Operation], given: int) -> None:
-    needed = max((operation.input_count for operation in operations), default=1)
-    if given != needed:
-        raise UsageError(f"the chain takes {needed} input(s), and got {given}")
-
-
-def merged(operations: Sequence[Operation]) -> list[Operation]:
+def merged(operations: Sequence[DeviceOperation]) -> list[DeviceOperation]:
     """The chain with each run of flips and turns made into one, so that opposites cancel."""
-    result: list[Operation] = []
+    result: list[DeviceOperation] = []
     for operation in operations:
         previous = result[-1] if result else None
         if isinstance(operation, Reorientation) and isinstance(previous, Reorientation):
@@ -45,7 +40,7 @@ def merged(operations: Sequence[Operation]) -> list[Operation]:
     return result
 
 
-def _plan(operations: Sequence[Operation], inputs: tuple[Picture, ...]) -> Plan:
+def _plan(operations: Sequence[DeviceOperation], inputs: tuple[Picture, ...]) -> Plan:
     steps = Steps()
     canvas, *others = (Canvas(picture, steps) for picture in inputs)
     canvas.further_inputs = others
@@ -56,16 +51,23 @@ def _plan(operations: Sequence[Operation], inputs: tuple[Picture, ...]) -> Plan:
         except CannotComputeError:
             raise
         except Error as error:
-            raise type(error)(f"{type(operation).__name__.lower()}: {error}") from None
-    results = tuple(
-        steps.gather(steps.views_of(plane), copy=plane < borrowed) for plane in canvas.planes()
-    )
+            raise type(error)(f"{operation.name}: {error}") from None
+    planes = canvas.planes()
+    is_untouched = planes == list(range(borrowed))
+    results = tuple(steps.gather(steps.views_of(plane), copy=plane < borrowed) for plane in planes)
     losses = tuple(dict.fromkeys(steps.losses))
     recipe = Recipe(
         planes=tuple(steps.planes), input_count=borrowed, steps=tuple(steps.steps), results=results
     )
     output = replace(canvas.picture, range_tag=_range_tag(inputs[0], canvas.picture))
-    return Plan(inputs=inputs, output=output, recipe=recipe, losses=losses)
+    return Plan(
+        inputs=inputs,
+        output=output,
+        recipe=recipe,
+        losses=losses,
+        revisions=tuple(steps.revisions),
+        changes_nothing=is_untouched and output == inputs[0],
+    )
 
 
 def _range_tag(before: Picture, after: Picture) -> int:

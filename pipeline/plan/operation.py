@@ -7,8 +7,23 @@ from ..picture.orientation import UPRIGHT, Orientation
 from .planner import Canvas
 
 
-class Operation(ABC):
-    """One link of a chain."""
+class Operation:
+    """One link of a chain, as a frozen and picklable value."""
+
+    @property
+    def name(self) -> str:
+        """For messages and reports."""
+        return type(self).__name__.lower()
+
+    @property
+    def fingerprint(self) -> str:
+        """Resume state holds a digest of this, so it must change when the result does, and only
+        then. Renaming a released class or its fields would change it."""
+        return repr(self)
+
+
+class DeviceOperation(Operation, ABC):
+    """One frame for one, planned together with its neighbours."""
 
     @abstractmethod
     def apply(self, canvas: Canvas) -> None: ...
@@ -17,8 +32,13 @@ class Operation(ABC):
     def input_count(self) -> int:
         return 1
 
+    @property
+    def reads_index(self) -> bool:
+        """Whether the result depends on the frame's number."""
+        return False
 
-class Reorientation(Operation):
+
+class Reorientation(DeviceOperation):
     """A flip or a turn."""
 
     @abstractmethod
@@ -31,6 +51,10 @@ class Reorientation(Operation):
 @dataclass(frozen=True)
 class Orient(Reorientation):
     value: Orientation = UPRIGHT
+
+    @property
+    def name(self) -> str:
+        return "null"
 
     def orientation(self) -> Orientation:
         return self.value

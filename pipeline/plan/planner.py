@@ -17,6 +17,7 @@ from .mapping import Mapping
 from .mix import MIX_BITS, Mix
 from .remap import Remap
 from .resample import Resample
+from .sample_step import SampleStep
 from .steps import Step
 from .taps import Taps
 from .user_step import Custom, CustomKernel
@@ -44,6 +45,7 @@ class Steps:
         self.planes: list[Plane] = []
         self.steps: list[Step] = []
         self.losses: list[str] = []
+        self.revisions: list[str] = []
 
     def new_plane(self, plane: Plane) -> int:
         self.planes.append(plane)
@@ -96,9 +98,13 @@ class Canvas:
             return
         turned = replace(before.format, subsampling=before.format.subsampling[::-1])
         self.picture = replace(
-            before, width=before.height, height=before.width, format=turned,
-            aspect=1 / before.aspect, siting=(across, down),
-        )  # fmt: skip
+            before,
+            width=before.height,
+            height=before.width,
+            format=turned,
+            aspect=1 / before.aspect,
+            siting=(across, down),
+        )
         self._mix_fields("a quarter turn")
         if turned == before.format:
             self.picture = replace(self.picture, siting=siting)
@@ -154,6 +160,25 @@ class Canvas:
         is_grey = not (before.format.has_chroma or before.format.is_rgb)
         self._recolour(after if is_grey else _subsampled(after, self.picture.format.subsampling))
         self._resample(after)
+
+    def change_samples(self, kind: type[SampleStep], names: str, *parameters: int) -> None:
+        """Runs a step on those of the named components that the picture has."""
+        self._need_samples()
+        form = self.picture.format
+        for components in form.planes:
+            chosen = [name for name in components if name in names]
+            for group in [components] if len(chosen) == len(components) else chosen:
+                source = self._settle(group)
+                target = self.steps.new_plane(self.steps.planes[source])
+                step = kind(
+                    target=target,
+                    sources=(source,),
+                    peak=form.peak,
+                    shift=form.shift,
+                    parameters=parameters,
+                )
+                self.steps.steps.append(step)
+                self._show(group, target)
 
     def run(
         self, kernel: CustomKernel, size: tuple[int, int], sources: Callable[[int], list[int]]

@@ -8,13 +8,12 @@ from pathlib import Path
 import numpy as np
 from av import VideoFrame
 
-from ..devices.numpy_backend import NumPyBackend
 from ..filters.builtin.format import Format
-from ..graph.processor import Processor
 from ..jobs.settings import PathName
 from ..media.quirks import open_container
 from ..picture.arrays import Array
 from ..picture.description import check_size
+from ..stage import Stage
 
 
 def make_frames(
@@ -29,12 +28,12 @@ def make_frames(
     """A letter F on a gradient, with a moving bar and seeded noise. The same on every machine."""
     check_size(width, height)
     noise = np.random.RandomState(seed)  # unlike Generator's, its stream is frozen
-    processor = Processor([Format(format)], NumPyBackend())
+    stage = Stage(Format(format), "numpy")
     for index in range(count):
         rgb = _scene(width, height, index) + noise.randint(-6, 7, (height, width, 3))
         frame = VideoFrame.from_ndarray(rgb.clip(0, 255).astype(np.uint8), "rgb24")
         frame.pts, frame.duration, frame.time_base = index, 1, 1 / Fraction(rate)
-        yield processor.start([frame], index).result()
+        yield stage.process(frame)
 
 
 def make_clip(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import pyopencl as cl
 
@@ -68,7 +68,7 @@ class DeviceBackend:
                 stages_uploads=not surfaces and not device.shares_host_memory,
             )
 
-    def locate_buffer(self, buffer: Any) -> tuple[Any, int, int]:
+    def locate_buffer(self, buffer: Any) -> tuple[cl.Buffer, int, int]:
         """A caller's buffer or pyopencl array as (buffer, first byte, end)."""
         start, end = 0, getattr(buffer, "size", 0)
         if hasattr(buffer, "base_data") and buffer.flags.c_contiguous:
@@ -77,9 +77,9 @@ class DeviceBackend:
             raise UsageError("device memory must be a pyopencl buffer or contiguous array")
         if buffer.context != self.context:
             raise UsageError("the buffer belongs to another context; give the stage your queue")
-        return buffer, start, end
+        return cast(cl.Buffer, buffer), start, end
 
-    def check_events(self, events: Sequence[Any]) -> None:
+    def check_events(self, events: Sequence[cl.Event]) -> None:
         for event in events:
             if not isinstance(event, cl.Event) or event.get_info(_CONTEXT) != self.context:
                 raise UsageError("wait_for takes pyopencl events of the stage's own context")

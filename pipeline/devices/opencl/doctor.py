@@ -1,5 +1,6 @@
 """The doctor's examination: every built-in kernel, what users' kernels run on, and images."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -7,8 +8,10 @@ from typing import Literal, NamedTuple
 
 from ...errors import Error
 from ...filters.parser import parse_chain
+from ...filters.registry import built_in, built_in_names
 from ...picture.arrays import plain_picture
 from ...plan.merging import make_plan
+from ...plan.operation import DeviceOperation
 from . import proofs
 from .advice import fix_for
 from .image_checks import IMAGE_KINDS, check_image
@@ -18,15 +21,12 @@ from .recipes import proofs_for
 from .runtime import open_runtime
 from .trials import Proof
 
-# Between them, these use each kernel at 8 and at 16 bits, and each of its ways to move pixels.
-_JOBS = [
-    ("yuv420p", "vflip,format=nv12"),
+_EXAMPLE_FORMATS = ("yuv420p", "yuv420p10le")
+# Beside each filter's example, the ways to move and mix pixels that depend on the format.
+_CONVERSIONS = [
     ("nv12", "format=yuv420p"),
-    ("yuv420p", "scale=32:20"),
-    ("yuv420p10le", "scale=32:20,format=yuv420p"),
     ("yuv444p", "format=rgb24"),
-    ("gray", "kernel=sharpen"),
-    ("gray10le", "kernel=sharpen"),
+    ("yuv420p", "format=gray10le"),
 ]
 
 
@@ -65,8 +65,10 @@ def examine(device: Device, full: bool) -> Iterator[Outcome]:
 
 def _kernel_proofs(device: Device, images: bool) -> dict[str, list[Proof]]:
     by_name: dict[str, dict[str | None, Proof]] = defaultdict(dict)
-    for format_name, chain in _JOBS:
-        recipe = make_plan(parse_chain(chain), plain_picture(64, 48, format_name)).recipe
+    examples = filter(None, (built_in(name).example for name in built_in_names()))
+    for format_name, chain in [*itertools.product(_EXAMPLE_FORMATS, examples), *_CONVERSIONS]:
+        operations = [each for each in parse_chain(chain) if isinstance(each, DeviceOperation)]
+        recipe = make_plan(operations, plain_picture(64, 48, format_name)).recipe
         for proof in proofs_for(recipe, Target(open_runtime(device), recipe.planes, images)):
             by_name[proof.name][proof.subject] = proof
     return {name: list(variants.values()) for name, variants in by_name.items()}

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from ...errors import UsageError
-from ...plan.operation import Operation
+from ...plan.operation import DeviceOperation
 from ...plan.planner import Canvas
-from ..sizes import Scope, is_on
+from ..registry import BuiltIn
+from ..sizes import Scope, check_fixed, is_on
 
 
 @dataclass(frozen=True)
-class Crop(Operation):
+class Crop(DeviceOperation):
     """Keeps a rectangle, by default the middle one."""
 
     w: int | str = "iw"
@@ -19,6 +20,9 @@ class Crop(Operation):
     y: int | str = "(ih-oh)/2"
     keep_aspect: int | str = 0
     exact: int | str = 0
+
+    def __post_init__(self) -> None:
+        check_fixed(self.w, self.h, self.x, self.y)
 
     def apply(self, canvas: Canvas) -> None:
         before = canvas.picture
@@ -35,3 +39,8 @@ class Crop(Operation):
         if is_on(self.keep_aspect):
             aspect = before.aspect * Fraction(before.width * height, before.height * width)
             canvas.picture = replace(canvas.picture, aspect=aspect)
+
+
+FILTER = BuiltIn(
+    make=Crop, summary="Keeps a rectangle, by default the middle one.", example="crop=iw/2:ih/2"
+)

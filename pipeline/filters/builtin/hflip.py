@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ...picture.orientation import ORIENTATIONS, Orientation
 from ...plan.operation import Reorientation
+from ..registry import BuiltIn
 
 
 @dataclass(frozen=True)
@@ -12,3 +13,6 @@ class HFlip(Reorientation):
 
     def orientation(self) -> Orientation:
         return ORIENTATIONS["hflip"]
+
+
+FILTER = BuiltIn(make=HFlip, summary="Swaps left and right.", example="hflip")

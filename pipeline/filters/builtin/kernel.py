@@ -7,7 +7,7 @@ from importlib import resources
 
 from ...errors import UsageError, unknown
 from ...picture.formats import FORMATS
-from ...plan.operation import Operation
+from ...plan.operation import DeviceOperation
 from ...plan.planner import Canvas
 from ...plan.user_step import Argument, CustomKernel
 from ..kernel_source import (
@@ -19,11 +19,12 @@ from ..kernel_source import (
     run_per_plane,
 )
 from ..parameters import AUTOMATIC, Value, pack
+from ..registry import BuiltIn
 from ..signature import Signature, without_defaults
 
 
 @dataclass(frozen=True, init=False)
-class Kernel(Operation):
+class Kernel(DeviceOperation):
     """A kernel with named parameters, from a file or by the name of a bundled example."""
 
     kernel: CustomKernel
@@ -31,16 +32,12 @@ class Kernel(Operation):
     def __init__(
         self, file: str | os.PathLike[str], name: str | None = None, /, **parameters: Value
     ) -> None:
-        examples = {
-            entry.name.removesuffix(".cl"): entry
-            for entry in resources.files("vidkernel.kernels.examples").iterdir()
-            if entry.name.endswith(".cl")
-        }
+        examples = bundled_kernels()
         origin = os.fspath(file)
         if re.fullmatch(r"\w+", origin) and not os.path.isfile(origin):
             if origin not in examples:
                 raise unknown("kernel", origin, examples)
-            file = str(examples[origin])
+            file = examples[origin]
         self._load(read_kernel(file), origin, name, parameters)
 
     @classmethod
@@ -66,7 +63,13 @@ class Kernel(Operation):
                 arguments = _bind(signature, parameters)
             except UsageError as error:
                 raise UsageError(f"{origin}: kernel {signature.name}: {error}") from None
-            kernel = CustomKernel(without_defaults(code), signature.name, arguments, False, origin)
+            kernel = CustomKernel(
+                code=without_defaults(code),
+                name=signature.name,
+                arguments=arguments,
+                ffmpeg_contract=False,
+                origin=origin,
+            )
         object.__setattr__(self, "kernel", kernel)
 
     @property
@@ -77,6 +80,10 @@ class Kernel(Operation):
     @property
     def input_count(self) -> int:
         return 1 if self._sees_colour else image_count(self.kernel)
+
+    @property
+    def reads_index(self) -> bool:
+        return any(argument.name == "index" for argument in self.kernel.arguments)
 
     def apply(self, canvas: Canvas) -> None:
         if not self._sees_colour:
@@ -112,8 +119,27 @@ def _bind(signature: Signature, values: dict[str, Value]) -> tuple[Argument, ...
             pack(parameter, 0)  # a type that can't be set is the better complaint
             arguments.append(Argument(name, kind, b""))
     settable = [argument.name for argument in arguments if argument.value is not None]
-    for name in values.keys() - settable:
-        raise unknown("parameter", name, settable)
+    if strangers := values.keys() - settable:
+        raise unknown("parameter", min(strangers), settable)
     if missing := [argument.name for argument in arguments if argument.value == b""]:
         raise UsageError(f"parameter {missing[0]!r} has no default, so it needs a value")
     return tuple(arguments)
+
+
+def bundled_kernels() -> dict[str, str]:
+    """Each one's file, by its name."""
+    entries = resources.files("vidkernel.kernels.examples").iterdir()
+    return {
+        entry.name.removesuffix(".cl"): str(entry)
+        for entry in entries
+        if entry.name.endswith(".cl")
+    }
+
+
+FILTER = BuiltIn(
+    make=Kernel,
+    summary="Runs your OpenCL C, or a bundled kernel, with named parameters.",
+    example="kernel=sharpen",
+    for_ffmpeg=None,
+    takes_any_name=True,
+)

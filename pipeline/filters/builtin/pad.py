@@ -1,17 +1,19 @@
 """Pads, with FFmpeg's arguments and rounding."""
 
+import re
 from dataclasses import dataclass
 
-from ...errors import UsageError
+from ...errors import UsageError, unknown
 from ...picture.description import check_size
-from ...plan.operation import Operation
+from ...plan.operation import DeviceOperation
 from ...plan.planner import Canvas
 from ..expressions import evaluate
-from ..sizes import Scope, nearest
+from ..registry import BuiltIn
+from ..sizes import Scope, check_fixed, nearest
 
 
 @dataclass(frozen=True)
-class Pad(Operation):
+class Pad(DeviceOperation):
     """Puts the picture on a larger one. A position that doesn't fit, such as -1, centres it."""
 
     w: int | str = "iw"
@@ -20,6 +22,9 @@ class Pad(Operation):
     y: int | str = 0
     color: str = "black"
     aspect: str = "0"
+
+    def __post_init__(self) -> None:
+        check_fixed(self.w, self.h, self.x, self.y)
 
     def apply(self, canvas: Canvas) -> None:
         before = canvas.picture
@@ -45,3 +50,25 @@ class Pad(Operation):
         # As in FFmpeg, a last column that only partly fills a chroma sample is painted over.
         canvas.crop(0, 0, before.width // across * across or before.width, before.height)
         canvas.pad(x // across * across, y // down * down, width, height, self.color)
+
+
+def _from_text(
+    w: str = "iw",
+    h: str = "ih",
+    x: int | str = 0,
+    y: int | str = 0,
+    color: str = "black",
+    eval: str = "init",
+    aspect: str = "0",
+) -> Pad:
+    """Either `eval` comes to the same, since sizes are worked out for each new size of picture."""
+    if eval not in ("init", "frame", "0", "1"):
+        if not re.fullmatch(r"[\d.:/]+", eval):
+            raise unknown("value of eval", eval, ["init", "frame"])
+        aspect = eval  # the first release took the aspect ratio in this place
+    return Pad(w=w, h=h, x=x, y=y, color=color, aspect=aspect)
+
+
+FILTER = BuiltIn(
+    make=_from_text, summary="Puts the picture on a larger one.", example="pad=iw+8:ih+8:-1:-1"
+)

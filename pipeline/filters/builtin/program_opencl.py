@@ -5,15 +5,16 @@ import re
 from dataclasses import dataclass
 
 from ...errors import UsageError
-from ...plan.operation import Operation
+from ...plan.operation import DeviceOperation
 from ...plan.planner import Canvas
 from ...plan.user_step import CustomKernel
 from ..kernel_source import for_ffmpeg, image_count, read_kernel, run_per_plane
+from ..registry import BuiltIn
 from ..sizes import parse_size
 
 
 @dataclass(frozen=True, init=False)
-class ProgramOpenCL(Operation):
+class ProgramOpenCL(DeviceOperation):
     """A kernel written for FFmpeg's filter of this name, from a file of OpenCL C or SPIR-V."""
 
     kernel: CustomKernel
@@ -36,5 +37,20 @@ class ProgramOpenCL(Operation):
     def input_count(self) -> int:
         return image_count(self.kernel)
 
+    @property
+    def name(self) -> str:
+        return "program_opencl"
+
+    @property
+    def reads_index(self) -> bool:
+        return True
+
     def apply(self, canvas: Canvas) -> None:
         run_per_plane(self.kernel, canvas, self.size)
+
+
+FILTER = BuiltIn(
+    make=ProgramOpenCL,
+    summary="Runs a kernel that was written for FFmpeg's filter of this name.",
+    for_ffmpeg=None,
+)

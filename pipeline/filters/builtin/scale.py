@@ -5,22 +5,27 @@ from dataclasses import dataclass
 
 from ...errors import unknown
 from ...picture.description import check_size
-from ...plan.operation import Operation
+from ...plan.operation import DeviceOperation
 from ...plan.planner import Canvas
 from ..expressions import evaluate
-from ..sizes import Scope, nearest, parse_size
+from ..registry import BuiltIn
+from ..sizes import Scope, check_fixed, nearest, parse_size
 
 _METHODS = {
-    "nearest": "nearest", "neighbor": "nearest", "bilinear": "bilinear",
-    "fast_bilinear": "bilinear", "bicubic": "bicubic", "lanczos": "lanczos",
-}  # fmt: skip
+    "nearest": "nearest",
+    "neighbor": "nearest",
+    "bilinear": "bilinear",
+    "fast_bilinear": "bilinear",
+    "bicubic": "bicubic",
+    "lanczos": "lanczos",
+}
 # These ask swscale for the care that our scaler always takes.
 _ACCURACY_FLAGS = {"accurate_rnd", "bitexact", "full_chroma_int", "full_chroma_inp"}
 _FITTINGS = {"disable": None, "0": None, "decrease": min, "1": min, "increase": max, "2": max}
 
 
 @dataclass(frozen=True)
-class Scale(Operation):
+class Scale(DeviceOperation):
     """Resizes. A side of -1 keeps the proportions, and -2 also makes that side even."""
 
     w: int | str = "iw"
@@ -32,6 +37,8 @@ class Scale(Operation):
 
     def __post_init__(self) -> None:
         self._method()
+        if self.h is not None:
+            check_fixed(self.w, self.h)
         if str(self.force_original_aspect_ratio) not in _FITTINGS:
             raise unknown("way to fit", str(self.force_original_aspect_ratio), _FITTINGS)
 
@@ -65,3 +72,6 @@ class Scale(Operation):
             )
         check_size(width, height)
         canvas.resize(width, height, self._method())
+
+
+FILTER = BuiltIn(make=Scale, summary="Resizes.", example="scale=32:20")

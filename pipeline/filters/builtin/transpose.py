@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from ...errors import unknown
 from ...picture.orientation import ORIENTATIONS, Orientation
 from ...plan.operation import Reorientation
+from ..registry import BuiltIn
 
 _DIRECTIONS = {
-    "cclock_flip": "transpose=0", "clock": "rotate=90", "cclock": "rotate=270",
+    "cclock_flip": "transpose=0",
+    "clock": "rotate=90",
+    "cclock": "rotate=270",
     "clock_flip": "transpose=3",
-}  # fmt: skip
+}
 _DIRECTIONS |= {str(number): chain for number, chain in enumerate(_DIRECTIONS.values())}
 
 
@@ -25,3 +28,8 @@ class Transpose(Reorientation):
 
     def orientation(self) -> Orientation:
         return ORIENTATIONS[_DIRECTIONS[str(self.dir)]]
+
+
+FILTER = BuiltIn(
+    make=Transpose, summary="Swaps the axes, with or without a mirror.", example="transpose=clock"
+)

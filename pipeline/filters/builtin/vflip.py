@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ...picture.orientation import ORIENTATIONS, Orientation
 from ...plan.operation import Reorientation
+from ..registry import BuiltIn
 
 
 @dataclass(frozen=True)
@@ -12,3 +13,6 @@ class VFlip(Reorientation):
 
     def orientation(self) -> Orientation:
         return ORIENTATIONS["vflip"]
+
+
+FILTER = BuiltIn(make=VFlip, summary="Swaps top and bottom.", example="vflip")

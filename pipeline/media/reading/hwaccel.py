@@ -1,7 +1,7 @@
 """Decides on hardware decoding, and falls back to software with a reason."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import av
 from av.codec.hwaccel import HWAccel, hwdevices_available
@@ -23,35 +23,40 @@ def check_hwaccel(wanted: str) -> None:
         raise unknown("kind of hardware decoding", wanted, known)
 
 
+class Reading(NamedTuple):
+    source: Source
+    hwaccel: str = "none"
+    why_not: str = ""  # if hardware was asked for or at hand
+
+
 def accelerated(
     source: Source,
+    *,
     frames: int,
     wanted: str,
     gpu: NvidiaGpu | None,
     reopen: Callable[[HWAccel], Source],
-) -> tuple[Source | None, str, str | None]:
-    """The same input on a hardware decoder and that decoder's kind, or a reason for software.
+) -> Reading:
+    """The same input on a hardware decoder, or else the given one.
 
     `gpu` is the device that processes the frames, if that is NVIDIA's.
     """
     if wanted == "none" or (wanted == "auto" and gpu is None):
-        return None, "none", None
+        return Reading(source)
     kind = "cuda" if wanted == "auto" else wanted
-    obstacle = "a pipe can't be opened twice" if is_pipe(source.name) else None
-    if wanted == "auto":
-        obstacle = obstacle or _why_not_worth_it(source, frames)
-    if obstacle is None:
-        try:
-            number = gpu() if gpu and kind == "cuda" else None
-            other = reopen(HWAccel(kind, number, allow_software_fallback=True))
-        except (Error, av.FFmpegError, RuntimeError) as error:
-            obstacle = f"{kind} doesn't start ({str(error).rpartition(': ')[2]})"
-        else:
-            if other.video.codec_context.is_hwaccel and other.first_format != source.first_format:
-                return other, kind, None
-            other.close()
-            obstacle = f"{kind} can't decode this {codec_name(source.video)} video"
-    return None, "none", obstacle
+    if is_pipe(source.name):
+        return Reading(source, why_not="a pipe can't be opened twice")
+    if wanted == "auto" and (obstacle := _why_not_worth_it(source, frames)):
+        return Reading(source, why_not=obstacle)
+    try:
+        number = gpu() if gpu and kind == "cuda" else None
+        other = reopen(HWAccel(kind, number, allow_software_fallback=True))
+    except (Error, av.FFmpegError, RuntimeError) as error:
+        return Reading(source, why_not=f"{kind} doesn't start ({str(error).rpartition(': ')[2]})")
+    if other.video.codec_context.is_hwaccel and other.first_format != source.first_format:
+        return Reading(other, hwaccel=kind)
+    other.close()
+    return Reading(source, why_not=f"{kind} can't decode this {codec_name(source.video)} video")
 
 
 def _why_not_worth_it(source: Source, frames: int) -> str | None:

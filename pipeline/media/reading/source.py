@@ -1,6 +1,7 @@
 """An open input: its first frame's properties, then its frames and other tracks' packets."""
 
 import contextlib
+import io
 import itertools
 import os
 from collections import deque
@@ -15,11 +16,12 @@ from av import VideoFrame
 from av.codec.hwaccel import HWAccel
 from av.stream import Disposition
 
+from ...cancellation import Cancellation
 from ...errors import Error, UsageError
 from ...findings import Findings
-from ...picture.description import Picture, check_size
+from ...picture.description import Clock, Picture, Stream, check_size
 from ..ffmpeg_log import log, reason
-from ..pipes import PIPE, FileOrPipe, is_pipe
+from ..pipes import Pipe, is_pipe, label_of
 from ..quirks import AnyPacket, codec_name, fraction, has_captions, open_container
 from .damage import DamageWatch
 from .decoder import DECODER_LIMITS, Decoder
@@ -42,11 +44,15 @@ class RawVideo:
 
 
 class Window(NamedTuple):
-    """A stretch of the video, from a keyframe's pts up to another's. None is the file's edge."""
+    """A stretch of the video, from one pts up to another. None is the file's edge."""
 
     start: int | None = None
     end: int | None = None
     seek_to: int = 0
+    keyframe: int | None = None  # to decode from, if the start is none
+
+    def holds(self, pts: int) -> bool:
+        return (self.start is None or pts >= self.start) and (self.end is None or pts < self.end)
 
 
 def is_cover(stream: Any) -> bool:
@@ -62,11 +68,12 @@ class Source:
         findings: Findings,
         raw: RawVideo | None = None,
         hwaccel: HWAccel | None = None,
+        cancellation: Cancellation | None = None,
     ) -> None:
         self.name = name
-        self.label = "standard input" if name == PIPE else name
+        self.label = label_of(name)
         self._findings = findings
-        self._is_reading = False
+        self._cancellation = cancellation or Cancellation()
         with contextlib.ExitStack() as self._cleanup:
             self._listening = self._cleanup.enter_context(contextlib.ExitStack())
             self._listening.enter_context(log.listening(decoding=True))
@@ -104,6 +111,18 @@ class Source:
         return self.video.frames or (round(self.seconds * self.rate) if self.seconds else None)
 
     @property
+    def stream(self) -> Stream:
+        tick = fraction(self.video.time_base)
+        start = Fraction(self.container.start_time or 0, av.time_base) + self.timeline.shift
+        clock = Clock(rate=self.rate, tick=tick, origin=round(start / tick) * tick)
+        return Stream(self.properties.picture, clock)
+
+    @property
+    def is_still(self) -> bool:
+        demuxer: str = self.container.format.name
+        return demuxer == "image2" or demuxer.endswith("_pipe")
+
+    @property
     def picture_start(self) -> Fraction:
         return self.first_pts * fraction(self.video.time_base)
 
@@ -139,7 +158,8 @@ class Source:
         that are shown before the next keyframe and stored after it."""
         window = window or Window()
         if window.start is not None:
-            self._seek(window.start, window.seek_to)
+            keyframe = window.start if window.keyframe is None else window.keyframe
+            self._seek(keyframe, window.seek_to)
         for item in self.read():
             if isinstance(item, VideoFrame) and item.pts is not None:
                 if window.end is not None and item.pts >= window.end:
@@ -152,11 +172,7 @@ class Source:
         self._listening.close()
 
     def close(self) -> None:
-        # A thread that is stuck reading a pipe still uses the container, and frees it when it ends.
-        if self._is_reading:
-            self.stop_listening()
-        else:
-            self._cleanup.close()
+        self._cleanup.close()
 
     def __enter__(self) -> Self:
         return self
@@ -176,11 +192,11 @@ class Source:
         if hwaccel:
             arguments["hwaccel"] = hwaccel
         file: Any = f"file:{os.path.abspath(self.name)}"
-        # Python's files: Ctrl-C ends a read that FFmpeg would start again, and a % in an
-        # image's name isn't taken for a numbered sequence.
-        if is_pipe(self.name) or "%" in file:
-            descriptor = os.dup(0) if self.name == PIPE else os.open(self.name, os.O_RDONLY)
-            file = self._cleanup.enter_context(FileOrPipe(descriptor))
+        if is_pipe(self.name):
+            pipe = Pipe.from_name(self.name, self._cancellation)
+            file = self._cleanup.enter_context(contextlib.closing(pipe))
+        elif "%" in file:  # FFmpeg would take such an image for a numbered sequence
+            file = self._cleanup.enter_context(io.FileIO(os.open(self.name, os.O_RDONLY)))
         return open_container(
             file, "r", container_options=options, options=dict(DECODER_LIMITS), **arguments
         )
@@ -197,15 +213,13 @@ class Source:
     def _demux(self) -> Iterator[AnyPacket]:
         packets = self.container.demux()
         while True:
+            self._cancellation.check()
             with av.logging.Capture() as lines:
                 try:
-                    self._is_reading = True
                     packet = next(packets, None)
                 except (av.FFmpegError, OSError) as error:
                     self._watch.report(None, f"the rest can't be read ({reason(error, lines)})")
                     packet = None
-                finally:
-                    self._is_reading = False
             self._watch.read_log(lines)
             if packet is None:
                 self._watch.finish()

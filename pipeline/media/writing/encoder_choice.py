@@ -8,11 +8,11 @@ import av
 
 from ...errors import Error, UsageError
 from ...filters.builtin.format import Format
-from ...picture.description import Picture
+from ...picture.description import Clock, Picture, Stream
 from ...picture.formats import ceil_div
-from ...plan.adapting import Extend
+from ...plan.adapting import Extend, Restore
 from ...plan.merging import make_plan
-from ...plan.operation import Operation
+from ...plan.operation import DeviceOperation
 from ..ffmpeg_log import log, reason
 from ..quirks import codec_name, fraction
 from ..reading.source import Source
@@ -29,22 +29,25 @@ _MPEG4_FAMILY = {"mpeg4", "msmpeg4", "msmpeg4v2", "wmv1", "wmv2", "flv", "h263",
 
 class Choice(NamedTuple):
     encoding: Encoding
-    operations: tuple[Operation, ...]  # what brings the chain's output to the encoder
+    operations: tuple[DeviceOperation, ...]  # what brings the chain's output to the encoder
     losses: tuple[str, ...]
     notes: tuple[str, ...]
 
 
-def choose_encoding(
-    source: Source,
-    picture: Picture,
-    container: Container,
-    wishes: Wishes,
-    try_out: Callable[[Encoding], None],
-) -> Choice:
+class Request(NamedTuple):
+    source: Source
+    stream: Stream  # as it leaves the chain
+    container: Container
+    wishes: Wishes
+    is_on_a_device: bool  # where another packing of the samples costs nothing
+
+
+def choose_encoding(request: Request, try_out: Callable[[Encoding], None]) -> Choice:
     """The first candidate whose encoder opens and whose header can be written."""
+    container, wishes = request.container, request.wishes
     failures: dict[str, Error] = {}
-    for encoder in _candidates(source, picture, container, wishes):
-        for choice in _choices(encoder, source, picture, container, wishes):
+    for encoder in _candidates(request):
+        for choice in _choices(encoder, request):
             with log.lines() as lines:
                 try:
                     if not container.may_hold(choice.encoding.codec):
@@ -58,9 +61,9 @@ def choose_encoding(
     raise [*failures.values()][-1]
 
 
-def _candidates(
-    source: Source, picture: Picture, container: Container, wishes: Wishes
-) -> Iterator[str]:
+def _candidates(request: Request) -> Iterator[str]:
+    source, container, wishes = request.source, request.container, request.wishes
+    picture = _restored(request.stream.picture)
     if wishes.codec:
         yield encoder_named(wishes.codec)
         return
@@ -69,8 +72,8 @@ def _candidates(
     # Raw frames and still images are no codec that anyone wants to keep in a film's container.
     is_film = container.is_quicktime or container.is_matroska or container.name == "avi"
     came_from = source.container.format.name
-    is_foreign = came_from in ("yuv4mpegpipe", "rawvideo", "gif", "apng", "image2")
-    keeps = not (is_film and (is_foreign or came_from.endswith("_pipe")))
+    is_foreign = source.is_still or came_from in ("yuv4mpegpipe", "rawvideo", "gif", "apng")
+    keeps = not (is_film and is_foreign)
     names = [own] if keeps and own not in _POOR_ENCODERS else []
     for name in dict.fromkeys([*names, *container.video_encoders]):
         try:
@@ -79,11 +82,18 @@ def _candidates(
             continue
 
 
-def _choices(
-    encoder: str, source: Source, picture: Picture, container: Container, wishes: Wishes
-) -> Iterator[Choice]:
+def _restored(picture: Picture) -> Picture:
+    return make_plan([Restore()], picture).output if picture.slipped_from else picture
+
+
+def _choices(encoder: str, request: Request) -> Iterator[Choice]:
     """At the picture's size, and then at the next that its chroma and fields divide."""
-    name, form = chosen = format_for(encoder, picture, container, wishes)
+    source, (picture, clock), container, wishes, is_on_a_device = request
+    codec = av.Codec(encoder, "w")
+    # A lossless encoder gets FFmpeg's own bytes, where a conversion back would change them again.
+    restoring = [Restore()] if codec.lossy or not codec.lossless else []
+    picture = _restored(picture) if restoring else picture
+    name, form = chosen = format_for(encoder, picture, container, wishes, is_on_a_device)
     losses = format_losses(picture, chosen, encoder)
     own = codec_name(source.video)
     across, down = form.subsampling
@@ -91,7 +101,7 @@ def _choices(
     width, height = ceil_div(picture.width, across) * across, ceil_div(picture.height, down) * down
     sizes = [(picture.width, picture.height), (width, height), (max(width, 16), max(height, 16))]
     for size in dict.fromkeys(sizes):
-        operations = Format(form.name), Extend(*size)
+        operations = *restoring, Format(form.name), Extend(*size)
         growth = (
             f"{encoder} can't encode {picture.width}x{picture.height}: "
             f"the edges are repeated to {size[0]}x{size[1]}"
@@ -102,31 +112,36 @@ def _choices(
             container=container,
             picture=encoded,
             pixel_format=name,
-            rate=source.rate,
-            tick=_tick(encoder, source, container),
+            rate=clock.rate,
+            tick=_tick(encoder, source, clock, container),
             options=options_for(
                 encoder,
                 wishes,
                 picture=encoded,
-                rate=source.rate,
+                rate=clock.rate,
                 container=container,
                 source_tag=source.video.codec_context.codec_tag,
             ),
         )
         is_unasked = encoding.codec != own and not wishes.codec
         notes = (f"the {own} video is encoded as {encoding.codec}",) if is_unasked else ()
-        yield Choice(encoding, operations, losses if size == sizes[0] else (*losses, growth), notes)
+        yield Choice(
+            encoding=encoding,
+            operations=operations,
+            losses=losses if size == sizes[0] else (*losses, growth),
+            notes=notes,
+        )
 
 
-def _tick(encoder: str, source: Source, container: Container) -> Fraction:
-    own = fraction(source.video.time_base)
-    if container.name == "avi":
+def _tick(encoder: str, source: Source, clock: Clock, container: Container) -> Fraction:
+    own = clock.tick
+    if container.name == "avi" and clock == source.stream.clock:
         # AVI fills every unused tick with an empty frame, so the tick must be coarse.
         finest = fraction(source.video.guessed_rate, source.rate)
         is_own = source.container.format.name == "avi"
         own = own if is_own else 1 / (finest if finest <= 240 else source.rate)
     elif container.counts_frames:
-        return 1 / source.rate
+        return 1 / clock.rate
     if encoder in _MPEG4_FAMILY and own.denominator > 65535:
         is_coarse = own > Fraction(1, 1000)
         return 1 / (1 / own).limit_denominator(1001) if is_coarse else Fraction(1, 30000)

@@ -40,7 +40,11 @@ class _Cost(NamedTuple):
 
 
 def format_for(
-    encoder: str, picture: Picture, container: Container, wishes: Wishes
+    encoder: str,
+    picture: Picture,
+    container: Container,
+    wishes: Wishes,
+    is_on_a_device: bool = True,
 ) -> EncoderFormat:
     given = picture.format
     if encoder == "gif":
@@ -58,7 +62,8 @@ def format_for(
     if wanted.is_rgb and encoder == "libx264" and container.is_quicktime and not wishes.codec:
         wanted = FORMATS["yuv420p" if wanted.depth == 8 else "yuv420p10le"]  # what players open
     choices = [EncoderFormat(name, form) for name, form in usable.items()]
-    return min(choices, key=lambda choice: _cost(choice, wanted, picture, encoder))
+    likes_pairs = is_on_a_device and (encoder == "libx264" or is_hardware(encoder))
+    return min(choices, key=lambda choice: _cost(choice, wanted, picture, likes_pairs))
 
 
 def format_losses(picture: Picture, chosen: EncoderFormat, encoder: str) -> tuple[str, ...]:
@@ -100,11 +105,10 @@ def _stays_as_given(name: str, encoder: str) -> bool:
     return bool(form and form.depth <= deepest and not (form.is_rgb and len(form.planes) == 1))
 
 
-def _cost(choice: EncoderFormat, wanted: PixelFormat, picture: Picture, encoder: str) -> _Cost:
+def _cost(choice: EncoderFormat, wanted: PixelFormat, picture: Picture, likes_pairs: bool) -> _Cost:
     name, form = choice
     (across, down), (wanted_across, wanted_down) = form.subsampling, wanted.subsampling
     coarser_by = max(across / wanted_across, 1) * max(down / wanted_down, 1)
-    likes_pairs = encoder == "libx264" or is_hardware(encoder)
     return _Cost(
         drops_colour=wanted.has_colour and not form.has_colour,
         drops_alpha=wanted.has_alpha and not form.has_alpha,

@@ -10,7 +10,7 @@ import av.filter
 from av import VideoFrame
 
 from ..av_frames import converted
-from ..filtering import Labeller, buffer_for
+from ..filtering import Labeller, buffer_like
 from ..quirks import AnyPacket, fraction
 from .encoding import COUNTING_ENCODERS, Encoding
 
@@ -77,7 +77,7 @@ class FrameEncoder:
             graph = self._graph = av.filter.Graph()
             split, use = graph.add("split"), graph.add("paletteuse", "new=1:dither=none")
             generate = graph.add("palettegen", "stats_mode=single")
-            buffer_for(graph, frame).link_to(split)
+            buffer_like(graph, frame).link_to(split)
             split.link_to(use, 0, 0)
             split.link_to(generate, 1, 0)
             generate.link_to(use, 0, 1)

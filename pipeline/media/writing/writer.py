@@ -1,6 +1,7 @@
 """Writes an output: the main video, every other track, tags and chapters."""
 
 import contextlib
+import io
 import re
 from collections.abc import Callable, Iterable
 from fractions import Fraction
@@ -10,12 +11,14 @@ import av
 
 from ...picture.description import Picture
 from ...picture.orientation import Orientation
+from ..pipes import Pipe
 from ..quirks import AnyPacket, codec_name, fraction, open_container
 from ..reading.source import Source
 from .containers import Container
 from .encoding import KEEPS_HDR, Encoding
 from .tracks import CopiedTrack, Route, Track, add_track, carried_tags
 
+_PIPE_BUFFER_BYTES = 1 << 20  # each write to a pipe changes threads
 # These describe the old file's structure, and each muxer writes its own.
 STRUCTURAL_TAG = re.compile(
     r"major_brand|minor_version|compatible_brands|encoder|duration|software|writing_library"
@@ -56,14 +59,13 @@ class Layout(NamedTuple):
 class Writer:
     """For one thread at a time."""
 
-    def __init__(self, file: Any, layout: Layout) -> None:
+    def __init__(self, file: str | Pipe | io.BytesIO, layout: Layout) -> None:
         self._layout = layout
         self._tracks: dict[int, Track] = {}
         self._last_dts: dict[int, int] = {}
         self.encoder: Any = None
         options = dict(layout.container.options)
-        self.is_pipe = not isinstance(file, str)
-        if self.is_pipe:
+        if not isinstance(file, str):
             options.pop("movflags", None)  # a fast start needs a file to rewrite
         if layout.container.name == "avi":  # its sound has no times, and starts with the file
             start = layout.source.picture_start
@@ -74,8 +76,11 @@ class Writer:
             options["movflags"] = options.get("movflags", "") + "+use_metadata_tags"
         self._output = open_container(
             f"file:{file}" if isinstance(file, str) else file,
-            "w", format=layout.container.name, container_options=options,
-        )  # fmt: skip
+            "w",
+            format=layout.container.name,
+            container_options=options,
+            buffer_size=_PIPE_BUFFER_BYTES,
+        )
         try:
             self._add_streams()
             self._output.start_encoding()

@@ -1,0 +1,28 @@
+"""A chain with labels and branches, such as `split[a][b];[a]hflip[c];[b][c]hstack`."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..plan.operation import Operation
+
+
+class Link(NamedTuple):
+    operation: Operation
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    follows: bool = True  # after a comma, it also takes what the link before leaves unlabelled
+    arguments: str = ""  # as written, in case a built-in filter has to run in FFmpeg
+
+
+@dataclass(frozen=True)
+class LabelledGraph(Operation):
+    links: tuple[Link, ...]
+
+    @property
+    def fingerprint(self) -> str:
+        return repr(
+            [
+                (link.operation.fingerprint, link.inputs, link.outputs, link.follows)
+                for link in self.links
+            ]
+        )

@@ -1,0 +1,38 @@
+"""The built-in filters. Each is the module of its name in `builtin`, and needs no other entry."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..plan.operation import DeviceOperation
+from .spelling import FilterOptions
+
+
+def _unchanged(options: FilterOptions) -> FilterOptions:
+    return options
+
+
+class BuiltIn(NamedTuple):
+    """What a filter's module calls `FILTER`. It feeds the parser, `vidkernel filters`, the doctor
+    and the manual's table."""
+
+    make: Callable[..., DeviceOperation]  # its parameters are the filter's arguments
+    summary: str
+    example: str | None = None  # the doctor proves the kernels that this chain runs
+    # Where `make` refuses the options, FFmpeg's filter of the same name gets what this gives.
+    for_ffmpeg: Callable[[FilterOptions], FilterOptions] | None = _unchanged
+    takes_any_name: bool = False
+
+
+@functools.cache
+def built_in_names() -> tuple[str, ...]:
+    package = importlib.import_module(".builtin", __package__)
+    return tuple(module.name for module in pkgutil.iter_modules(package.__path__))
+
+
+def built_in(name: str) -> BuiltIn:
+    """Imports only the module that is asked for, which keeps start-up short."""
+    found: BuiltIn = importlib.import_module(f".builtin.{name}", __package__).FILTER
+    return found

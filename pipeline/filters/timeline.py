@@ -1,0 +1,49 @@
+"""`enable=` on a built-in filter."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from ..errors import UsageError
+from ..picture.description import Picture
+from ..plan.operation import DeviceOperation
+from ..plan.planner import Canvas
+from .expressions import evaluate
+
+
+@dataclass(frozen=True)
+class Enabled(DeviceOperation):
+    """Applies an operation to the frames for which an expression holds, and passes the rest."""
+
+    operation: DeviceOperation
+    expression: str
+
+    def __post_init__(self) -> None:
+        evaluate(self.expression, dict.fromkeys("tnwh", math.nan))
+
+    @property
+    def name(self) -> str:
+        return self.operation.name
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.operation.fingerprint} if {self.expression}"
+
+    @property
+    def input_count(self) -> int:
+        return self.operation.input_count
+
+    @property
+    def reads_index(self) -> bool:
+        return self.operation.reads_index or bool(re.search(r"\bn\b", self.expression))
+
+    def holds(self, index: int, seconds: float, picture: Picture) -> bool:
+        variables = {"n": index, "t": seconds, "w": picture.width, "h": picture.height}
+        return abs(evaluate(self.expression, variables)) >= 0.5  # FFmpeg's test
+
+    def apply(self, canvas: Canvas) -> None:
+        before = canvas.picture
+        self.operation.apply(canvas)
+        if str(canvas.picture) != str(before):
+            raise UsageError(f"enable= can't switch between {before} and {canvas.picture}")
+        canvas.picture = before  # a stream has one description, whichever way a frame goes

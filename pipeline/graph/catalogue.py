@@ -1,0 +1,106 @@
+"""Which of FFmpeg's filters there are, and what to write in place of those that there aren't."""
+
+from typing import NamedTuple
+
+import av.filter
+
+from ..errors import Error, UsageError, unknown
+from ..filters.ffmpeg_filter import FFmpegFilter
+from ..filters.registry import built_in_names
+from ..media.ffmpeg_log import LogLine, log, reason
+
+_INSTEAD = {
+    "ass": "burn subtitles in with FFmpeg, or let them be carried as a track",
+    "blackframe": "use blackdetect",
+    "boxblur": "use avgblur or gblur",
+    "colormatrix": "use colorspace, or scale with in_color_matrix and out_color_matrix",
+    "cropdetect": "find the borders with 'vidkernel preview', and use crop",
+    "delogo": "use removelogo with a mask, or kernel=pixelate",
+    "drawtext": "draw the text into a PNG, and use overlay with -i",
+    "eq": "use kernel=adjust:brightness=0:contrast=1:saturation=1, or hue, curves or colorlevels",
+    "histeq": "use normalize",
+    "hqdn3d": "use atadenoise, fftdnoiz or nlmeans",
+    "interlace": "use separatefields,select='not(mod(n+1,4))+not(mod(n,4))',weave",
+    "kerndeint": "use bwdif",
+    "libplacebo": "use scale, deband or colorspace",
+    "mpdecimate": "use decimate or select",
+    "nnedi": "use bwdif or estdif",
+    "owdenoise": "use nlmeans or fftdnoiz",
+    "perspective": "use v360, lenscorrection, or a kernel",
+    "pp": "use deblock",
+    "pullup": "use fieldmatch,decimate",
+    "sab": "use bilateral",
+    "smartblur": "use bilateral or unsharp",
+    "spp": "use deblock",
+    "subtitles": "it comes with av 19, on Python 3.12 or later",
+    "tinterlace": "use weave or doubleweave",
+    "vaguedenoiser": "use nlmeans or fftdnoiz",
+    "vidstabdetect": "use deshake",
+    "vidstabtransform": "use deshake",
+    "zscale": "use scale for sizes, and colorspace for colours",
+}
+_PLUMBING = {"buffer", "buffersink", "hwmap"}
+_NEEDS_HARDWARE = (
+    "_amf",
+    "_cuda",
+    "_d3d11",
+    "_d3d12",
+    "_opencl",
+    "_qsv",
+    "_vaapi",
+    "_vt",
+    "_vulkan",
+    "_videotoolbox",
+)
+
+
+class Pads(NamedTuple):
+    inputs: int
+    outputs: int
+
+
+def is_usable(name: str) -> bool:
+    is_ours_to_place = name in _PLUMBING or name.endswith(_NEEDS_HARDWARE)
+    return name in av.filter.filters_available and not is_ours_to_place
+
+
+def check_usable(name: str) -> None:
+    if is_usable(name):
+        return
+    if name in _INSTEAD:
+        raise UsageError(f"PyAV's FFmpeg has no filter {name!r}; {_INSTEAD[name]}")
+    if name.endswith(_NEEDS_HARDWARE):
+        plain = name.rpartition("_")[0]
+        advice = f"; use {plain}" if is_usable(plain) else ""
+        raise UsageError(
+            f"{name} needs FFmpeg's hardware frames, which a chain doesn't have{advice}"
+        )
+    raise unknown(
+        "filter", name, {*built_in_names(), *filter(is_usable, av.filter.filters_available)}
+    )
+
+
+def pads_of(operation: FFmpegFilter) -> Pads:
+    """Some filters' arguments decide these, so it is started once, which checks its arguments."""
+    check_usable(operation.name)
+    graph = av.filter.Graph()
+    graph.threads = 1
+    with log.lines() as lines:
+        try:
+            context = graph.add(operation.name, operation.arguments)
+        except (av.FFmpegError, ValueError) as error:
+            raise refusal(operation, error, lines) from None
+    if any(pad.type != "video" for pad in (*context.inputs, *context.outputs)):
+        raise UsageError(f"{operation.name} works on sound, and a chain has only pictures")
+    return Pads(inputs=len(context.inputs), outputs=len(context.outputs))
+
+
+def refusal(operation: FFmpegFilter, error: Exception, lines: list[LogLine]) -> Error:
+    why = reason(error, lines)
+    if operation.complaint:
+        return UsageError(f"{operation.complaint} (and FFmpeg's {operation.name} says: {why})")
+    if isinstance(error, OSError):
+        return Error(f"{operation.name}: {why}")
+    return UsageError(
+        f"{operation.name}: {why.rstrip('.')}; see 'vidkernel filters {operation.name}'"
+    )

@@ -1,0 +1,127 @@
+"""Runs a chain: the one driver behind stages, jobs, hashes, verification and previews."""
+
+import itertools
+import math
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+
+from ..picture.description import Stream
+from .device_node import DeviceNode
+from .frame import Frame
+from .linking import INPUT, Port
+from .node import Node
+from .processor import Engine
+from .runs import DeviceRun, Run
+from .wiring import Wiring
+
+
+class Driver:
+    """Holds the state of one pass over some frames. Not thread-safe."""
+
+    def __init__(self, wiring: Wiring, engine: Engine) -> None:
+        self.has_ended = False
+        self._wiring, self._engine = wiring, engine
+        self._nodes = [self._new_node(run) for run in wiring.runs]
+        self._output = Port(len(wiring.runs) - 1)
+        self._takers: dict[Port, list[tuple[int, int]]] = defaultdict(list)
+        for number, run in enumerate(wiring.runs):
+            for pad, port in enumerate(run.inputs):
+                self._takers[port].append((number, pad))
+
+    def prepare(self, inputs: Sequence[Stream]) -> None:
+        """Opens the device and builds the kernels, so that their errors come before any output."""
+        description = self._wiring.describe(inputs)
+        for run, streams in zip(self._wiring.runs, description.inputs_of, strict=True):
+            if isinstance(run, DeviceRun):
+                pictures = tuple(stream.picture for stream in streams)
+                self._engine.processor(run).prepare(pictures, may_skip=run.is_optional)
+
+    def push(self, number: int, frame: Frame | None) -> Iterator[Frame]:
+        """Takes an input's next frame, or None for its end. The results may not be ready yet."""
+        return self._deliver(Port(INPUT, number), frame)
+
+    def push_together(self, frames: Sequence[Frame | None]) -> Iterator[Frame]:
+        """One for each input. The video's goes last, so that it finds the others waiting."""
+        for number in reversed(range(len(frames))):
+            yield from self.push(number, frames[number])
+
+    def run(
+        self, video: Iterable[Frame], further: Sequence[Iterable[Frame]] = ()
+    ) -> Iterator[Frame]:
+        """All the results, ready. Further inputs are read as their times fall due."""
+        results = self._feed(video, [_Feed(frames) for frames in further])
+        return self.overlapped(self._in_order(results) if self._wiring.has_ffmpeg else results)
+
+    def overlapped(self, started: Iterable[Frame]) -> Iterator[Frame]:
+        """Frames when they are ready, with later ones already under way."""
+        window: deque[Frame] = deque()
+        try:
+            for frame in started:
+                window.append(frame)
+                if len(window) >= self._engine.in_flight:
+                    yield window.popleft().wait()
+        except Exception:
+            while window:  # the frames before a failing one are still the caller's
+                yield window.popleft().wait()
+            raise
+        while window:
+            yield window.popleft().wait()
+
+    def _new_node(self, run: Run) -> Node:
+        if isinstance(run, DeviceRun):
+            return DeviceNode(run, self._engine.processor(run))
+        from .ffmpeg_node import FFmpegNode  # a plain job shouldn't pay for it at start-up
+
+        return FFmpegNode(run, self._engine.findings)
+
+    def _deliver(self, port: Port, frame: Frame | None) -> Iterator[Frame]:
+        if port == self._output:
+            if frame is None:
+                self.has_ended = True
+            else:
+                yield frame
+        for number, pad in self._takers.get(port, ()):
+            for output, result in self._nodes[number].take(pad, frame):
+                yield from self._deliver(Port(number, output), result)
+
+    def _feed(self, video: Iterable[Frame], feeds: Sequence["_Feed"]) -> Iterator[Frame]:
+        """A further input is fed only while the result lags behind the video. So one that isn't
+        needed yet, as before a cross-fade, doesn't pile up in memory."""
+        latest = -math.inf
+        for frame in itertools.chain(video, [None]):
+            due = frame.time if frame else math.inf
+            for result in self.push(0, frame):
+                latest = result.time
+                yield result
+            while feeds and latest < due and not self.has_ended:
+                number, feed = min(enumerate(feeds, 1), key=lambda pair: pair[1].time)
+                if feed.time > due or feed.time == math.inf:
+                    break
+                for result in self.push(number, feed.next()):
+                    latest = result.time
+                    yield result
+            if self.has_ended:
+                return
+
+    def _in_order(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        """No file can hold two frames at one time, as speeding a clip up can make them."""
+        latest = -math.inf
+        for frame in frames:
+            if frame.time > latest:
+                latest = frame.time
+                yield frame
+            else:
+                self._engine.findings.lose(
+                    "frames are dropped where the chain gives one no later time than the one before"
+                )
+
+
+class _Feed:
+    def __init__(self, frames: Iterable[Frame]) -> None:
+        self._frames = iter(frames)
+        self.time = -math.inf  # of the latest frame; infinite after the end
+
+    def next(self) -> Frame | None:
+        frame = next(self._frames, None)
+        self.time = frame.time if frame else math.inf
+        return frame

@@ -1,0 +1,123 @@
+"""The node that runs FFmpeg's filters."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from av import VideoFrame
+
+from ..findings import Findings
+from ..media.filtering import Labeller
+from ..media.quirks import fraction
+from ..picture.description import Stream
+from .ffmpeg_graph import LiveGraph
+from .frame import Frame
+from .node import Output
+from .runs import FFmpegRun
+
+
+class FFmpegNode:
+    """Its graph starts when each input has a frame, and anew when one's size or format changes."""
+
+    def __init__(self, run: FFmpegRun, findings: Findings) -> None:
+        self._run, self._findings = run, findings
+        self._live: LiveGraph | None = None
+        self._early: list[tuple[int, Frame | None]] = []
+        self._latest: dict[int, Frame] = {}
+        self._labellers: dict[tuple[int, bool], Labeller] = {}
+        self._ended_inputs: set[int] = set()
+        self._ended_outputs: set[int] = set()
+        self._first_index = 0
+        self._counts: Counter[int] = Counter()
+        self._streams: Sequence[Stream] = ()
+
+    def take(self, pad: int, frame: Frame | None) -> Iterator[Output]:
+        if frame is None:
+            self._ended_inputs.add(pad)
+        else:
+            if self._live and frame.picture != self._latest[pad].picture:
+                yield from self._stop(self._live, changing=pad)
+            if pad not in self._latest and pad in self._run.graph.video_inputs:
+                self._first_index = frame.index
+            self._latest[pad] = frame
+        self._early.append((pad, frame))
+        if len(self._latest) == len(self._run.inputs):
+            self._live = self._live or self._start()
+            for early in self._early:
+                self._push(self._live, *early)
+            self._early = []
+            yield from self._pull(self._live)
+            yield from self._end_outputs(but=self._live.open_outputs)
+        elif self._ended_inputs - self._latest.keys():  # nothing can come of an empty input
+            self._early = []
+            yield from self._end_outputs(but=[])
+
+    def _start(self) -> LiveGraph:
+        streams = [self._latest[pad].stream for pad in range(len(self._run.inputs))]
+        trial = self._run.trial(streams)
+        self._findings.lose(*trial.losses)
+        self._streams, self._labellers = trial.streams, {}
+        endings = {port: [("format", name)] for port, name in trial.endings.items()}
+        return LiveGraph(self._run.graph, streams, after=lambda port: endings.get(port, []))
+
+    def _stop(self, live: LiveGraph, changing: int) -> Iterator[Output]:
+        for pad in self._latest.keys() - self._ended_inputs:
+            live.push(pad, None)
+        yield from self._pull(live, is_last=True)
+        self._live = None
+        # The next graph needs the other inputs' pictures too.
+        self._early = [(pad, frame) for pad, frame in self._latest.items() if pad != changing]
+        self._early += [(pad, None) for pad in self._ended_inputs]
+
+    def _push(self, live: LiveGraph, pad: int, frame: Frame | None) -> None:
+        if frame is None:
+            live.push(pad, None)
+            return
+        video, clock = frame.as_video(), frame.clock
+        key = pad, frame.is_from_a_device
+        if key not in self._labellers:
+            self._labellers[key] = Labeller(
+                video, frame.picture, keeps_fields=not frame.is_from_a_device
+            )
+        video = self._labellers[key].labelled(video)  # a frame of our own, so we may set its time
+        video.pts = round((frame.time - clock.origin) / clock.tick)
+        video.duration = round(frame.seconds / clock.tick)
+        live.push(pad, video)
+
+    def _pull(self, live: LiveGraph, is_last: bool = False) -> Iterator[Output]:
+        is_last |= len(self._ended_inputs) == len(self._run.inputs)
+        end = math.inf
+        if is_last and self._run.graph.is_endless:
+            end = max(frame.time + frame.seconds / 2 for frame in self._latest.values())
+        has_more = True
+        while has_more:  # pulling one output can fill another
+            has_more = False
+            for pad in list(live.open_outputs):
+                if (video := live.pull(pad)) is None:
+                    continue
+                frame = self._frame(pad, video)
+                if frame.time > end:
+                    self._findings.note(
+                        "the chain has a source without end, and stops with the inputs"
+                    )
+                    live.open_outputs.remove(pad)
+                    continue
+                has_more = True
+                yield pad, frame
+
+    def _frame(self, pad: int, video: VideoFrame) -> Frame:
+        stream, count = self._streams[pad], self._counts[pad]
+        self._counts[pad] += 1
+        clock, own_tick = stream.clock, fraction(video.time_base)
+        time = count / clock.rate if video.pts is None else video.pts * own_tick
+        length = video.duration * own_tick if video.duration > 0 else 1 / clock.rate
+        video.pts = round((time + clock.origin) / clock.tick)
+        video.duration, video.time_base = max(round(length / clock.tick), 1), clock.tick
+        video.pict_type = 0  # the decoder's would force the encoder's hand
+        return Frame.of(video, stream, self._first_index + count)
+
+    def _end_outputs(self, but: Sequence[int]) -> Iterator[Output]:
+        for pad in range(len(self._run.graph.outputs)):
+            if pad not in but and pad not in self._ended_outputs:
+                self._ended_outputs.add(pad)
+                yield pad, None

@@ -1,0 +1,120 @@
+"""A stage's caller's frames and arrays as the driver's frames, and back."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from typing import TypeAlias
+
+import numpy as np
+from av import VideoFrame
+
+from ..errors import UsageError
+from ..media.av_frames import picture_of
+from ..media.filtering import describe_frame
+from ..media.quirks import fraction
+from ..picture.arrays import Array, arrays_over, picture_of_arrays, planes_in, region_of
+from ..picture.description import Clock, Picture, Stream
+from .frame import Frame
+
+Given: TypeAlias = VideoFrame | Array | Sequence[Array]
+
+# For arrays, and frames that don't say. The tick is fine enough for any time that a caller gives.
+_USUAL_CLOCK = Clock(rate=Fraction(25), tick=Fraction(1, 90000))
+
+
+class Intake:
+    """With `is_thorough`, frames get the full description that FFmpeg's filters need."""
+
+    def __init__(self, is_thorough: bool) -> None:
+        self._is_thorough = is_thorough
+        self._indices = itertools.count()
+        self._streams: dict[object, Stream] = {}
+
+    def next_index(self) -> int:
+        return next(self._indices)
+
+    def frames(
+        self, inputs: Sequence[Given], format_name: str | None, time: float | None
+    ) -> list[Frame]:
+        """The inputs go in step, so all get the first one's time. With no `time`, arrays follow
+        one another at the usual rate."""
+        index = self.next_index()
+        videos = [given for given in inputs if isinstance(given, VideoFrame)]
+        if len(videos) == len(inputs):
+            frames = [self._of_video(video, index) for video in videos]
+        else:
+            time = index / float(_USUAL_CLOCK.rate) if time is None else time
+            frames = [of_arrays(given, format_name, index, time) for given in inputs]
+        for frame in frames[1:]:
+            frame.time, frame.clock = frames[0].time, frames[0].clock
+        return frames
+
+    def _of_video(self, video: VideoFrame, index: int) -> Frame:
+        if not self._is_thorough:
+            return Frame(
+                picture=picture_of(video),
+                clock=_USUAL_CLOCK,
+                index=index,
+                time=video.time or 0.0,
+                video=video,
+            )
+        kind = video.width, video.height, video.format.name
+        if kind not in self._streams:
+            first = next(iter(self._streams.values()), None)
+            self._streams[kind] = Stream(
+                describe_frame(video), first.clock if first else _clock_of(video)
+            )
+        frame = Frame.of(video, self._streams[kind], index)
+        if video.pts is None or not video.time_base:
+            frame.time = index / float(frame.clock.rate)
+        return frame
+
+
+def plain_stream(picture: Picture) -> Stream:
+    return Stream(picture, _USUAL_CLOCK)
+
+
+def of_arrays(given: Given, format_name: str | None, index: int, time: float) -> Frame:
+    planes = planes_in(given)
+    picture = picture_of_arrays(planes, format_name)
+    return Frame(
+        picture=picture,
+        clock=_USUAL_CLOCK,
+        index=index,
+        time=time,
+        regions=[region_of(plane) for plane in planes],
+    )
+
+
+def result_like(given: Given, frame: Frame) -> Given:
+    """The caller's own, and of the kind that the caller gave."""
+    if isinstance(given, VideoFrame):
+        video = frame.repacked()
+        if not frame.is_from_a_device:
+            video.make_writable()  # FFmpeg may pass the input's own pixels on
+        return video
+    planes = arrays_over(frame.planes_as(frame.picture), frame.picture)
+    if frame.video:
+        planes = tuple(plane.copy() for plane in planes)
+    if not isinstance(given, np.ndarray) or len(planes) > 1:
+        return planes
+    keeps_axis = given.ndim > planes[0].ndim and given.shape[2] == 1
+    return planes[0][..., None] if keeps_axis else planes[0]
+
+
+def in_step(*inputs: Iterable[Given]) -> Iterator[list[Given]]:
+    """One frame of each input at a time. One that ends repeats its last."""
+    latest: dict[int, Given] = {}
+    numbered = [zip(itertools.repeat(number), frames) for number, frames in enumerate(inputs)]
+    for news in itertools.zip_longest(*numbered):
+        latest.update(filter(None, news))
+        if len(latest) < len(inputs):
+            raise UsageError("one of the inputs has no frames")
+        yield list(latest.values())
+
+
+def _clock_of(video: VideoFrame) -> Clock:
+    if not (tick := fraction(video.time_base)):
+        return _USUAL_CLOCK
+    rate = 1 / (video.duration * tick) if video.duration > 0 else _USUAL_CLOCK.rate
+    return Clock(rate=rate, tick=tick)

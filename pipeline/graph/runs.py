@@ -1,0 +1,57 @@
+"""A run is a stretch of a chain that one node does: on the device, or in one of FFmpeg's graphs.
+Each says what it makes of its streams before any frame is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from ..picture.description import Stream
+from ..plan.merging import make_plan
+from ..plan.operation import DeviceOperation
+from .ffmpeg_graph import FFmpegGraph
+from .linking import Port
+from .trial import Trial, try_out
+
+
+class Outcome(NamedTuple):
+    streams: tuple[Stream, ...]
+    losses: tuple[str, ...] = ()
+    revisions: tuple[str, ...] = ()
+    passes: int = 0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DeviceRun:
+    operations: tuple[DeviceOperation, ...]
+    inputs: tuple[Port, ...]
+    is_optional: bool  # frames that it wouldn't change may go past it
+
+    def describe(self, streams: Sequence[Stream]) -> Outcome:
+        plan = make_plan(self.operations, *(stream.picture for stream in streams))
+        is_skipped = self.is_optional and plan.changes_nothing
+        return Outcome(
+            streams=(Stream(plan.output, streams[0].clock),),
+            losses=plan.losses,
+            revisions=plan.revisions,
+            passes=0 if is_skipped else plan.recipe.passes,
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FFmpegRun:
+    graph: FFmpegGraph
+    inputs: tuple[Port, ...]
+    _trials: dict[tuple[Stream, ...], Trial] = field(default_factory=dict, repr=False)
+
+    def trial(self, streams: Sequence[Stream]) -> Trial:
+        key = tuple(streams)
+        if key not in self._trials:  # it costs a frame's work
+            self._trials[key] = try_out(self.graph, key)
+        return self._trials[key]
+
+    def describe(self, streams: Sequence[Stream]) -> Outcome:
+        trial = self.trial(streams)
+        return Outcome(streams=trial.streams, losses=trial.losses)
+
+
+Run: TypeAlias = DeviceRun | FFmpegRun

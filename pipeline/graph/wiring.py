@@ -1,0 +1,100 @@
+"""A chain as runs, and what feeds each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+from ..errors import UsageError
+from ..filters.ffmpeg_filter import FFmpegFilter
+from ..picture.description import Stream
+from ..plan.operation import DeviceOperation, Operation
+from .grouping import group, with_sources_in_ffmpeg
+from .linking import INPUT, Port, Vertex, link
+from .runs import DeviceRun, Run
+
+
+class Description(NamedTuple):
+    """What a whole chain makes of its inputs."""
+
+    output: Stream
+    losses: tuple[str, ...]
+    revisions: tuple[str, ...]
+    passes: int  # on the device
+    inputs_of: tuple[tuple[Stream, ...], ...]  # each run
+
+
+class Wiring(NamedTuple):
+    """Each input goes into a device run, and the result comes out of one, the last. A job adds its
+    own operations to those."""
+
+    runs: tuple[Run, ...]
+    vertices: tuple[Vertex, ...]  # the user's filters
+    input_count: int
+    has_ffmpeg: bool
+
+    @property
+    def on_device(self) -> list[DeviceOperation]:
+        return [
+            each.operation for each in self.vertices if isinstance(each.operation, DeviceOperation)
+        ]
+
+    @property
+    def on_ffmpeg(self) -> list[FFmpegFilter]:
+        return [
+            each.operation for each in self.vertices if isinstance(each.operation, FFmpegFilter)
+        ]
+
+    @property
+    def last_run(self) -> DeviceRun:
+        last = self.runs[-1]
+        assert isinstance(last, DeviceRun)
+        return last
+
+    def check_input_count(self, given: int) -> None:
+        if given != self.input_count:
+            raise UsageError(f"the chain takes {self.input_count} input(s), and got {given}")
+
+    def starting_with(self, heads: Sequence[Sequence[DeviceOperation]]) -> Self:
+        """With operations before each input."""
+
+        def headed(run: Run) -> Run:
+            if isinstance(run, DeviceRun) and run.inputs[0].owner == INPUT:
+                return replace(run, operations=(*heads[run.inputs[0].pad], *run.operations))
+            return run
+
+        return self._replace(runs=tuple(map(headed, self.runs)))
+
+    def ending_with(self, *operations: DeviceOperation) -> Self:
+        last = replace(self.last_run, operations=(*self.last_run.operations, *operations))
+        return self._replace(runs=(*self.runs[:-1], last))
+
+    def describe(self, inputs: Sequence[Stream]) -> Description:
+        streams = {Port(INPUT, pad): stream for pad, stream in enumerate(inputs)}
+        inputs_of, outcomes = [], []
+        for number, run in enumerate(self.runs):
+            inputs_of.append(tuple(streams[port] for port in run.inputs))
+            outcomes.append(run.describe(inputs_of[-1]))
+            streams |= {
+                Port(number, pad): stream for pad, stream in enumerate(outcomes[-1].streams)
+            }
+        return Description(
+            output=outcomes[-1].streams[0],
+            losses=tuple(dict.fromkeys(loss for each in outcomes for loss in each.losses)),
+            revisions=tuple(revision for each in outcomes for revision in each.revisions),
+            passes=sum(each.passes for each in outcomes),
+            inputs_of=tuple(inputs_of),
+        )
+
+
+def wire(operations: Sequence[Operation]) -> Wiring:
+    vertices, result = link(operations)
+    vertices = with_sources_in_ffmpeg(vertices)
+    used = {port.pad for vertex in vertices for port in vertex.inputs if port.owner == INPUT} | {0}
+    if unused := set(range(max(used))) - used:
+        raise UsageError(f"the chain takes [{max(used)}], and never [{min(unused)}]")
+    return Wiring(
+        runs=group(vertices, result, len(used)),
+        vertices=tuple(vertices),
+        input_count=len(used),
+        has_ffmpeg=any(isinstance(vertex.operation, FFmpegFilter) for vertex in vertices),
+    )

@@ -1,0 +1,79 @@
+"""The losses that only the frames themselves reveal."""
+
+from collections.abc import Iterable
+
+from av import VideoFrame
+
+from ..graph.frame import Frame
+from ..graph.wiring import Wiring
+from ..media.quirks import has_captions
+from ..media.reading.properties import unkept_in
+from ..media.reading.source import Source
+from ..media.writing.encoding import KEEPS_CAPTIONS
+from ..media.writing.writer import Layout
+
+_LEAST_DRIFT = 0.1  # seconds
+
+
+def losses_beside_the_pixels(unkept: Iterable[str], has_captions: bool, encoder: str) -> list[str]:
+    losses = [f"the {what} is dropped" for what in unkept]
+    if has_captions and encoder not in KEEPS_CAPTIONS:
+        losses.append(f"the closed captions are dropped: {encoder} can't carry them")
+    return losses
+
+
+def losses_in(frame: VideoFrame, source: Source, encoder: str) -> list[str]:
+    first, losses = source.properties.picture, []
+    if (frame.width, frame.height, frame.format.name) != (
+        first.width,
+        first.height,
+        source.first_format,
+    ):
+        losses.append(
+            "the picture's size or format changes midway: "
+            f"later frames are fitted inside the first one's {first}"
+        )
+    if len(frame.side_data):
+        losses += losses_beside_the_pixels(unkept_in(frame), has_captions(frame), encoder)
+    return losses
+
+
+class Span:
+    """From the start of the first frame that it is shown to the end of the last."""
+
+    def __init__(self) -> None:
+        self.start = self.end = self.last_length = 0.0
+        self.is_empty = True
+
+    def see(self, frame: Frame) -> None:
+        if self.is_empty:
+            self.start, self.is_empty = frame.time, False
+        self.last_length = frame.seconds
+        self.end = frame.time + self.last_length
+
+
+def foreseen_drift(wiring: Wiring, layout: Layout) -> list[str]:
+    """Playing backwards keeps the length, so comparing spans wouldn't show it."""
+    is_reversed = any(operation.name == "reverse" for operation in wiring.on_ffmpeg)
+    followers = _followers(layout)
+    return [f"the picture is reversed; {followers}"] if is_reversed and followers else []
+
+
+def drift(before: Span, after: Span, layout: Layout) -> list[str]:
+    slack = max(before.last_length, after.last_length, _LEAST_DRIFT) + 0.001
+    has_moved = abs(after.start - before.start) > slack or abs(after.end - before.end) > slack
+    if not (has_moved and (followers := _followers(layout))):
+        return []
+    return [
+        f"the chain changes the picture's duration, from {before.start:.2f}-{before.end:.2f} s "
+        f"to {after.start:.2f}-{after.end:.2f} s; {followers}"
+    ]
+
+
+def _followers(layout: Layout) -> str | None:
+    kinds = {route.stream.type for route in layout.routes}
+    if "audio" in kinds:
+        return "the sound doesn't follow"
+    if "subtitle" in kinds:
+        return "the subtitles don't follow"
+    return "the chapters don't follow" if layout.source.container.chapters() else None
