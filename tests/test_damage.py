@@ -1,7 +1,11 @@
 """Damaged input: what can be decoded is written, the loss is named, and the status is 3."""
 
+import contextlib
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from helpers import X264, decoded, ffmpeg, opened, packets, pattern, run, times, tone
@@ -118,3 +122,64 @@ def test_a_capture_that_starts_between_keyframes_is_not_damaged():
     report = transcode("in.ts", "out.mp4")
     assert (report.frames, report.damage) == (20, ())
     assert "before the first keyframe" in report.losses[0]
+
+
+def damaged_hevc(name):
+    """Its decoder drops the frames that depend on the bad one, and raises no error."""
+    ffmpeg(f"{pattern(2, 25, '320x240')} -c:v libx265 -x265-params log-level=none -g 10 {name}")
+    position, size = max(places(name)[15:35], key=lambda place: place[1])
+    overwrite(name, position + 10, np.random.default_rng(0).bytes(size // 3))
+
+
+def test_a_verdict_does_not_depend_on_what_else_is_open():
+    damaged_hevc("bad.mkv")
+    ffmpeg(f"{pattern(2, 25, '320x240')} {X264} good.mkv")
+    with pytest.raises(vidkernel.Error, match="damaged near"):
+        transcode("bad.mkv", "out.mkv", "hstack", further_inputs=["good.mkv"], strict=True)
+    for number in range(3):
+        shutil.copy("bad.mkv", f"bad{number}.mkv")
+        shutil.copy("good.mkv", f"good{number}.mkv")
+    with ThreadPoolExecutor(4) as pool:
+        items = vidkernel.batch(sorted(Path().glob("*d?.mkv")), "out", executor=pool, codec="ffv1")
+    assert [item.status for item in items] == ["damaged"] * 3 + ["done"] * 3
+
+
+def test_the_hosts_own_bad_file_is_not_blamed_on_ours():
+    damaged_hevc("bad.mkv")
+    ffmpeg(f"{pattern(4, 25, '320x240')} {X264} good.mkv")
+
+    def decode_the_bad_one(*_):
+        with contextlib.suppress(av.FFmpegError), opened("bad.mkv") as container:
+            container.streams.video[0].thread_type = "AUTO"
+            for _ in container.decode(video=0):
+                pass
+
+    assert transcode("good.mkv", "out.mkv", codec="ffv1", progress=decode_the_bad_one).damage == ()
+    assert av.logging.get_level() is None
+
+
+@pytest.mark.parametrize("made", ["-c:v ffv1 in.mkv", "-c:v flv -q 2 in.flv"])
+def test_a_stretch_that_the_demuxer_skips(made):
+    name = made.split()[-1]
+    ffmpeg(f"{pattern(4, 25)} -g 1 {made}")
+    overwrite(name, places(name)[40][0] - 20, bytes(60))
+    report = transcode(name, "out.mkv", codec="ffv1")
+    assert report.frames < 100
+    assert "damaged near 1.5" in report.damage[0]
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        "-c:v libvpx -auto-alt-ref 1 -lag-in-frames 16 -pass 2 in.webm",
+        "-vf fps=1,fps=25 -c:v qtrle in.mov",
+        "-c:v mpeg2video -bf 2 -g 12 in.mpg",
+        "-c:v libx264 -bf 3 in.avi",
+        "-c:v libx264 -live 1 in.mkv",
+    ],
+)
+def test_packets_without_frames_or_times_are_no_damage(made):
+    if "-pass" in made:
+        ffmpeg(f"{pattern(3, 25)} {made.replace('-pass 2', '-pass 1')}")
+    ffmpeg(f"{pattern(3, 25)} {made}")
+    assert transcode(made.split()[-1], "out.mkv", codec="ffv1").damage == ()

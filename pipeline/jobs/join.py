@@ -5,7 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from ..errors import Error
-from ..media.quirks import AnyPacket, fraction, open_container
+from ..media.quirks import AnyPacket, fraction, open_input
 from ..media.reading.source import Source
 from ..media.writing.writer import Writer
 from .segment_file import read_packets
@@ -31,7 +31,7 @@ def join(
 
 
 def check_frame_count(path: str, expected: int) -> None:
-    with open_container(f"file:{path}", "r") as joined:
+    with open_input(f"file:{path}") as joined:
         found = sum(p.size > 0 and not p.is_discard for p in joined.demux(video=0))
     if found != expected:
         raise Error(f"the joined video has {found} frames, and should have {expected}")

@@ -100,7 +100,8 @@ class JobRun:
             if not part or part.window.holds(item.pts or 0):
                 self._inputs.findings.lose(*losses_in(item, source, encoder))
                 self.times += [item.pts or 0] if part else []
-            elif self._has_enough:
+            elif self._has_enough and part.window.end is not None:
+                source.settle(part.window.end)
                 break
             self._decoded.put(item)
         self._decoded.close()

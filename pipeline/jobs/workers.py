@@ -11,10 +11,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from ..cancellation import Cancellation
 from ..errors import CancelledError, Error, UsageError
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+    from multiprocessing.sharedctypes import Synchronized
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -144,7 +148,7 @@ def _work(function: TaskFunction[Task, Result], task: Task) -> Result:
         return function(task, None)  # a worker is stopped by a signal
 
 
-def _start_worker(lifeline: Any, counter: Any) -> None:
+def _start_worker(lifeline: "Connection", counter: "Synchronized[int]") -> None:
     from ..devices.opencl import selection
 
     with counter.get_lock():

@@ -3,10 +3,11 @@
 import functools
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from av import VideoFrame
+from av.video.plane import VideoPlane
 
 from ..errors import Error
 from ..picture.arrays import arrays_over
@@ -17,12 +18,24 @@ from .quirks import has_captions
 
 # Formats whose pixels share or split bytes. swscale unpacks them on the host, without loss.
 _UNPACKED = {
-    "yuyv422": "yuv422p", "uyvy422": "yuv422p", "yvyu422": "yuv422p", "y210le": "yuv422p10le",
-    "y212le": "yuv422p12le", "y216le": "yuv422p16le", "vuya": "yuva444p", "ayuv": "yuva444p",
-    "uyva": "yuva444p", "vuyx": "yuv444p", "vyu444": "yuv444p", "xv30le": "yuv444p10le",
-    "v30xle": "yuv444p10le", "xv36le": "yuv444p12le", "ayuv64le": "yuva444p16le",
-    "monob": "gray", "monow": "gray",
-}  # fmt: skip
+    "yuyv422": "yuv422p",
+    "uyvy422": "yuv422p",
+    "yvyu422": "yuv422p",
+    "y210le": "yuv422p10le",
+    "y212le": "yuv422p12le",
+    "y216le": "yuv422p16le",
+    "vuya": "yuva444p",
+    "ayuv": "yuva444p",
+    "uyva": "yuva444p",
+    "vuyx": "yuv444p",
+    "vyu444": "yuv444p",
+    "xv30le": "yuv444p10le",
+    "v30xle": "yuv444p10le",
+    "xv36le": "yuv444p12le",
+    "ayuv64le": "yuva444p16le",
+    "monob": "gray",
+    "monow": "gray",
+}
 
 
 def device_format(name: str) -> PixelFormat | None:
@@ -70,10 +83,10 @@ def regions_of(frame: VideoFrame, picture: Picture) -> list[Region]:
     return [_region(plane) for plane in frame.planes[: len(picture.planes)]]
 
 
-def _region(plane: Any) -> Region:
+def _region(plane: VideoPlane) -> Region:
     pitch = plane.line_size
     offset = -pitch * (plane.height - 1) if pitch < 0 else 0
-    return Region(np.frombuffer(plane, np.uint8), offset, pitch)
+    return Region(np.frombuffer(cast(memoryview, plane), np.uint8), offset, pitch)
 
 
 def stored_rows(frame: VideoFrame) -> list[Rows]:
@@ -130,9 +143,14 @@ def _can_wrap(picture: Picture) -> bool:
 def _reformat(frame: VideoFrame, **changes: Any) -> VideoFrame:
     # swscale refuses some matrix tags even where, as here, no matrix is applied.
     result = frame.reformat(
-        **changes, src_colorspace="ITU601", dst_colorspace="ITU601", interpolation="POINT",
-        src_color_range=frame.color_range, dst_color_range=frame.color_range, threads=1,
-    )  # fmt: skip
+        **changes,
+        src_colorspace="ITU601",
+        dst_colorspace="ITU601",
+        interpolation="POINT",
+        src_color_range=frame.color_range,
+        dst_color_range=frame.color_range,
+        threads=1,
+    )
     result.colorspace = frame.colorspace
     return result
 

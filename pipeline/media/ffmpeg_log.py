@@ -1,58 +1,40 @@
-"""FFmpeg's log."""
+"""FFmpeg's log, for the reasons behind errors and for what its filters print. It is one for the
+whole process, so it is switched on only briefly, and no verdict on a file rests on it."""
 
 import contextlib
 import threading
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-import av
-import av.format
 import av.logging
 
 LogLine: TypeAlias = tuple[int, str, str]  # level, component, text
 
 
 class _Log:
-    """FFmpeg's log is one for the process, and some damage shows nowhere else. It is switched on
-    while anyone listens, and then put back as it was."""
-
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._levels: list[int] = []
         self._restore = contextlib.ExitStack()
-        self._unclaimed: list[LogLine] = []
-        self._decoders = 0
-
-    @contextlib.contextmanager
-    def listening(self, level: int = av.logging.WARNING, decoding: bool = False) -> Iterator[None]:
-        with self._lock:
-            if not self._levels:
-                self._restore.callback(av.logging.set_level, av.logging.get_level())
-                self._restore.callback(av.logging.set_skip_repeated, av.logging.get_skip_repeated())
-                av.logging.set_skip_repeated(False)  # it would span files
-                capture: Any = av.logging.Capture(local=False)
-                self._unclaimed = self._restore.enter_context(capture)
-            self._levels.append(level)
-            self._decoders += decoding
-            av.logging.set_level(max(self._levels))
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._levels.remove(level)
-                if decoding:
-                    self._decoders -= 1
-                    self._unclaimed.clear()
-                if self._levels:
-                    av.logging.set_level(max(self._levels))
-                else:
-                    self._restore.close()
 
     @contextlib.contextmanager
     def lines(self, level: int = av.logging.WARNING) -> Iterator[list[LogLine]]:
         """What this thread logs meanwhile."""
-        with self.listening(level), av.logging.Capture() as lines:
-            yield lines
+        with self._lock:
+            if not self._levels:
+                self._take_over()
+            self._levels.append(level)
+            av.logging.set_level(max(self._levels))
+        try:
+            with av.logging.Capture() as lines:
+                yield lines
+        finally:
+            with self._lock:
+                self._levels.remove(level)
+                if self._levels:
+                    av.logging.set_level(max(self._levels))
+                else:
+                    self._restore.close()
 
     @contextlib.contextmanager
     def muted(self) -> Iterator[None]:
@@ -72,11 +54,14 @@ class _Log:
         with self._lock, self.lines(av.logging.INFO) as lines:
             yield lines
 
-    def from_decoder_threads(self) -> list[LogLine]:
-        """What FFmpeg's own threads have logged, if it can only be about the caller's file."""
-        lines = self._unclaimed[:]
-        del self._unclaimed[: len(lines)]
-        return lines if self._decoders == 1 else []
+    def _take_over(self) -> None:
+        self._restore.callback(av.logging.set_level, av.logging.get_level())
+        self._restore.callback(av.logging.set_skip_repeated, av.logging.get_skip_repeated())
+        av.logging.set_skip_repeated(False)  # it would span files
+        # Or other threads' messages would suddenly be printed.
+        others = av.logging.Capture(local=False)
+        others.__enter__()
+        self._restore.callback(others.__exit__, None, None, None)
 
 
 log = _Log()

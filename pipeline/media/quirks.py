@@ -1,37 +1,51 @@
 """Differences between PyAV 18 and 19."""
 
+from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import av
 import av.format
 import av.logging
+import av.stream
+from av.container import InputContainer, OutputContainer
 
+AvStream: TypeAlias = av.stream.Stream
 AnyPacket: TypeAlias = "av.Packet[Any]"
 
 # Tags that aren't UTF-8 keep their bytes. PyAV 19 does that by itself, and rejects the argument.
-_TAG_ARGUMENTS: dict[str, Any] = (
-    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
-)
+_TAG_ARGUMENTS = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 
 
-def open_container(file: Any, mode: str, **arguments: Any) -> Any:
-    opener: Any = av.open
-    return opener(file, mode, **_TAG_ARGUMENTS, **arguments)
+def open_input(file: object, **arguments: object) -> InputContainer:
+    opener: Callable[..., InputContainer] = av.open
+    return opener(file, "r", **_TAG_ARGUMENTS, **arguments)
 
 
-def fraction(value: Any, default: Fraction | int = 0) -> Fraction:
+def open_output(file: object, **arguments: object) -> OutputContainer:
+    opener: Callable[..., OutputContainer] = av.open
+    return opener(file, "w", **_TAG_ARGUMENTS, **arguments)
+
+
+class Ratio(Protocol):
+    @property
+    def numerator(self) -> int: ...
+    @property
+    def denominator(self) -> int: ...
+
+
+def fraction(value: Ratio | None, default: Fraction | int = 0) -> Fraction:
     """PyAV gives a Fraction, an AVRational or None, and zero for unknown."""
     if value and type(value) is Fraction:
         return value
     return Fraction(value.numerator, value.denominator) if value else Fraction(default)
 
 
-def has_flag(container_format: Any, name: str) -> bool:
-    return bool(container_format.flags & av.format.Flags[name].value)
+def has_flag(container_format: av.format.ContainerFormat, name: str) -> bool:
+    return bool(container_format.flags & getattr(av.format.Flags, name).value)
 
 
-def is_quicktime(container: Any) -> bool:
+def is_quicktime(container: InputContainer) -> bool:
     """For inputs: one demuxer reads MP4, MOV and their kin."""
     return bool(container.format.name.startswith("mov,"))
 
@@ -46,7 +60,7 @@ def has_captions(frame: av.VideoFrame) -> bool:
     return len(side) > 0 and "A53_CC" in side  # asked of every frame, and the lookup is slow
 
 
-def codec_name(stream: Any) -> str:
+def codec_name(stream: AvStream) -> str:
     """The format's name, such as av1, not the decoder's, such as libdav1d."""
     if stream.codec_context:
         return str(stream.codec_context.codec.canonical_name)

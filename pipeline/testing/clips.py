@@ -4,13 +4,15 @@ import os
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from av import VideoFrame
+from av.video.stream import VideoStream
 
 from ..filters.builtin.format import Format
 from ..jobs.settings import PathName
-from ..media.quirks import open_container
+from ..media.quirks import open_output
 from ..picture.arrays import Array
 from ..picture.description import check_size
 from ..stage import Stage
@@ -48,8 +50,10 @@ def make_clip(
     codec: str = "ffv1",
 ) -> Path:
     """Writes `make_frames` to a file. The default codec is lossless, and suits .mkv."""
-    with open_container(f"file:{os.path.abspath(path)}", "w") as output:
-        stream = output.add_stream(codec, Fraction(rate), width=width, height=height)
+    with open_output(f"file:{os.path.abspath(path)}") as output:
+        stream = cast(
+            VideoStream, output.add_stream(codec, Fraction(rate), width=width, height=height)
+        )
         stream.codec_context.pix_fmt = format
         for frame in make_frames(count, width, height, format, rate=rate, seed=seed):
             output.mux(stream.encode(frame))

@@ -2,44 +2,46 @@
 never to be called damaged."""
 
 import array
-import re
-from typing import Any
+import bisect
 
 import av
+from av.container import InputContainer
+from av.video.stream import VideoStream
 
 from ...findings import Findings
-from ..ffmpeg_log import LogLine
+from ..pipes import is_pipe
 from ..quirks import AnyPacket, codec_name, fraction, is_quicktime
+from .checksums import SliceChecksums
+from .structure import flaws_in
 from .timing import Timeline
 
 _MOST_PLACES = 20
-# FFmpeg logs errors about sound files too, so only these count.
-_CUT_SHORT = re.compile(r"ended prematurely|partial file")
-_BROKEN_CONTAINER = re.compile(
-    r"EBML number|exceeds containing master|Invalid length|Packet mismatch|Invalid track number"
-)
-_BROKEN_PICTURE = re.compile(
-    r"error while decoding|concealing \d+|Invalid NAL unit size|Error splitting the input"
-    r"|undecodable NALU|Error parsing NAL|outside the valid range|CRC mismatch|tex damaged"
-    r"|decode_slice_header error|Error parsing OBU|error [yd]c|error count|Failed to decode"
-)
 
 
 class DamageWatch:
-    def __init__(self, container: Any, video: Any, timeline: Timeline, findings: Findings) -> None:
-        self._container, self._video = container, video
+    def __init__(
+        self,
+        name: str,
+        container: InputContainer,
+        video: VideoStream,
+        timeline: Timeline,
+        findings: Findings,
+    ) -> None:
+        self._name, self._container, self._video = name, container, video
         self._timeline, self._findings = timeline, findings
         self._is_indexed = is_quicktime(container)
+        self._checksums = SliceChecksums() if codec_name(video) == "ffv1" else None
         self._positions = array.array("q")
+        self._times = array.array("f")
         self._suspect_times: list[float] = []
         self._reported: list[float] = []
-        self._is_cut_short = False
-        self._now = self._end = self._video_end = 0.0
+        self._is_cut_short = self._has_sought = False
+        self.now = self._end = self._video_end = 0.0
         self._bytes_used = 0
 
     def report(self, time: float | None, what: str) -> None:
         """One warning for each place: a single fault shows in several ways."""
-        time = max(self._now if time is None else time, 0)
+        time = max(self.now if time is None else time, 0)
         if len(self._reported) > _MOST_PLACES or any(abs(time - t) < 1 for t in self._reported):
             return
         self._reported.append(time)
@@ -47,19 +49,6 @@ class DamageWatch:
             self._findings.damaged(f"the input has more damage from {time:.2f} s on")
         else:
             self._findings.damaged(f"the input is damaged near {time:.2f} s: {what}")
-
-    def read_log(self, lines: list[LogLine]) -> None:
-        for _, component, text in lines:
-            if component == self._container.format.name:
-                self._is_cut_short |= bool(_CUT_SHORT.search(text))
-                if _BROKEN_CONTAINER.search(text):
-                    self.report(None, "a stretch of the file can't be read, and is skipped")
-
-    def read_decoder_log(self, lines: list[LogLine]) -> bool:
-        is_broken = any(_BROKEN_PICTURE.search(text) for _, _, text in lines)
-        if is_broken:
-            self.report(None, "a frame is lost or has errors")
-        return is_broken
 
     def see(self, packet: AnyPacket) -> None:
         stamp = packet.dts if packet.pts is None else packet.pts
@@ -69,30 +58,42 @@ class DamageWatch:
             end = (stamp + (packet.duration or 0)) * tick
             self._end = max(self._end, end)
             if is_video:
-                self._now, self._video_end = stamp * tick, max(self._video_end, end)
+                self.now, self._video_end = stamp * tick, max(self._video_end, end)
         if is_video:
             self._bytes_used = (packet.pos or 0) + packet.size
-            if self._is_indexed:
-                self._positions.append(packet.pos or 0)
+            self._positions.append(packet.pos or 0)
+            self._times.append(self.now)
+            for time in self._checksums.failures(packet, self.now) if self._checksums else []:
+                self.report(time, "a frame has errors")
         if packet.is_corrupt:
             if self._timeline.can_jump:
-                self._suspect_times.append(self._now)
+                self._suspect_times.append(self.now)
             else:
                 self._is_cut_short = True  # here the flag means that the read came up short
 
     def after_seek(self) -> None:
-        self._is_indexed = False  # what was skipped isn't missing
+        self._has_sought = True  # what was skipped isn't missing
+        del self._positions[:], self._times[:]
 
     def finish(self) -> None:
         for time in self._suspect_times:
             # Where two sound recordings were joined, the packet counter jumps with the clock.
             if not any(abs(time - jump) < 2 for jump in self._timeline.jumps):
                 self.report(time, "packets are missing")
-        if self._is_cut_short or self._falls_short():
+        flaws = flaws_in(self._name, self._container.format.name)
+        for hole in flaws.holes:
+            if (before := bisect.bisect(self._positions, hole)) or not self._has_sought:
+                time = self._times[before - 1] if before else 0.0
+                self.report(time, "a stretch of the file can't be read, and is skipped")
+        if self._is_cut_short or flaws.is_cut_short or self._falls_short():
             stated = max((self._container.duration or 0) / av.time_base, self._stated_length())
             whole = f" of {stated:.2f} s" if stated > self._video_end + 0.01 else ""
             self._findings.damaged(f"the input ends early, at {self._video_end:.2f} s{whole}")
-        elif self._is_indexed and len(self._positions) < len(self._video.index_entries):
+        elif (
+            self._is_indexed
+            and not self._has_sought
+            and len(self._positions) < len(self._video.index_entries)
+        ):
             seen = set(self._positions)
             # With other codecs, capture tools write an empty sample to repeat a frame.
             needs_every_frame = codec_name(self._video) in ("h264", "hevc", "av1", "vp9")
@@ -117,7 +118,9 @@ class DamageWatch:
             case "mxf":
                 return self._end < self._stated_length() - 0.1
             case "flv":
-                return bool(self._end < (self._container.duration or 0) / av.time_base - 1)
+                return self._end < (self._container.duration or 0) / av.time_base - 1
+            case "matroska,webm" if is_pipe(self._name):  # whose structure can't be walked
+                return self._end < (self._container.duration or 0) / av.time_base - 1
             case "yuv4mpegpipe":
                 return bool(size > self._bytes_used + len(b"FRAME\n"))
         entries = [track.index_entries for track in self._container.streams if self._is_indexed]

@@ -3,9 +3,10 @@
 import struct
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from av import VideoFrame
+from av.video.stream import VideoStream
 
 from ...picture.description import Mastering, Picture
 from ...picture.orientation import UPRIGHT, Orientation
@@ -34,7 +35,7 @@ class Properties(NamedTuple):
     unkept: tuple[str, ...]
 
 
-def read_properties(stream: Any, frame: VideoFrame) -> Properties:
+def read_properties(stream: VideoStream, frame: VideoFrame) -> Properties:
     """From the track and its first frame, which is the only one to carry some side data."""
     side: dict[str, bytes] = {kind.name: bytes(data) for kind, data in side_data(frame).items()}
     unkept = unkept_in(frame)

@@ -9,24 +9,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import av
 from av import VideoFrame
 from av.codec.hwaccel import HWAccel
+from av.container import InputContainer
 from av.stream import Disposition
+from av.video.stream import VideoStream
 
 from ...cancellation import Cancellation
 from ...errors import Error, UsageError
 from ...findings import Findings
 from ...picture.description import Clock, Picture, Stream, check_size
-from ..ffmpeg_log import log, reason
+from ..ffmpeg_log import LogLine, log, reason
 from ..pipes import Pipe, is_pipe, label_of
-from ..quirks import AnyPacket, codec_name, fraction, has_captions, open_container
+from ..quirks import AnyPacket, AvStream, codec_name, fraction, has_captions, open_input
 from .damage import DamageWatch
 from .decoder import DECODER_LIMITS, Decoder
 from .properties import read_properties
 from .timing import FrameClock, Timeline, frame_rate
+
+Item = TypeVar("Item")
 
 RAW_SUFFIXES = (".nv12", ".yuv")
 
@@ -55,7 +59,7 @@ class Window(NamedTuple):
         return (self.start is None or pts >= self.start) and (self.end is None or pts < self.end)
 
 
-def is_cover(stream: Any) -> bool:
+def is_cover(stream: AvStream) -> bool:
     return bool(stream.disposition & Disposition.attached_pic)
 
 
@@ -75,9 +79,7 @@ class Source:
         self._findings = findings
         self._cancellation = cancellation or Cancellation()
         with contextlib.ExitStack() as self._cleanup:
-            self._listening = self._cleanup.enter_context(contextlib.ExitStack())
-            self._listening.enter_context(log.listening(decoding=True))
-            with av.logging.Capture() as opening_log:
+            with log.lines() as opening_log:
                 try:
                     self.container = self._cleanup.enter_context(self._open(raw, hwaccel))
                 except (av.FFmpegError, OSError, ValueError) as error:
@@ -85,8 +87,7 @@ class Source:
             self.video = self._main_video()
             self.rate = raw.rate if raw else frame_rate(self.video)
             self.timeline = Timeline(self.container, findings)
-            self._watch = DamageWatch(self.container, self.video, self.timeline, findings)
-            self._watch.read_log(opening_log)
+            self._watch = DamageWatch(name, self.container, self.video, self.timeline, findings)
             self._decoder = Decoder(self.video, self._watch)
             self._clock = FrameClock(self.video)
             self._unread = self._demux()
@@ -133,7 +134,7 @@ class Source:
             return None
         return int(sound.start_time) * fraction(sound.time_base) + self.timeline.shift
 
-    def early_packets(self, stream: Any) -> list[AnyPacket]:
+    def early_packets(self, stream: AvStream) -> list[AnyPacket]:
         return [packet for packet in self._held if packet.stream_index == stream.index]
 
     def packets(self) -> Iterator[AnyPacket]:
@@ -163,13 +164,14 @@ class Source:
         for item in self.read():
             if isinstance(item, VideoFrame) and item.pts is not None:
                 if window.end is not None and item.pts >= window.end:
+                    self.settle(window.end)
                     return
                 if window.start is None or item.pts >= window.start:
                     yield item
 
-    def stop_listening(self) -> None:
-        """Says that nothing more is decoded from this input, so the log is about another."""
-        self._listening.close()
+    def settle(self, pts: int) -> None:
+        """Reports the frames before this time that haven't come. For stopping before the end."""
+        self._decoder.settle(pts)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -180,8 +182,8 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self, raw: RawVideo | None, hwaccel: HWAccel | None) -> Any:
-        arguments: dict[str, Any] = {}
+    def _open(self, raw: RawVideo | None, hwaccel: HWAccel | None) -> InputContainer:
+        arguments: dict[str, object] = {}
         options = {"protocol_whitelist": "file"}  # or a playlist could open a network address
         if raw:
             arguments["format"] = "rawvideo"
@@ -191,17 +193,19 @@ class Source:
             raise UsageError(f"{self.name} has no header; give --raw-size and --raw-rate")
         if hwaccel:
             arguments["hwaccel"] = hwaccel
-        file: Any = f"file:{os.path.abspath(self.name)}"
+        file: str | Pipe | io.FileIO = f"file:{os.path.abspath(self.name)}"
         if is_pipe(self.name):
             pipe = Pipe.from_name(self.name, self._cancellation)
             file = self._cleanup.enter_context(contextlib.closing(pipe))
-        elif "%" in file:  # FFmpeg would take such an image for a numbered sequence
+        elif "%" in os.path.abspath(
+            self.name
+        ):  # FFmpeg would take such an image for a numbered sequence
             file = self._cleanup.enter_context(io.FileIO(os.open(self.name, os.O_RDONLY)))
-        return open_container(
-            file, "r", container_options=options, options=dict(DECODER_LIMITS), **arguments
+        return open_input(
+            file, container_options=options, options=dict(DECODER_LIMITS), **arguments
         )
 
-    def _main_video(self) -> Any:
+    def _main_video(self) -> VideoStream:
         tracks = [stream for stream in self.container.streams.video if not is_cover(stream)]
         if not tracks or self.container.format.name in _TEXT_ART:
             raise Error(f"{self.label} has no video")
@@ -214,13 +218,11 @@ class Source:
         packets = self.container.demux()
         while True:
             self._cancellation.check()
-            with av.logging.Capture() as lines:
-                try:
-                    packet = next(packets, None)
-                except (av.FFmpegError, OSError) as error:
-                    self._watch.report(None, f"the rest can't be read ({reason(error, lines)})")
-                    packet = None
-            self._watch.read_log(lines)
+            try:
+                packet = next(packets, None)
+            except (av.FFmpegError, OSError) as error:
+                self._watch.report(None, f"the rest can't be read ({reason(error)})")
+                packet = None
             if packet is None:
                 self._watch.finish()
                 return
@@ -281,12 +283,12 @@ class Source:
         self._unread = itertools.dropwhile(is_early, self._demux())
 
 
-def _drain(held: deque[Any]) -> Iterator[Any]:
+def _drain(held: deque[Item]) -> Iterator[Item]:
     while held:
         yield held.popleft()
 
 
-def _why(error: Exception, lines: list[Any]) -> str:
+def _why(error: Exception, lines: list[LogLine]) -> str:
     if isinstance(error, av.InvalidDataError | av.EOFError):
         detail = reason(error, lines)
         more = f", or it is damaged ({detail})" if detail != reason(error) else ""

@@ -3,10 +3,11 @@
 import math
 from collections import deque
 from fractions import Fraction
-from typing import Any
 
 import av
 from av import VideoFrame
+from av.container import InputContainer
+from av.video.stream import VideoStream
 
 from ...findings import Findings
 from ..quirks import AnyPacket, codec_name, fraction, has_flag
@@ -14,7 +15,7 @@ from ..quirks import AnyPacket, codec_name, fraction, has_flag
 _LONGEST_GAP = 10  # seconds; in a broadcast stream, a longer one is a jump of the clock
 
 
-def frame_rate(stream: Any) -> Fraction:
+def frame_rate(stream: VideoStream) -> Fraction:
     guessed, average = fraction(stream.guessed_rate), fraction(stream.average_rate)
     if has_flag(stream.container.format, "no_timestamps") or not average:
         return guessed or Fraction(25)
@@ -22,7 +23,7 @@ def frame_rate(stream: Any) -> Fraction:
     return guessed if 0 < guessed < 1.9 * average else average
 
 
-def has_frame_times(stream: Any) -> bool:
+def has_frame_times(stream: VideoStream) -> bool:
     """False for raw streams, and for AVI that may reorder frames: we work their times out."""
     may_reorder = stream.codec_context.has_b_frames or codec_name(stream) in ("h264", "hevc")
     is_disordered = stream.container.format.name == "avi" and may_reorder
@@ -32,7 +33,7 @@ def has_frame_times(stream: Any) -> bool:
 class Timeline:
     """MPEG-TS and MPEG-PS stamp packets from a clock that can start anywhere, and jump."""
 
-    def __init__(self, container: Any, findings: Findings) -> None:
+    def __init__(self, container: InputContainer, findings: Findings) -> None:
         self.can_jump = has_flag(container.format, "ts_discont") and container.format.name != "ogg"
         self.jumps: list[float] = []
         self.shift = Fraction(0)
@@ -75,7 +76,7 @@ class Timeline:
 class FrameClock:
     """Gives every decoded frame a time later than the one before, and a length."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: VideoStream) -> None:
         self._tick = fraction(stream.time_base)
         self._usual_length = max(round(1 / (frame_rate(stream) * self._tick)), 1)
         self._is_raw = has_flag(stream.container.format, "no_timestamps")

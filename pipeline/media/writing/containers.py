@@ -1,7 +1,7 @@
 """What is particular to each output container."""
 
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import av
@@ -12,7 +12,7 @@ from ..pipes import PIPE
 from ..quirks import has_flag
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Container:
     name: str  # FFmpeg's muxer
     video_encoders: tuple[str, ...] = ()  # the usual ones, best first
@@ -52,47 +52,90 @@ _TS_OPTIONS = {"mpegts_copyts": "1"}
 # Or an audio encoder's lead-in, which lies before zero, would push every track later.
 _KEEP_TIMES = {"avoid_negative_ts": "disabled"}
 
+
+def _quicktime(name: str) -> Container:
+    return Container(
+        name=name,
+        video_encoders=_H264,
+        audio_encoders=("aac",),
+        subtitle_encoder="mov_text",
+        options=_FAST_START,
+    )
+
+
+def _one_codec(name: str, codec: str, encoder: str | None = None) -> Container:
+    """A bare stream, or an image."""
+    return Container(
+        name=name,
+        video_encoders=(encoder or codec,),
+        holds=frozenset({codec}),
+        counts_frames=name != "image2pipe",
+    )
+
+
 _BY_SUFFIX = {
-    "mp4 m4v": Container("mp4", _H264, ("aac",), "mov_text", _FAST_START),
-    "mov qt": Container("mov", _H264, ("aac",), "mov_text", _FAST_START),
-    "3gp": Container("3gp", _H264, ("aac",), "mov_text", _FAST_START),
-    "mkv matroska": Container("matroska", _H264, ("flac", "aac"), "ass", _KEEP_TIMES),
-    "webm": Container("webm", ("libvpx-vp9",), ("libopus",), "webvtt", _KEEP_TIMES),
+    "mp4 m4v": _quicktime("mp4"),
+    "mov qt": _quicktime("mov"),
+    "3gp": _quicktime("3gp"),
+    "mkv matroska": Container(
+        name="matroska",
+        video_encoders=_H264,
+        audio_encoders=("flac", "aac"),
+        subtitle_encoder="ass",
+        options=_KEEP_TIMES,
+    ),
+    "webm": Container(
+        name="webm",
+        video_encoders=("libvpx-vp9",),
+        audio_encoders=("libopus",),
+        subtitle_encoder="webvtt",
+        options=_KEEP_TIMES,
+    ),
     "mts m2ts": Container(
-        "mpegts", _H264, ("ac3",), None, _TS_OPTIONS | {"mpegts_m2ts_mode": "1"}, _BLU_RAY
+        name="mpegts",
+        video_encoders=_H264,
+        audio_encoders=("ac3",),
+        options=_TS_OPTIONS | {"mpegts_m2ts_mode": "1"},
+        holds=_BLU_RAY,
     ),
-    "ts m2t mpegts": Container("mpegts", _H264, ("aac",), None, _TS_OPTIONS, _TS),
-    "mpg mpeg vob": Container("vob", ("mpeg2video", "libx264"), ("ac3",), holds=_PS),
+    "ts m2t mpegts": Container(
+        name="mpegts", video_encoders=_H264, audio_encoders=("aac",), options=_TS_OPTIONS, holds=_TS
+    ),
+    "mpg mpeg vob": Container(
+        name="vob", video_encoders=("mpeg2video", "libx264"), audio_encoders=("ac3",), holds=_PS
+    ),
     "avi": Container(
-        "avi", ("mpeg4",), ("ac3", "pcm_s16le"), None, _KEEP_TIMES, counts_frames=True
-    ),
-    "mxf": Container("mxf", ("mpeg2video", "libx264"), ("pcm_s24le",), counts_frames=True),
-    "flv": Container("flv", _H264, ("aac",)),
-    "nut": Container("nut", _H264, ("pcm_s24le",)),
-    "ivf": Container("ivf", ("libvpx-vp9",)),
-    "y4m yuv4mpegpipe": Container(
-        "yuv4mpegpipe", ("rawvideo",), options={"strict": "-1"}, counts_frames=True
-    ),
-    "yuv": Container("rawvideo", ("rawvideo",), holds=frozenset({"rawvideo"}), counts_frames=True),
-    "nv12": Container(
-        "rawvideo", ("rawvideo",), holds=frozenset({"rawvideo"}), pixel_format="nv12",
+        name="avi",
+        video_encoders=("mpeg4",),
+        audio_encoders=("ac3", "pcm_s16le"),
+        options=_KEEP_TIMES,
         counts_frames=True,
     ),
-    **{
-        suffixes: Container(name, (encoder,), holds=frozenset({codec}), counts_frames=True)
-        for suffixes, name, encoder, codec in [
-            ("h264 264", "h264", "libx264", "h264"),
-            ("hevc h265 265", "hevc", "libx265", "hevc"),
-            ("m2v", "mpeg2video", "mpeg2video", "mpeg2video"),
-        ]
-    },
-    **{
-        suffixes: Container("image2pipe", (codec,), holds=frozenset({codec}))
-        for suffixes, codec in [
-            ("jpg jpeg", "mjpeg"), ("png", "png"), ("bmp", "bmp"), ("tif tiff", "tiff"),
-        ]
-    },
-}  # fmt: skip
+    "mxf": Container(
+        name="mxf",
+        video_encoders=("mpeg2video", "libx264"),
+        audio_encoders=("pcm_s24le",),
+        counts_frames=True,
+    ),
+    "flv": Container(name="flv", video_encoders=_H264, audio_encoders=("aac",)),
+    "nut": Container(name="nut", video_encoders=_H264, audio_encoders=("pcm_s24le",)),
+    "ivf": Container(name="ivf", video_encoders=("libvpx-vp9",)),
+    "y4m yuv4mpegpipe": Container(
+        name="yuv4mpegpipe",
+        video_encoders=("rawvideo",),
+        options={"strict": "-1"},
+        counts_frames=True,
+    ),
+    "yuv": _one_codec("rawvideo", "rawvideo"),
+    "nv12": replace(_one_codec("rawvideo", "rawvideo"), pixel_format="nv12"),
+    "h264 264": _one_codec("h264", "h264", "libx264"),
+    "hevc h265 265": _one_codec("hevc", "hevc", "libx265"),
+    "m2v": _one_codec("mpeg2video", "mpeg2video"),
+    "jpg jpeg": _one_codec("image2pipe", "mjpeg"),
+    "png": _one_codec("image2pipe", "png"),
+    "bmp": _one_codec("image2pipe", "bmp"),
+    "tif tiff": _one_codec("image2pipe", "tiff"),
+}
 _CONTAINERS = {suffix: row for suffixes, row in _BY_SUFFIX.items() for suffix in suffixes.split()}
 
 
@@ -110,7 +153,9 @@ def container_for(destination: str, wanted: str | None = None) -> Container:
                 # Playlists and image sequences write files of their own, which we can't take back.
                 writes_one_file = not has_flag(guess.format, "no_file")
                 if writes_one_file and guess.default_video_codec not in ("none", "png"):
-                    return Container(guess.format.name, (guess.default_video_codec, *_H264))
+                    return Container(
+                        name=guess.format.name, video_encoders=(guess.default_video_codec, *_H264)
+                    )
         except ValueError:
             pass
     raise UsageError(

@@ -4,16 +4,19 @@ import contextlib
 import struct
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
+from typing import cast
 
 import av
+from av.audio.stream import AudioStream
+from av.container import OutputContainer
+from av.subtitles.codeccontext import SubtitleCodecContext
 
-from ..quirks import AnyPacket, fraction
+from ..quirks import AnyPacket, AvStream, fraction
 
 _USUAL_LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "quad", 5: "5.0", 6: "5.1", 8: "7.1"}
 
 
-def layouts_for(stream: Any) -> tuple[list[str], list[str]]:
+def layouts_for(stream: AudioStream) -> tuple[list[str], list[str]]:
     """Channel layouts that keep every channel, best first, and those that mix some down."""
     given = stream.codec_context.layout
     count = given.nb_channels
@@ -31,7 +34,9 @@ def layouts_for(stream: Any) -> tuple[list[str], list[str]]:
 
 
 class ConvertedAudio:
-    def __init__(self, output: Any, stream: Any, encoder: str, layout: str) -> None:
+    def __init__(
+        self, output: OutputContainer, stream: AudioStream, encoder: str, layout: str
+    ) -> None:
         self._decoder = given = stream.codec_context
         self._tick = fraction(stream.time_base)
         self._due: int | None = None
@@ -40,7 +45,7 @@ class ConvertedAudio:
         rate = min(
             rates, key=lambda rate: (rate < given.sample_rate, abs(rate - given.sample_rate))
         )
-        self.stream = output.add_stream(encoder, rate)
+        self.stream = cast(AudioStream, output.add_stream(encoder, rate))
         context = self.stream.codec_context
         context.layout = layout
         if encoder == "flac" and given.format.bytes > 2:
@@ -48,7 +53,7 @@ class ConvertedAudio:
         elif encoder == "libopus":
             context.format = "flt"
         if encoder in ("aac", "libopus", "ac3", "libmp3lame"):
-            context.bit_rate = min(96_000 * context.layout.nb_channels, 640_000)
+            context.bit_rate = min(96_000 * av.AudioLayout(layout).nb_channels, 640_000)
         context.time_base = Fraction(1, rate)
 
     def carry(self, packet: "AnyPacket | None") -> Iterator[AnyPacket]:
@@ -70,21 +75,22 @@ class ConvertedAudio:
 
 
 class ConvertedSubtitles:
-    def __init__(self, output: Any, stream: Any, encoder: str) -> None:
-        self._decoder = stream.codec_context
+    def __init__(self, output: OutputContainer, stream: AvStream, encoder: str) -> None:
+        self._decoder = cast(SubtitleCodecContext, stream.codec_context)
         self._decoder.open(strict=False)
         self._tick = fraction(stream.time_base)
         self._shows_one_cue = encoder == "mov_text"
         self._showing: list[tuple[int, bytes]] = []  # each cue's end and content
         self._now = 0
         self.stream = output.add_stream(encoder)
-        self.stream.codec_context.subtitle_header = self._decoder.subtitle_header
-        self.stream.codec_context.time_base = Fraction(1, 1000)
+        self._encoder = cast(SubtitleCodecContext, self.stream.codec_context)
+        self._encoder.subtitle_header = self._decoder.subtitle_header
+        self._encoder.time_base = Fraction(1, 1000)
 
     def carry(self, packet: AnyPacket) -> Iterator[AnyPacket]:
         with contextlib.suppress(av.InvalidDataError):
             if cue := self._decoder.decode2(packet):
-                content = bytes(self.stream.codec_context.encode_subtitle(cue))
+                content = bytes(self._encoder.encode_subtitle(cue))
                 start = packet.pts or 0
                 end = start + (packet.duration or 0)
                 if self._shows_one_cue:

@@ -4,11 +4,12 @@ import functools
 import os
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import av
 import av.filter
 from av.codec.context import Flags
+from av.video.codeccontext import VideoCodecContext
 
 from ...errors import UsageError
 from ...picture.description import Mastering, Picture
@@ -47,7 +48,7 @@ class Encoding(NamedTuple):
             return self
         return self._replace(picture=replace(self.picture, width=64, height=64))
 
-    def describe(self, context: Any) -> None:
+    def describe(self, context: VideoCodecContext) -> None:
         """Sets what the container's header is written from."""
         picture = self.picture
         context.width, context.height = picture.width, picture.height
@@ -62,10 +63,10 @@ class Encoding(NamedTuple):
         if self.codec == "hevc" and self.container.is_quicktime:
             context.codec_tag = "hvc1"  # Apple's players refuse FFmpeg's usual hev1
 
-    def open(self, context: Any = None) -> Any:
+    def open(self, context: VideoCodecContext | None = None) -> VideoCodecContext:
         """Opens a stream's encoder, or a new one that stands alone."""
         os.environ.setdefault("SVT_LOG", "0")  # or SVT-AV1 prints a page at each start
-        context = context or av.CodecContext.create(self.encoder, "w")
+        context = context or cast(VideoCodecContext, av.CodecContext.create(self.encoder, "w"))
         self.describe(context)
         context.time_base = 1 / self.rate if self.encoder in COUNTING_ENCODERS else self.tick
         context.thread_type, context.thread_count = "AUTO", 0

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from typing import Any
 
 import av
 import av.filter
 from av import VideoFrame
+from av.video.codeccontext import VideoCodecContext
 
 from ..av_frames import converted
 from ..filtering import Labeller, buffer_like
@@ -18,7 +18,9 @@ from .encoding import COUNTING_ENCODERS, Encoding
 class FrameEncoder:
     """Frames to packets with the right times, lengths and field order."""
 
-    def __init__(self, encoding: Encoding, context: Any, lose: Callable[[str], None]) -> None:
+    def __init__(
+        self, encoding: Encoding, context: VideoCodecContext, lose: Callable[[str], None]
+    ) -> None:
         self._encoding, self._context, self._lose = encoding, context, lose
         self._lengths: dict[int, int] = {}
         self._times_by_number: dict[int, int] = {}

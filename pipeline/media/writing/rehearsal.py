@@ -3,18 +3,18 @@ FFmpeg's tables of what a container takes are wrong both ways, and silent about 
 
 import contextlib
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from typing import Any
 
 import av
+from av.container import InputContainer
 from av.stream import Disposition
 
 from ...errors import Error
 from ...picture.description import UNSPECIFIED, Picture
 from ..av_frames import blank_frame
 from ..ffmpeg_log import log
-from ..quirks import AnyPacket, open_container
+from ..quirks import AnyPacket, AvStream, open_input
 from ..reading.properties import read_properties
 from ..reading.source import is_cover
 from .encoding import Encoding
@@ -24,10 +24,10 @@ from .writer import STRUCTURAL_TAG, Layout, Writer
 
 _REFUSALS = (av.FFmpegError, ValueError, Error)
 # Every muxer fills these in for itself.
-_TRACK_BOILERPLATE = {
-    "handler_name", "vendor_id", "creation_time", "encoder", "duration", "timecode", "filename",
-    "mimetype", "file_package_name", "alpha_mode",
-}  # fmt: skip
+_TRACK_BOILERPLATE = """
+    handler_name vendor_id creation_time encoder duration timecode filename mimetype
+    file_package_name alpha_mode
+"""
 
 
 def try_header(layout: Layout) -> None:
@@ -95,7 +95,7 @@ def _audit(layout: Layout) -> tuple[list[str], list[str]]:
         _write_sample(file, layout)
         file.seek(0)
         demuxer = "mpegts" if layout.container.name == "mpegts" else None  # too short to be guessed
-        with open_container(file, "r", format=demuxer) as result:
+        with open_input(file, format=demuxer) as result:
             video = next(stream for stream in result.streams.video if not is_cover(stream))
             found = read_properties(video, next(result.decode(video))).picture
             losses = [*_picture_losses(layout, found), *_track_losses(layout, result)]
@@ -106,7 +106,7 @@ def _audit(layout: Layout) -> tuple[list[str], list[str]]:
 
 
 def _write_sample(file: io.BytesIO, layout: Layout) -> None:
-    def sample(stream: Any, is_copy: bool) -> list[AnyPacket]:
+    def sample(stream: AvStream, is_copy: bool) -> list[AnyPacket]:
         packets = []
         for original in layout.source.early_packets(stream) if is_copy else []:
             packet = av.Packet(bytes(original))
@@ -176,7 +176,7 @@ def _chapter_losses(layout: Layout, found: int) -> list[str]:
     return []
 
 
-def _missing(tags: dict[str, str], holders: list[Any]) -> list[str]:
+def _missing(tags: dict[str, str], holders: Sequence[InputContainer | AvStream]) -> list[str]:
     """Containers rename tags and respell dates, so either the name or the value will do."""
     names = {key.lower().replace(" ", "_") for each in holders for key in each.metadata}
     values = {value for each in holders for value in each.metadata.values()}
@@ -187,13 +187,13 @@ def _missing(tags: dict[str, str], holders: list[Any]) -> list[str]:
     ]
 
 
-def _lost_tags(layout: Layout, holders: list[Any]) -> list[str]:
+def _lost_tags(layout: Layout, holders: Sequence[InputContainer | AvStream]) -> list[str]:
     tags = {key: value for key, value in layout.tags().items() if key.lower() != "timecode"}
     lost_timecode = _missing({"timecode": layout.timecode() or ""}, holders)
     return _missing(tags, holders[:1]) + lost_timecode
 
 
-def _track_losses(layout: Layout, result: Any) -> Iterator[str]:
+def _track_losses(layout: Layout, result: InputContainer) -> Iterator[str]:
     carried = [layout.source.video, *(route.stream for route in layout.routes)]
     carried = sorted((s for s in carried if not is_cover(s)), key=lambda stream: stream.index)
     for kind in ("video", "audio", "subtitle", "data"):
@@ -203,7 +203,8 @@ def _track_losses(layout: Layout, result: Any) -> Iterator[str]:
             tags = {
                 key: value
                 for key, value in carried_tags(old, is_encoded=True).items()
-                if key.lower() not in _TRACK_BOILERPLATE and not STRUCTURAL_TAG.fullmatch(key)
+                if key.lower() not in _TRACK_BOILERPLATE.split()
+                and not STRUCTURAL_TAG.fullmatch(key)
                 if (key, value) != ("language", "und")
             }
             lost = _missing(tags, [new])

@@ -4,11 +4,14 @@ import itertools
 import mimetypes
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
+from av.audio.stream import AudioStream
+from av.container import OutputContainer
+from av.video.stream import VideoStream
 
-from ..quirks import AnyPacket, codec_name, fraction, is_quicktime
+from ..quirks import AnyPacket, AvStream, codec_name, fraction, is_quicktime
 from ..reading.source import Source, is_cover
 from .containers import Container
 from .converters import ConvertedAudio, ConvertedSubtitles, layouts_for
@@ -25,7 +28,7 @@ _STALE_TAG = re.compile(
 class Route(NamedTuple):
     """One way to carry a track. With no encoder, its packets are copied."""
 
-    stream: Any
+    stream: AvStream
     encoder: str | None = None
     layout: str = ""
     as_attachment: bool = False
@@ -39,7 +42,7 @@ class Route(NamedTuple):
             detail = ""
             if stream.type == "subtitle" and codec_name(stream) == "ass":
                 detail = ", without its styles"
-            elif stream.type == "audio" and self.layout in layouts_for(stream)[1]:
+            elif isinstance(stream, AudioStream) and self.layout in layouts_for(stream)[1]:
                 detail = f", mixed down to {self.layout}"
             is_lossy = stream.type == "audio" and self.encoder not in _LOSSLESS_AUDIO
             return f"{label(stream)} is converted to {target}{detail}", is_lossy or bool(detail)
@@ -48,7 +51,7 @@ class Route(NamedTuple):
         return None
 
 
-def label(stream: Any) -> str:
+def label(stream: AvStream) -> str:
     kind = "cover art" if is_cover(stream) else stream.type
     details = [stream.metadata.get("filename") or codec_name(stream), stream.language]
     if details[0] == "unknown":
@@ -57,7 +60,7 @@ def label(stream: Any) -> str:
     return f"track {stream.index} ({kind}: {shown})"
 
 
-def is_rebuilt(stream: Any, source: Source) -> bool:
+def is_rebuilt(stream: AvStream, source: Source) -> bool:
     """QuickTime's timecode and chapter tracks can't be copied; muxers make them from the tags."""
     if stream.type != "data":
         return False
@@ -67,7 +70,7 @@ def is_rebuilt(stream: Any, source: Source) -> bool:
     return "timecode" in stream.metadata or codec_name(stream) == "dvd_nav_packet"
 
 
-def routes_for(stream: Any, source: Source, container: Container) -> Iterator[Route]:
+def routes_for(stream: AvStream, source: Source, container: Container) -> Iterator[Route]:
     """The ways worth trying, best first."""
     codec = codec_name(stream)
     if stream.type == "attachment":
@@ -81,11 +84,13 @@ def routes_for(stream: Any, source: Source, container: Container) -> Iterator[Ro
             yield Route(stream)
         return
     context = stream.codec_context
-    if codec == "unknown" or (stream.type == "audio" and not context.sample_rate):
+    if codec == "unknown" or (
+        isinstance(stream, AudioStream) and not stream.codec_context.sample_rate
+    ):
         return
     if container.may_hold(codec) and not _is_unplayable(stream, source, container):
         yield Route(stream)
-    if stream.type == "audio":
+    if isinstance(stream, AudioStream):
         for layouts in layouts_for(stream):
             for encoder, layout in itertools.product(container.audio_encoders, layouts):
                 if container.may_hold(av.Codec(encoder, "w").canonical_name):
@@ -94,7 +99,7 @@ def routes_for(stream: Any, source: Source, container: Container) -> Iterator[Ro
         yield Route(stream, container.subtitle_encoder)
 
 
-def _is_unplayable(stream: Any, source: Source, container: Container) -> bool:
+def _is_unplayable(stream: AvStream, source: Source, container: Container) -> bool:
     """Audio that the muxer accepts, and that players then can't open."""
     codec = codec_name(stream)
     if container.name == "nut":
@@ -105,19 +110,19 @@ def _is_unplayable(stream: Any, source: Source, container: Container) -> bool:
     return is_mp4_audio and codec not in _MP4_AUDIO and not is_from_mp4
 
 
-def carried_tags(stream: Any, is_encoded: bool) -> dict[str, str]:
+def carried_tags(stream: AvStream, is_encoded: bool) -> dict[str, str]:
     tags: dict[str, str] = stream.metadata
     return {k: v for k, v in tags.items() if not (is_encoded and _STALE_TAG.fullmatch(k))}
 
 
 class CopiedTrack:
-    def __init__(self, output: Any, stream: Any) -> None:
+    def __init__(self, output: OutputContainer, stream: AvStream) -> None:
         self.stream = output.add_stream_from_template(stream, opaque=True)
         self._has_begun = False
         self._keeps_hidden = output.format.name in ("mp4", "mov")
         self._undated = 0
         self._first_pts: int | None = None
-        if stream.type == "video":
+        if isinstance(stream, VideoStream) and isinstance(self.stream, VideoStream):
             self._undated = stream.codec_context.reorder_depth
             self.stream.codec_context.framerate = fraction(stream.average_rate, 25)
             if aspect := stream.sample_aspect_ratio:
@@ -147,7 +152,7 @@ class CopiedTrack:
 Track = CopiedTrack | ConvertedAudio | ConvertedSubtitles
 
 
-def add_track(output: Any, route: Route, source: Source) -> Track | None:
+def add_track(output: OutputContainer, route: Route, source: Source) -> Track | None:
     """Adds the stream. None if it is complete already, as attachments are."""
     stream = route.stream
     if route.as_attachment:
@@ -159,7 +164,7 @@ def add_track(output: Any, route: Route, source: Source) -> Track | None:
     track: Track
     if route.encoder is None:
         track = CopiedTrack(output, stream)
-    elif stream.type == "audio":
+    elif isinstance(stream, AudioStream):
         track = ConvertedAudio(output, stream, route.encoder, route.layout)
     else:
         track = ConvertedSubtitles(output, stream, route.encoder)

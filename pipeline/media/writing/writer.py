@@ -5,14 +5,17 @@ import io
 import re
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import av
+from av.container import InputContainer
+from av.video.codeccontext import VideoCodecContext
+from av.video.stream import VideoStream
 
 from ...picture.description import Picture
 from ...picture.orientation import Orientation
 from ..pipes import Pipe
-from ..quirks import AnyPacket, codec_name, fraction, open_container
+from ..quirks import AnyPacket, AvStream, codec_name, fraction, open_output
 from ..reading.source import Source
 from .containers import Container
 from .encoding import KEEPS_HDR, Encoding
@@ -51,7 +54,11 @@ class Layout(NamedTuple):
         return {key: value for key, value in tags if not STRUCTURAL_TAG.fullmatch(key)}
 
     def timecode(self) -> str | None:
-        holders = [self.source.video, self.source.container, *self.source.container.streams]
+        holders: list[InputContainer | AvStream] = [
+            self.source.video,
+            self.source.container,
+            *self.source.container.streams,
+        ]
         found = (v for each in holders for k, v in each.metadata.items() if k.lower() == "timecode")
         return next(found, None)
 
@@ -63,7 +70,7 @@ class Writer:
         self._layout = layout
         self._tracks: dict[int, Track] = {}
         self._last_dts: dict[int, int] = {}
-        self.encoder: Any = None
+        self.encoder: VideoCodecContext
         options = dict(layout.container.options)
         if not isinstance(file, str):
             options.pop("movflags", None)  # a fast start needs a file to rewrite
@@ -74,9 +81,8 @@ class Writer:
             options["output_ts_offset"] = f"{-float(origin):.6f}"
         if layout.custom_tags:
             options["movflags"] = options.get("movflags", "") + "+use_metadata_tags"
-        self._output = open_container(
+        self._output = open_output(
             f"file:{file}" if isinstance(file, str) else file,
-            "w",
             format=layout.container.name,
             container_options=options,
             buffer_size=_PIPE_BUFFER_BYTES,
@@ -98,7 +104,7 @@ class Writer:
             for carried in track.carry(packet):
                 self._mux(carried, track.stream)
 
-    def write_samples(self, sample: Callable[[Any, bool], list[AnyPacket]]) -> None:
+    def write_samples(self, sample: Callable[[AvStream, bool], list[AnyPacket]]) -> None:
         """Gives every track some content, without which muxers leave it out."""
         for index, track in self._tracks.items():
             stream = self._layout.source.container.streams[index]
@@ -145,16 +151,20 @@ class Writer:
         if chapters := source.container.chapters():
             output.set_chapters(chapters)
 
-    def _add_video(self) -> Any:
+    def _add_video(self) -> VideoStream:
         video, source = self._layout.video, self._layout.source
         if isinstance(video, Orientation):
             track = self._tracks[source.video.index] = CopiedTrack(self._output, source.video)
-            track.stream.set_display_matrix(video.display_matrix())
-            return track.stream
+            stream = cast(VideoStream, track.stream)
+            stream.set_display_matrix(video.display_matrix())
+            return stream
         is_hdr = video.picture.mastering or video.picture.light_levels
         is_same_codec = video.codec == codec_name(source.video)
         if not (is_hdr and is_same_codec and video.encoder not in KEEPS_HDR):
-            stream = self._output.add_stream(video.encoder, video.rate, time_base=video.tick)
+            stream = cast(
+                VideoStream,
+                self._output.add_stream(video.encoder, video.rate, time_base=video.tick),
+            )
             self.encoder = video.open(stream.codec_context)
             stream.time_base = video.tick
             return stream
@@ -170,7 +180,7 @@ class Writer:
             stream.set_display_rotation(0)
         return stream
 
-    def _mux(self, packet: AnyPacket, stream: Any) -> None:
+    def _mux(self, packet: AnyPacket, stream: AvStream) -> None:
         if packet.dts is not None and stream.type in ("audio", "video"):
             # Sound files have the odd repeated stamp, for which a muxer would end the whole job.
             given, wanted = packet.time_base, stream.time_base
@@ -180,7 +190,7 @@ class Writer:
                 dts = last + 1
                 packet.pts = max(round((packet.pts or packet.dts) * scale), dts)
                 packet.dts, packet.duration = dts, round((packet.duration or 0) * scale)
-                packet.time_base = stream.time_base
+                packet.time_base = fraction(stream.time_base)
             self._last_dts[stream.index] = dts
         packet.stream = stream
         self._output.mux_one(packet)
