@@ -18,6 +18,7 @@ lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: runtime $(VENV)/.bench
 	$(BIN)/python -m compileall -q pipeline kernels

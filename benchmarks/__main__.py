@@ -12,10 +12,19 @@ from . import gpu, jobs, library, whole_process
 from .harness import Bench, count_frames
 
 ANYWHERE = [
-    whole_process.transcode, whole_process.long_transcode, whole_process.kernels,
-    whole_process.tag_only, whole_process.start_up, whole_process.memory, library.stage,
-    library.endurance, jobs.resume, jobs.batch, jobs.workers,
-]  # fmt: skip
+    whole_process.transcode,
+    whole_process.long_transcode,
+    whole_process.ffmpeg_filters,
+    whole_process.kernels,
+    whole_process.tag_only,
+    whole_process.start_up,
+    whole_process.memory,
+    library.stage,
+    library.endurance,
+    jobs.resume,
+    jobs.batch,
+    jobs.workers,
+]
 ON_A_GPU = [gpu.gpu_kernels, gpu.gpu_transfers, gpu.gpu_transcode]
 PARTS = {part.__name__: part for part in ANYWHERE + ON_A_GPU}
 
@@ -32,9 +41,20 @@ if unknown := set(asked.parts) - set(PARTS):
 with tempfile.TemporaryDirectory() as folder:
     bench = Bench(Path(folder), asked.ffmpeg or ["ffmpeg"], asked.runs, asked.device)
     bench.clip = asked.clip or bench.make(
-        "clip.mp4", "-f", "lavfi", "-i", "testsrc2=1920x1080:r=25,noise=alls=6:allf=t",
-        "-frames", 396, "-preset", "veryfast", "-crf", 24, "-g", 50,
-    )  # fmt: skip
+        "clip.mp4",
+        "-f",
+        "lavfi",
+        "-i",
+        "testsrc2=1920x1080:r=25,noise=alls=6:allf=t",
+        "-frames",
+        396,
+        "-preset",
+        "veryfast",
+        "-crf",
+        24,
+        "-g",
+        50,
+    )
     device = next(working(candidates(asked.device)))
     print(f"{device.name} ({device.driver}), {len(os.sched_getaffinity(0))} cores,", end=" ")
     print(f"Python {platform.python_version()}, av {av.__version__},", end=" ")

@@ -86,11 +86,15 @@ def bus_rate():
         queue = cl.CommandQueue(context)
         hosts = [
             cl.enqueue_map_buffer(
-                queue, cl.Buffer(context, cl.mem_flags.ALLOC_HOST_PTR, FRAME_BYTES),
-                cl.map_flags.READ | cl.map_flags.WRITE, 0, FRAME_BYTES, np.uint8,
+                queue,
+                cl.Buffer(context, cl.mem_flags.ALLOC_HOST_PTR, FRAME_BYTES),
+                cl.map_flags.READ | cl.map_flags.WRITE,
+                0,
+                FRAME_BYTES,
+                np.uint8,
             )[0]
             for _ in range(2)
-        ]  # fmt: skip
+        ]
         lanes.append((queue, cl.Buffer(context, cl.mem_flags.READ_WRITE, FRAME_BYTES), *hosts))
 
     def trips(count):

@@ -36,14 +36,27 @@ def long_transcode(bench):
         yield from against_peers(bench, work, source, chain, preset, least)
 
 
+def ffmpeg_filters(bench):
+    for chain in ("unsharp", "bwdif=0,gblur,hue=s=1.2"):
+        yield from against_peers(
+            bench, f"`{chain}`, ultrafast", bench.clip, chain, "ultrafast", 0.9
+        )
+
+
 def kernels(bench):
     name, ffmpeg = next(bench.peers())
     for kernel in ("flip", "five_taps"):
         chain = f"program_opencl={Path(__file__).with_name('kernels.cl')}:{kernel}"
         theirs = bench.theirs(
-            ffmpeg, bench.clip, f"hwupload,{chain},hwdownload,format=yuv420p", "ultrafast",
-            "-init_hw_device", "opencl=device:0.0", "-filter_hw_device", "device",
-        )  # fmt: skip
+            ffmpeg,
+            bench.clip,
+            f"hwupload,{chain},hwdownload,format=yuv420p",
+            "ultrafast",
+            "-init_hw_device",
+            "opencl=device:0.0",
+            "-filter_hw_device",
+            "device",
+        )
         bench.warm(chain)
         measure([*theirs[:-1], "-frames", 2, theirs[-1]])
         ours, peer = bench.race(bench.ours(bench.clip, chain, "ultrafast"), theirs)

@@ -9,18 +9,21 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 
-SCENE = ",".join([
-    "gradients=640x360:c0=0x1d6fd6:c1=0xcfe8ff:x0=0:y0=0:x1=0:y1=300:speed=0.00001:r=25:d=2",
-    "format=rgb24",
-    # A sun that drifts to the right, and hills that rise to the right.
-    "geq=" + ":".join(
-        f"{name}='if(gt(Y,300-X/9+14*sin(X/45)),{hill}-(Y-220)/4,"
-        f"if(lt(hypot(X-90-20*T,Y-70),38),{sun},{name}(X,Y)))'"
-        for name, hill, sun in [("r", 70, 255), ("g", 165, 214), ("b", 75, 50)]
-    ),
-    "drawtext=text='THIS SIDE UP':font='DejaVu Sans':fontsize=58:fontcolor=white:x=200:y=130"
-    ":shadowx=2:shadowy=2",
-])  # fmt: skip
+SCENE = ",".join(
+    [
+        "gradients=640x360:c0=0x1d6fd6:c1=0xcfe8ff:x0=0:y0=0:x1=0:y1=300:speed=0.00001:r=25:d=2",
+        "format=rgb24",
+        # A sun that drifts to the right, and hills that rise to the right.
+        "geq="
+        + ":".join(
+            f"{name}='if(gt(Y,300-X/9+14*sin(X/45)),{hill}-(Y-220)/4,"
+            f"if(lt(hypot(X-90-20*T,Y-70),38),{sun},{name}(X,Y)))'"
+            for name, hill, sun in [("r", 70, 255), ("g", 165, 214), ("b", 75, 50)]
+        ),
+        "drawtext=text='THIS SIDE UP':font='DejaVu Sans':fontsize=58:fontcolor=white:x=200:y=130"
+        ":shadowx=2:shadowy=2",
+    ]
+)
 
 CLIPS = {
     "sample.mp4": "-f lavfi -i sine=330:d=2 -pix_fmt yuv420p -crf 20 -g 25 -b:a 48k",

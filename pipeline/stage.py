@@ -115,8 +115,8 @@ class Stage:
         time: float = 0.0,
     ) -> tuple[Array, ...]: ...
     def process(
-        self, frame: Any, *further: Any, format: str | None = None, time: float = 0.0
-    ) -> Any:
+        self, frame: Given, *further: Given, format: str | None = None, time: float = 0.0
+    ) -> Given:
         """The result, of the same kind as `frame`. `further` are a kernel's other inputs.
 
         For arrays, `format` names the pixel format where the shapes don't tell it, and `time` is
@@ -149,7 +149,12 @@ class Stage:
             return self._adopt(picture, self._pools[picture].take())
 
     def register(
-        self, memory: Any, width: int, height: int, format: str = "nv12", pitch: int | None = None
+        self,
+        memory: object,
+        width: int,
+        height: int,
+        format: str = "nv12",
+        pitch: int | None = None,
     ) -> Surface:
         """A surface over the caller's memory, until `Surface.release` unregisters it.
 

@@ -9,12 +9,21 @@ import pytest
 from vidkernel import Stage
 
 CASES = [
-    ("nv12", "vflip"), ("nv12", "hflip"), ("nv12", "transpose=1"), ("nv12", "transpose=3,format=yuv420p"),
-    ("yuv420p", "hflip,format=nv12"), ("yuv420p16le", "transpose=2,format=p016le"),
-    ("nv12", "crop=iw-2:ih-2:2:2,pad=iw+40:ih+6:18:2,hflip,pad=iw+2:ih+2"), ("rgb24", "vflip"),
-    ("rgb24", "transpose=0"), ("rgba", "rotate=90"), ("nv12", "scale=91:11"),
-    ("yuv420p16le", "scale=9:30"), ("rgb24", "format=yuva420p10le"), ("nv12", "kernel=sharpen:amount=4"),
-]  # fmt: skip
+    ("nv12", "vflip"),
+    ("nv12", "hflip"),
+    ("nv12", "transpose=1"),
+    ("nv12", "transpose=3,format=yuv420p"),
+    ("yuv420p", "hflip,format=nv12"),
+    ("yuv420p16le", "transpose=2,format=p016le"),
+    ("nv12", "crop=iw-2:ih-2:2:2,pad=iw+40:ih+6:18:2,hflip,pad=iw+2:ih+2"),
+    ("rgb24", "vflip"),
+    ("rgb24", "transpose=0"),
+    ("rgba", "rotate=90"),
+    ("nv12", "scale=91:11"),
+    ("yuv420p16le", "scale=9:30"),
+    ("rgb24", "format=yuva420p10le"),
+    ("nv12", "kernel=sharpen:amount=4"),
+]
 
 
 def tight_planes(format, width, height):

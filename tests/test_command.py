@@ -117,3 +117,17 @@ def test_hardware_decoding_gives_the_same_pixels_or_says_why_not():
     assert packets("hard.mkv") == packets("soft.mkv")
     assert report.losses == ()
     assert (report.hwaccel == "cuda") != any("in software" in text for text in report.warnings)
+
+
+def test_filters_lists_each_kind_and_where_it_runs():
+    places = {each["name"]: each["runs_on"] for each in json.loads(run("filters", "--json").stdout)}
+    assert [places[name] for name in ("crop", "kernel=sharpen", "bwdif")] == [
+        "device",
+        "device",
+        "ffmpeg",
+    ]
+    assert not places.keys() & {"volume", "amovie", "buffer", "showwaves"}
+    assert "send_field" in run("filters", "bwdif").stdout
+    assert "out_range" in run("filters", "scale").stdout.partition("in FFmpeg:")[2]
+    assert "amount" in run("filters", "sharpen").stdout
+    assert run("filters", "boxblur").returncode == 2

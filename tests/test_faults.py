@@ -33,22 +33,29 @@ def wait_until(condition):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        ("absent.mp4 out.mp4", 1, "No such file"), ("notes.txt out.mp4", 1, "video"),
-        ("empty.mp4 out.mp4", 1, "not a video file"), (". out.mp4", 1, "directory"),
+        ("absent.mp4 out.mp4", 1, "No such file"),
+        ("notes.txt out.mp4", 1, "video"),
+        ("empty.mp4 out.mp4", 1, "not a video file"),
+        (". out.mp4", 1, "directory"),
         ("in.mkv out.mp4 --vf vlfip", 2, "did you mean 'vflip'"),
         ("in.mkv out.mp4 --codec h256", 2, "unknown codec"),
         ("in.mkv out.webm --codec h264", 2, "webm"),
         ("in.mkv out.mp4 --codec h264 --preset quick", 2, "preset"),
         ("in.mkv out.mp4 -o nonsense=1", 2, "no option 'nonsense'"),
         ("in.mkv out.mp4 --device abacus", 2, "unknown device"),
-        ("in.mkv out.mp4 --memory tape", 2, "memory"), ("in.mkv out.mp4 --hwaccel x", 2, "hardware"),
+        ("in.mkv out.mp4 --memory tape", 2, "memory"),
+        ("in.mkv out.mp4 --hwaccel x", 2, "hardware"),
         ("in.mkv out.mp4 --codec h264_nvenc", 1, "hardware"),
-        ("in.mkv out.doc", 2, "container"), ("in.mkv no/out.mp4", 1, "can't write no/out.mp4"),
-        ("in.mkv /proc/out.mp4", 1, "can't write"), ("in.mkv ./in.mkv -y", 2, "is the input"),
-        ("in.mkv empty.mp4", 1, "use -y"), ("in.mkv out.png", 1, "one frame"),
-        ("huge.y4m out.mp4", 1, "16384"), ("in.mkv out.mp4 --raw-size 8x8", 2, "--raw-rate"),
+        ("in.mkv out.doc", 2, "container"),
+        ("in.mkv no/out.mp4", 1, "can't write no/out.mp4"),
+        ("in.mkv /proc/out.mp4", 1, "can't write"),
+        ("in.mkv ./in.mkv -y", 2, "is the input"),
+        ("in.mkv empty.mp4", 1, "use -y"),
+        ("in.mkv out.png", 1, "one frame"),
+        ("huge.y4m out.mp4", 1, "16384"),
+        ("in.mkv out.mp4 --raw-size 8x8", 2, "--raw-rate"),
     ],
-)  # fmt: skip
+)
 def test_one_clear_message_and_nothing_left(arguments, status, message):
     noise_clip("in.mkv")
     Path("notes.txt").write_text("Not a film.\n" * 200)
@@ -77,6 +84,9 @@ def test_an_input_cannot_open_a_network_address():
         )
         for name in ("in.m3u8", address):
             assert run("transcode", name, "out.mp4").returncode == 1
+            quoted = name.replace(":", "\\:")
+            for chain in (f"movie='{quoted}'[a];[0][a]overlay", f"removelogo=f='{quoted}'"):
+                assert run("transcode", SAMPLE, "out.mp4", "--vf", chain).returncode in (1, 2)
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()

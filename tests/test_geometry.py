@@ -40,14 +40,24 @@ def footage():
 @pytest.mark.parametrize(
     "chain",
     [
-        "crop=40:20", "crop=41:21:7:5", "crop=w=iw/2:h=ih/3:x=iw-ow:y=0", "crop=oh*2:15",
-        "crop=min(iw;ih):min(iw;ih)", "crop=30:30:500:500", "crop=33:17:3:1:exact=1",
-        "crop=out_w=in_w-10", "pad=200:100", "pad=201:101:-1:-1", "pad=iw+20:ih+10:7:3:red",
-        "pad=width=2*iw:height=2*ih:x=(ow-iw)/2:y=(oh-ih)/2:color=0x3080c0", "pad=200:ih+1:9",
-        "pad=ceil(iw/2)*2:ceil(ih/2)*2", "pad=iw+4:ih+4:-1:-1:aspect=1",
+        "crop=40:20",
+        "crop=41:21:7:5",
+        "crop=w=iw/2:h=ih/3:x=iw-ow:y=0",
+        "crop=oh*2:15",
+        "crop=min(iw;ih):min(iw;ih)",
+        "crop=30:30:500:500",
+        "crop=33:17:3:1:exact=1",
+        "crop=out_w=in_w-10",
+        "pad=200:100",
+        "pad=201:101:-1:-1",
+        "pad=iw+20:ih+10:7:3:red",
+        "pad=width=2*iw:height=2*ih:x=(ow-iw)/2:y=(oh-ih)/2:color=0x3080c0",
+        "pad=200:ih+1:9",
+        "pad=ceil(iw/2)*2:ceil(ih/2)*2",
+        "pad=iw+4:ih+4:-1:-1:aspect=1",
         "hflip,crop=50:30:4:2,pad=80:60:6:8:blue,transpose=1,pad=100:100:20:4:white,crop=70:90,vflip",
     ],
-)  # fmt: skip
+)
 def test_crop_and_pad_equal_ffmpegs(anywhere, chain):
     for frame in (noise(150, 64), noise(77, 45), noise(64, 48, "yuv444p10le")):
         assert_same(ours(frame, chain, **anywhere), filtered(frame, chain))
@@ -91,11 +101,21 @@ def test_moves_merge_into_one_pass():
 @pytest.mark.parametrize(
     "arguments",
     [
-        "320:-1", "-2:101", "iw/3:ih/3", "w=200:h=-2", "100x50", "size=vga", "oh*a:90", "0:100",
-        "w=-1:h=-1", "h=100", "300:300:force_original_aspect_ratio=decrease",
-        "301:301:force_original_aspect_ratio=increase:force_divisible_by=4", "trunc(iw/7)*2:-4",
+        "320:-1",
+        "-2:101",
+        "iw/3:ih/3",
+        "w=200:h=-2",
+        "100x50",
+        "size=vga",
+        "oh*a:90",
+        "0:100",
+        "w=-1:h=-1",
+        "h=100",
+        "300:300:force_original_aspect_ratio=decrease",
+        "301:301:force_original_aspect_ratio=increase:force_divisible_by=4",
+        "trunc(iw/7)*2:-4",
     ],
-)  # fmt: skip
+)
 def test_scale_gives_ffmpegs_sizes(arguments):
     expected = filtered(noise(640, 362), f"scale={arguments}")
     with Stage(f"scale={arguments}", "numpy") as stage:
@@ -175,16 +195,26 @@ def test_operations_are_values():
 @pytest.mark.parametrize(
     ("chain", "message"),
     [
-        ("vlfip", "did you mean 'vflip'"), ("vflip,", "empty filter"), ("vflip=1", "vflip: too many"),
-        ("rotate=45", "90, 180 or 270"), ("transpose=9", "direction"), ("crop=999:10", "can't take"),
-        ("crop=ww=3", "did you mean 'w'"), ("crop=iww:10", "did you mean 'iw'"),
-        ("crop=10:10:q", "unknown variable 'q'"), ("scale=1/0:2", "can't work out"),
-        ("scale=9^9^9:2", "can't work out"), ("scale=ow:oh", "can't work out"),
-        ("scale=__import__(1):2", "unknown function"), ("scale=99999:2", "16384"),
-        ("scale=2:2:flags=cubic", "did you mean 'bicubic'"), ("pad=10:10", "doesn't fit"),
-        ("pad=99:99:color=blak", "did you mean 'black'"), ("format=yuv42p", "pixel format"),
+        ("vlfip", "did you mean 'vflip'"),
+        ("vflip,", "empty filter"),
+        ("vflip=1", "vflip: too many"),
+        ("rotate=45", "90, 180 or 270"),
+        ("transpose=9", "direction"),
+        ("crop=999:10", "can't take"),
+        ("crop=ww=3", "did you mean 'w'"),
+        ("crop=iww:10", "did you mean 'iw'"),
+        ("crop=10:10:q", "unknown variable 'q'"),
+        ("scale=1/0:2", "can't work out"),
+        ("scale=9^9^9:2", "can't work out"),
+        ("scale=ow:oh", "can't work out"),
+        ("scale=__import__(1):2", "unknown function"),
+        ("scale=99999:2", "16384"),
+        ("scale=2:2:flags=cubic", "did you mean 'bicubic'"),
+        ("pad=10:10", "doesn't fit"),
+        ("pad=99:99:color=blak", "did you mean 'black'"),
+        ("format=yuv42p", "pixel format"),
     ],
-)  # fmt: skip
+)
 def test_a_bad_chain_names_its_fault(chain, message):
     with pytest.raises(vidkernel.Error, match=message):
         ours(noise(64, 48), chain, device="numpy")

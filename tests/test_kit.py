@@ -127,9 +127,11 @@ def test_assert_frames_match():
     [sheet] = pixels(decoded(str(failure.value).split()[-1])[0])
     assert np.argwhere(sheet[8:24, 88:120, 0]).tolist() == [[6, 10], [6, 11], [7, 10], [7, 11]]
     for actual, expected, message in [
-        ([frame], [frame] * 2, "frame 1 is missing"), ([], [], "no frames"), (frame, noise(16, 32), "32x16"),
+        ([frame], [frame] * 2, "frame 1 is missing"),
+        ([], [], "no frames"),
+        (frame, noise(16, 32), "32x16"),
         (np.zeros((4, 4, 3), "u1"), np.ones((4, 4, 3), "u1"), "plane R"),
-    ]:  # fmt: skip
+    ]:
         with pytest.raises(AssertionError, match=message):
             assert_frames_match(actual, expected)
 

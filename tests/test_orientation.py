@@ -12,7 +12,7 @@ from helpers import (
     noise,
     noise_clip,
     pixels,
-)  # fmt: skip
+)
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -29,10 +29,14 @@ SAMPLERS = [
     (normalized, address, filter)
     for filter in ("NEAREST", "LINEAR")
     for normalized, address in [
-        ("FALSE", "CLAMP"), ("FALSE", "CLAMP_TO_EDGE"), ("TRUE", "CLAMP"),
-        ("TRUE", "CLAMP_TO_EDGE"), ("TRUE", "REPEAT"), ("TRUE", "MIRRORED_REPEAT"),
+        ("FALSE", "CLAMP"),
+        ("FALSE", "CLAMP_TO_EDGE"),
+        ("TRUE", "CLAMP"),
+        ("TRUE", "CLAMP_TO_EDGE"),
+        ("TRUE", "REPEAT"),
+        ("TRUE", "MIRRORED_REPEAT"),
     ]
-]  # fmt: skip
+]
 
 
 @functools.cache

@@ -27,7 +27,7 @@ from helpers import (
     pixels,
     side_data,
     times,
-)  # fmt: skip
+)
 
 import vidkernel
 from vidkernel import transcode
@@ -249,11 +249,14 @@ def test_webm_alpha():
 @pytest.mark.parametrize(
     ("made", "output", "codec"),
     [
-        ("-c:v mpeg4 in.avi", "out.mp4", "mpeg4"), ("-c:v prores in.mov", "out.mov", "prores"),
-        ("-c:v prores in.mov", "out.mp4", "h264"), ("in.mp4", "out.webm", "vp9"),
-        ("-c:v ffv1 in.mkv", "out.ts", "h264"), ("in.y4m", "out.mkv", "h264"),
+        ("-c:v mpeg4 in.avi", "out.mp4", "mpeg4"),
+        ("-c:v prores in.mov", "out.mov", "prores"),
+        ("-c:v prores in.mov", "out.mp4", "h264"),
+        ("in.mp4", "out.webm", "vp9"),
+        ("-c:v ffv1 in.mkv", "out.ts", "h264"),
+        ("in.y4m", "out.mkv", "h264"),
     ],
-)  # fmt: skip
+)
 def test_default_codec(made, output, codec):
     ffmpeg(f"{pattern(0.3)} {made}")
     transcode(made.split()[-1], output)

@@ -1,11 +1,17 @@
 """What version 1 of the resume state holds must stay readable. See docs/formats.md."""
 
 import hashlib
+import os
 import struct
+import subprocess
+import sys
 from fractions import Fraction
 from pathlib import Path
 
-from vidkernel import Kernel
+import pytest
+from helpers import LOSSLESS, ROOT, content, make_input
+
+from vidkernel import Kernel, transcode
 from vidkernel.filters.parser import parse_chain
 from vidkernel.jobs.segment_file import read_packets, read_summary
 from vidkernel.jobs.state import digest
@@ -35,3 +41,32 @@ def test_a_chains_digest_does_not_move():
     assert digest([each.fingerprint for each in parse_chain([chain, kernel])]).startswith(
         "b370fce7ea6740e3"
     )
+
+
+HALF_A_JOB = """
+import sys, vidkernel
+assert "release" in vidkernel.__file__
+def stop(done, _):
+    if done > 60:
+        raise SystemExit
+vidkernel.transcode("in.mp4", "out.mkv", sys.argv[1], resume=True, progress=stop, device="numpy", codec="ffv1", segment_seconds=1)
+"""
+
+
+@pytest.mark.usefixtures("needs_ffmpeg")
+@pytest.mark.parametrize("release", ["c9331c5"])
+def test_a_job_half_done_by_a_release_resumes(release):
+    command = ["git", "-C", ROOT, "archive", "--prefix=vidkernel/", f"{release}:pipeline"]
+    archive = subprocess.run(command, capture_output=True)
+    if archive.returncode:
+        pytest.skip("needs the project's history")
+    Path("release").mkdir()
+    subprocess.run(["tar", "-x", "-C", "release"], input=archive.stdout, check=True)
+    make_input()
+    chain = "null,rotate=90,crop=40:60,pad=48:64:2:2:red,scale=32:-2,format=yuv444p|gray"
+    environment = os.environ | {"PYTHONPATH": os.path.abspath("release")}
+    subprocess.run([sys.executable, "-c", HALF_A_JOB, chain], env=environment, check=True)
+    report = transcode("in.mp4", "out.mkv", chain, resume=True, **LOSSLESS)
+    assert 0 < report.segments_reused < report.segments
+    transcode("in.mp4", "plain.mkv", chain, **LOSSLESS)
+    assert content("out.mkv") == content("plain.mkv")

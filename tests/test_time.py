@@ -19,7 +19,7 @@ from helpers import (
     run,
     times,
     tone,
-)  # fmt: skip
+)
 
 from vidkernel import transcode
 

@@ -16,7 +16,7 @@ from helpers import (
     packets,
     pattern,
     tone,
-)  # fmt: skip
+)
 
 import vidkernel
 from vidkernel import transcode

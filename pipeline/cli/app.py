@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import check_commands, device_commands, video_commands
+from . import check_commands, device_commands, filter_commands, video_commands
 
 app = typer.Typer(
     add_completion=False,
@@ -45,5 +45,6 @@ app.command()(video_commands.batch)
 app.command()(check_commands.preview)
 app.command()(check_commands.verify)
 app.command("hash")(check_commands.hash_frames)
+app.command()(filter_commands.filters)
 app.command()(device_commands.devices)
 app.command()(device_commands.doctor)

@@ -8,7 +8,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, TextIO
+from typing import TextIO
 
 import typer
 
@@ -100,7 +100,7 @@ def progress_bar(unit: str, quiet: bool) -> Iterator[Callable[[int, int | None],
     from rich.text import Text
 
     class Speed(progress.ProgressColumn):
-        def render(self, task: Any) -> Text:
+        def render(self, task: progress.Task) -> Text:
             return Text(f"{task.speed or 0:.1f} {unit}/s")
 
     columns = (

@@ -14,6 +14,8 @@ from .flags import Chain, Input, encoding, library_options, reading, with_flags
 from .terminal import DAMAGED, FAILED, progress_bar, running, say, say_json
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from ..jobs.batch import BatchItem
     from ..jobs.report import Report
 
@@ -88,7 +90,7 @@ def _expand_wildcards(name: str) -> list[str]:
     return sorted(glob.glob(name.replace("[", "[[]"))) or [name]
 
 
-def _executor(scheduler: str | None) -> contextlib.AbstractContextManager[Any]:
+def _executor(scheduler: str | None) -> "contextlib.AbstractContextManager[Executor | None]":
     if scheduler is None:
         return contextlib.nullcontext()
     from ..jobs.workers import dask_executor

@@ -17,7 +17,7 @@ from .timeline import Enabled
 Chain: TypeAlias = str | Operation | Sequence[str | Operation]
 
 _MAX_OPERATIONS = 256
-_SYNONYMS = {
+SYNONYMS = {
     "width": "w",
     "out_w": "w",
     "height": "h",
@@ -114,7 +114,7 @@ def _make_built_in(name: str, options: FilterOptions) -> DeviceOperation:
     entry, named = built_in(name), dict(options.named)
     signature = inspect.signature(entry.make)
     if not entry.takes_any_name:
-        named = {_SYNONYMS.get(key, key): value for key, value in named.items()}
+        named = {SYNONYMS.get(key, key): value for key, value in named.items()}
         if strangers := named.keys() - {*signature.parameters, "enable"}:
             raise unknown(f"{name} argument", min(strangers), signature.parameters)
     elif "enable" in named:

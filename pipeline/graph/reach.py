@@ -33,36 +33,11 @@ _EARLIER_FRAMES = {
 }
 # For these an option decides: its place, its name, and its default.
 _WINDOWS = {"atadenoise": (6, "s", 9), "tmedian": (0, "radius", 1), "tmix": (0, "frames", 3)}
-_CHANGES_COUNT = {
-    "bwdif",
-    "concat",
-    "decimate",
-    "detelecine",
-    "doubleweave",
-    "estdif",
-    "fps",
-    "framerate",
-    "framestep",
-    "interleave",
-    "loop",
-    "minterpolate",
-    "reverse",
-    "select",
-    "separatefields",
-    "shuffleframes",
-    "tblend",
-    "telecine",
-    "thumbnail",
-    "tile",
-    "tpad",
-    "trim",
-    "untile",
-    "w3fdif",
-    "weave",
-    "xfade",
-    "yadif",
-    "zoompan",
-}
+_CHANGES_COUNT = """
+    bwdif concat decimate detelecine doubleweave estdif fps framerate framestep interleave loop
+    minterpolate reverse select separatefields shuffleframes tblend telecine thumbnail tile tpad
+    trim untile w3fdif weave xfade yadif zoompan
+"""
 _COUNTS_OR_REMEMBERS = re.compile(r"\b(n|N|random\w*|ld|st)\b")
 _STILL_IMAGES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
@@ -97,7 +72,7 @@ def lead_in(wiring: Wiring) -> int:
         reaches.append(
             _Reach(
                 earlier_frames=own + max((reach.earlier_frames for reach in before), default=0),
-                is_recounted=is_recounted or operation.name in _CHANGES_COUNT,
+                is_recounted=is_recounted or operation.name in _CHANGES_COUNT.split(),
                 is_retimed=is_retimed or operation.name == "fps",
             )
         )
@@ -114,7 +89,9 @@ def is_frame_by_frame(wiring: Wiring) -> bool:
 
 def changer_of_count(wiring: Wiring) -> str | None:
     """The first filter that is known not to give one frame for one."""
-    return next((each.name for each in wiring.on_ffmpeg if each.name in _CHANGES_COUNT), None)
+    return next(
+        (each.name for each in wiring.on_ffmpeg if each.name in _CHANGES_COUNT.split()), None
+    )
 
 
 def _earlier_frames(operation: FFmpegFilter) -> int:

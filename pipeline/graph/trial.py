@@ -25,22 +25,10 @@ _FRAME_COUNTS = (1, 8, 256)  # most filters give a frame for one, at the latest 
 _RATE = re.compile(r"config in time_base: \d+/\d+, frame_rate: ([1-9]\d*)/([1-9]\d*)")
 _FORMAT = re.compile(r" fmt:(\w+) ")
 # These change the pixel format because that is their job.
-_CONVERTERS = {
-    "alphaextract",
-    "ciescope",
-    "colorspace",
-    "elbg",
-    "extractplanes",
-    "format",
-    "histogram",
-    "mergeplanes",
-    "noformat",
-    "palettegen",
-    "paletteuse",
-    "thistogram",
-    "vectorscope",
-    "waveform",
-}
+_CONVERTERS = """
+    alphaextract ciescope colorspace elbg extractplanes format histogram mergeplanes noformat
+    palettegen paletteuse thistogram vectorscope waveform
+"""
 
 
 class Trial(NamedTuple):
@@ -160,7 +148,7 @@ def _conversions(
         shown = _FORMAT.search(printed[outputs[0]])
         after = (shown and _as_ours(shown[1])) or before
         formats |= dict.fromkeys(outputs, after)
-        if operation.name in _CONVERTERS or "format" in operation.options.named:
+        if operation.name in _CONVERTERS.split() or "format" in operation.options.named:
             # FFmpeg may have made this very conversion a filter early.
             losses = {text: form for text, form in losses.items() if form != after}
             has_slipped = False

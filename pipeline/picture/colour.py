@@ -12,9 +12,12 @@ from .description import Picture
 BT601 = 6
 # Red's and blue's share of luma by H.273 code. FFmpeg takes an untagged picture for BT.601 too.
 _LUMA_SHARES = {
-    1: (0.2126, 0.0722), 4: (0.30, 0.11), 7: (0.212, 0.087), 9: (0.2627, 0.0593),
+    1: (0.2126, 0.0722),
+    4: (0.30, 0.11),
+    7: (0.212, 0.087),
+    9: (0.2627, 0.0593),
     10: (0.2627, 0.0593),
-}  # fmt: skip
+}
 
 
 def rgb_to_yuv(matrix: int) -> NDArray[np.float64]:

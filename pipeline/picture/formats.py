@@ -125,8 +125,13 @@ class PixelFormat:
 
 
 _SUBSAMPLINGS = {
-    "420": (2, 2), "422": (2, 1), "440": (1, 2), "444": (1, 1), "411": (4, 1), "410": (4, 4),
-}  # fmt: skip
+    "420": (2, 2),
+    "422": (2, 1),
+    "440": (1, 2),
+    "444": (1, 1),
+    "411": (4, 1),
+    "410": (4, 4),
+}
 
 
 def _table() -> Iterator[PixelFormat]:
@@ -145,9 +150,12 @@ def _table() -> Iterator[PixelFormat]:
             if code not in rare and depth != 14 and (code, depth) != ("420", 12):
                 yield PixelFormat(f"yuva{code}p{suffix}", tuple("YUVA"), depth, factors)
     for name, chroma, code in [
-        ("nv12", "UV", "420"), ("nv21", "VU", "420"), ("nv16", "UV", "422"),
-        ("nv24", "UV", "444"), ("nv42", "VU", "444"),
-    ]:  # fmt: skip
+        ("nv12", "UV", "420"),
+        ("nv21", "VU", "420"),
+        ("nv16", "UV", "422"),
+        ("nv24", "UV", "444"),
+        ("nv42", "VU", "444"),
+    ]:
         yield PixelFormat(name, ("Y", chroma), 8, _SUBSAMPLINGS[code])
     yield PixelFormat("nv20le", ("Y", "UV"), 10, (2, 1))
     for digit, code in (("0", "420"), ("2", "422"), ("4", "444")):

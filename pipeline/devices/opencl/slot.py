@@ -59,7 +59,7 @@ class Slot:
         index: int,
         time: float,
         wait_for: Sequence[cl.Event],
-        held: list[Any],
+        held: list[object],
     ) -> cl.Event:
         """Queues a frame's work without waiting. What it uses goes into `held`, events too:
         pyopencl waits for a copy whose event is dropped."""
@@ -80,7 +80,7 @@ class Slot:
         targets: Sequence[Region],
         index: int,
         time: float,
-        held: list[Any],
+        held: list[object],
     ) -> None:
         queue = self._queue
         for number, region in enumerate(sources):
@@ -162,7 +162,7 @@ class Slot:
         return cl.Buffer(self._context, _FLAGS.READ_WRITE, size)
 
     def _attach(
-        self, number: int, region: Region, is_target: bool, held: list[Any]
+        self, number: int, region: Region, is_target: bool, held: list[object]
     ) -> cl.Buffer | None:
         """The buffer through which kernels work on the region itself, where they can."""
         buffer: cl.Buffer
@@ -186,7 +186,7 @@ class Slot:
         self._bind(number, buffer, offset, region.pitch)
         return buffer
 
-    def _transfer(self, number: int, region: Region, upload: bool, held: list[Any]) -> None:
+    def _transfer(self, number: int, region: Region, upload: bool, held: list[object]) -> None:
         plane, memory, queue = self._recipe.planes[number], self._own[number], self._queue
         if region.pitch < 0:  # OpenCL's pitches are unsigned; only decoded frames have these
             region = Region.of(np.ascontiguousarray(region.rows(plane)))
@@ -197,12 +197,17 @@ class Slot:
             to, source = (device, other) if upload else (other, device)
             held.append(cl.enqueue_copy(queue, to, source, **where))
 
-        def copy_rectangle(buffer: Any) -> None:
+        def copy_rectangle(buffer: cl.Buffer | cl.Image) -> None:
             copy(
-                buffer, host, buffer_origin=(0, 0), host_origin=(0, 0),
-                region=(plane.row_bytes, plane.height), host_pitches=(region.pitch,),
-                buffer_pitches=(_blocks(plane) * BLOCK_BYTES,), is_blocking=False,
-            )  # fmt: skip
+                buffer,
+                host,
+                buffer_origin=(0, 0),
+                host_origin=(0, 0),
+                region=(plane.row_bytes, plane.height),
+                host_pitches=(region.pitch,),
+                buffer_pitches=(_blocks(plane) * BLOCK_BYTES,),
+                is_blocking=False,
+            )
 
         if not self._images:
             copy_rectangle(memory)

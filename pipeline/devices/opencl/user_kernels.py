@@ -145,10 +145,11 @@ def _launch(
         "neutral": struct.pack("f", (step.format.peak + 1) / 2 / step.format.peak),
     }
     arguments = [
-        images.pop(0) if argument.type.startswith("image ")
+        images.pop(0)
+        if argument.type.startswith("image ")
         else argument.value or automatic[argument.name]
         for argument in step.kernel.arguments
-    ]  # fmt: skip
+    ]
     plane = target.planes[step.target]
     group = GROUP if name == _ENTRY and _rounds_up(step) else None
     return Launch(code, name, arguments, (plane.width, plane.height), group)
