@@ -1,11 +1,12 @@
 """The commands, put together. Each imports what it needs when it runs, to keep `--help` quick."""
 
+import importlib
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from .. import __version__
-from . import check_commands, device_commands, filter_commands, video_commands
 
 app = typer.Typer(
     add_completion=False,
@@ -40,11 +41,20 @@ def _top(
     """
 
 
-app.command()(video_commands.transcode)
-app.command()(video_commands.batch)
-app.command()(check_commands.preview)
-app.command()(check_commands.verify)
-app.command("hash")(check_commands.hash_frames)
-app.command()(filter_commands.filters)
-app.command()(device_commands.devices)
-app.command()(device_commands.doctor)
+_COMMANDS = {
+    "transcode": ("video_commands", "transcode"),
+    "batch": ("video_commands", "batch"),
+    "preview": ("check_commands", "preview"),
+    "verify": ("check_commands", "verify"),
+    "hash": ("check_commands", "hash_frames"),
+    "filters": ("filter_commands", "filters"),
+    "devices": ("device_commands", "devices"),
+    "doctor": ("device_commands", "doctor"),
+}
+
+
+def add_commands(arguments: Sequence[str]) -> None:
+    """Only the one that is called, if that is plain: typer takes a millisecond for each."""
+    for name in [arguments[0]] if arguments and arguments[0] in _COMMANDS else _COMMANDS:
+        module, function = _COMMANDS[name]
+        app.command(name)(getattr(importlib.import_module(f".{module}", __package__), function))

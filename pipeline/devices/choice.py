@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from ..errors import NoWorkingDeviceError, UnprovedError, unknown
+from ..lazy import with_a_deep_stack
 from ..picture.memory import Bytes, Region
 from ..plan.steps import Recipe
 from ..plan.user_step import Custom
@@ -135,4 +136,4 @@ def start_loading(device: str) -> None:
         importlib.import_module(".opencl", __package__)
         # And this can't be imported once the program is ending, as it is after an early error.
         importlib.import_module("concurrent.futures.thread")
-        threading.Thread(target=load, name="vidkernel-load").start()
+        threading.Thread(target=with_a_deep_stack, args=[load], name="vidkernel-load").start()

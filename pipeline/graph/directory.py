@@ -13,7 +13,7 @@ from ..filters.parser import SYNONYMS
 from ..filters.registry import built_in, built_in_names
 from ..filters.signature import signatures
 from ..media.filter_help import OptionHelp, is_for_video, options_of
-from .catalogue import check_usable, is_usable
+from .ffmpeg.catalogue import check_usable, is_usable
 
 
 class Listing(NamedTuple):

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..picture.description import Stream
 from .device_node import DeviceNode
 from .frame import Frame
-from .linking import INPUT, Port
 from .node import Node
+from .ports import INPUT, Port
 from .processor import Engine
 from .runs import DeviceRun, Run
 from .wiring import Wiring
@@ -70,8 +70,10 @@ class Driver:
     def _new_node(self, run: Run) -> Node:
         if isinstance(run, DeviceRun):
             return DeviceNode(run, self._engine.processor(run))
-        from .ffmpeg_node import FFmpegNode  # a plain job shouldn't pay for it at start-up
+        from .ffmpeg.ffmpeg_node import FFmpegNode
+        from .ffmpeg.ffmpeg_run import FFmpegRun
 
+        assert isinstance(run, FFmpegRun)
         return FFmpegNode(run, self._engine.findings)
 
     def _deliver(self, port: Port, frame: Frame | None) -> Iterator[Frame]:

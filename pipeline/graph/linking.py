@@ -4,31 +4,14 @@ import graphlib
 import itertools
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ..errors import UsageError
 from ..filters.ffmpeg_filter import FFmpegFilter
 from ..filters.labels import LabelledGraph, Link
 from ..plan.operation import DeviceOperation, Operation
-from .catalogue import Pads, pads_of
-
-INPUT = -1  # in place of a vertex or a run: the chain's own inputs, of which pad 0 is the video
+from .ports import INPUT, Pads, Port, Vertex
 
 _INPUT_LABEL = re.compile(r"(\d{1,3})(:v(:0)?|:0)?")
-
-
-class Port(NamedTuple):
-    """One output of something that is numbered."""
-
-    owner: int
-    pad: int = 0
-
-
-class Vertex(NamedTuple):
-    operation: DeviceOperation | FFmpegFilter
-    inputs: tuple[Port, ...]
-    output_count: int = 1
-    arguments: str = ""
 
 
 def link(operations: Sequence[Operation]) -> tuple[list[Vertex], Port]:
@@ -140,6 +123,8 @@ class _Linker:
 def _pads(link: Link) -> Pads:
     operation = link.operation
     if isinstance(operation, FFmpegFilter):
+        from .ffmpeg.catalogue import pads_of
+
         pads = pads_of(operation)
     elif isinstance(operation, DeviceOperation):
         pads = Pads(inputs=operation.input_count, outputs=1)

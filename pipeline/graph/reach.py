@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from ..filters.ffmpeg_filter import FFmpegFilter
-from .linking import INPUT
+from .ports import INPUT
 from .wiring import Wiring
 
 # Each of these makes a frame from that frame and its time alone.

@@ -2,15 +2,13 @@
 Each says what it makes of its streams before any frame is read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 from ..picture.description import Stream
 from ..plan.merging import make_plan
 from ..plan.operation import DeviceOperation
-from .ffmpeg_graph import FFmpegGraph
-from .linking import Port
-from .trial import Trial, try_out
+from .ports import Port
 
 
 class Outcome(NamedTuple):
@@ -37,21 +35,7 @@ class DeviceRun:
         )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FFmpegRun:
-    graph: FFmpegGraph
-    inputs: tuple[Port, ...]
-    _trials: dict[tuple[Stream, ...], Trial] = field(default_factory=dict, repr=False)
-
-    def trial(self, streams: Sequence[Stream]) -> Trial:
-        key = tuple(streams)
-        if key not in self._trials:  # it costs a frame's work
-            self._trials[key] = try_out(self.graph, key)
-        return self._trials[key]
-
-    def describe(self, streams: Sequence[Stream]) -> Outcome:
-        trial = self.trial(streams)
-        return Outcome(streams=trial.streams, losses=trial.losses)
-
-
-Run: TypeAlias = DeviceRun | FFmpegRun
+class Run(Protocol):
+    @property
+    def inputs(self) -> tuple[Port, ...]: ...
+    def describe(self, streams: Sequence[Stream]) -> Outcome: ...

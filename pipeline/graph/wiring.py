@@ -8,8 +8,9 @@ from ..errors import UsageError
 from ..filters.ffmpeg_filter import FFmpegFilter
 from ..picture.description import Stream
 from ..plan.operation import DeviceOperation, Operation
-from .grouping import group, with_sources_in_ffmpeg
-from .linking import INPUT, Port, Vertex, link
+from .grouping import group
+from .linking import link
+from .ports import INPUT, Port, Vertex, is_on_device
 from .runs import DeviceRun, Run
 
 
@@ -88,7 +89,10 @@ class Wiring(NamedTuple):
 
 def wire(operations: Sequence[Operation]) -> Wiring:
     vertices, result = link(operations)
-    vertices = with_sources_in_ffmpeg(vertices)
+    if has_ffmpeg := not all(map(is_on_device, vertices)):
+        from .ffmpeg.ffmpeg_run import with_sources_in_ffmpeg
+
+        vertices = with_sources_in_ffmpeg(vertices)
     used = {port.pad for vertex in vertices for port in vertex.inputs if port.owner == INPUT} | {0}
     if unused := set(range(max(used))) - used:
         raise UsageError(f"the chain takes [{max(used)}], and never [{min(unused)}]")
@@ -96,5 +100,5 @@ def wire(operations: Sequence[Operation]) -> Wiring:
         runs=group(vertices, result, len(used)),
         vertices=tuple(vertices),
         input_count=len(used),
-        has_ffmpeg=any(isinstance(vertex.operation, FFmpegFilter) for vertex in vertices),
+        has_ffmpeg=has_ffmpeg,
     )

@@ -16,7 +16,6 @@ from .inputs import Inputs
 from .job import Job
 from .job_plan import plan_job
 from .report import Finished, Progress, Report, make_report
-from .retag import copy_packets, plan_retagging
 from .run import JobRun
 from .settings import Options, PathName, Settings
 
@@ -74,9 +73,12 @@ def _whole(job: Job) -> Finished:
         output_file(job.output, [job.input, *settings.further_inputs], settings.overwrite) as name,
         Inputs(job.input, settings, job.findings, cancel=job.cancel) as inputs,
     ):
-        plan = (plan_retagging if settings.tag_only else plan_job)(inputs, container)
-        sink = writing(name, job.output, plan.layout, inputs.cancellation)
         if settings.tag_only:
-            with sink as writer:
+            from .retag import copy_packets, plan_retagging
+
+            plan = plan_retagging(inputs, container)
+            with writing(name, job.output, plan.layout, inputs.cancellation) as writer:
                 return Finished(plan, copy_packets(plan.layout, writer, job.progress))
+        plan = plan_job(inputs, container)
+        sink = writing(name, job.output, plan.layout, inputs.cancellation)
         return Finished(plan, JobRun(inputs, plan).into(sink, job.progress))

@@ -1,5 +1,6 @@
 """Kernels of known result, which stand in for a user's in order to prove what it runs on."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +9,10 @@ import numpy as np
 from ...picture.formats import Plane
 from ...plan.steps import Recipe, Samples
 from ...plan.user_step import Argument, Custom, CustomKernel
-from .runtime import kernel_file
+from . import user_kernels
+from .launches import Target
+from .runtime import Runtime, kernel_file
+from .trials import Proof, compare, memory_name
 
 _SIZE = (43, 20)
 _ARGUMENTS = (Argument("dst", "image out"), Argument("src", "image in"))
@@ -75,3 +79,34 @@ def _probe(kind: type[ImageProbe], name: str, like: Custom, plane: Plane) -> Rec
         target=1, sources=(0,), kernel=kernel, format=like.format, number=0, frame_size=_SIZE
     )
     return Recipe.of_step(step, [plane], plane)
+
+
+def proof_of_probe(recipe: Recipe, target: Target, real_images: bool) -> Proof:
+    [step] = recipe.steps
+    assert isinstance(step, ImageProbe)
+    form, plane = step.format, recipe.planes[0]
+    variant = (plane.channels, form.depth, form.shift, step.kernel.ffmpeg_contract)
+    carrier = target.source("texels.cl" if real_images else "image_on_buffer.h", {})
+    what = "wide vectors in your kernels" if "vectors" in step.kernel.name else "your kernels"
+    return Proof(
+        name=f"{what} on {memory_name(real_images)}",
+        run=functools.partial(_try_probe, recipe, target.images, real_images),
+        subject=f"{variant}{carrier}{kernel_file(step.kernel.origin)}",
+    )
+
+
+def _try_probe(recipe: Recipe, images: bool, real_images: bool, runtime: Runtime) -> None:
+    [step] = recipe.steps
+    assert isinstance(step, ImageProbe)
+    target = Target(runtime, recipe.planes, images)
+    launches = (
+        user_kernels.on_images(step, target)
+        if real_images
+        else [user_kernels.on_buffers(step, target)]
+    )
+    compare(recipe, target, launches, step.tolerance, step.format.peak << step.format.shift)
+
+
+def probe_proofs(step: Custom, target: Target, real_images: bool) -> Iterator[Proof]:
+    for probe in probes_for(step, target.planes):
+        yield proof_of_probe(probe, target, real_images)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ...errors import UnprovedError
-from . import cache, prover
+from . import cache
 from .advice import fix_for
 from .identity import identity_of
 from .listing import Device
@@ -27,6 +27,8 @@ def require(device: Device, proofs: Iterable[Proof]) -> None:
 
 def run(device: Device, proof: Proof) -> str | None:
     """What went wrong, if anything did, whatever was remembered."""
+    from . import prover  # seldom needed, and slow to import
+
     problem = prover.run(device, proof.run)
     if proof.subject is not None:
         record = _record(device, proof)

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from ...plan.steps import BuiltInStep, Recipe
 from ...plan.user_step import Custom
-from . import proofs, user_kernels
+from . import proofs
 from .launches import Launch, Target, built_in_launch
-from .probes import probes_for
-from .trials import Proof, proof_of_built_in, proof_of_probe
+from .trials import Proof, proof_of_built_in
 
 
 def proofs_for(recipe: Recipe, target: Target) -> Iterator[Proof]:
@@ -15,7 +14,9 @@ def proofs_for(recipe: Recipe, target: Target) -> Iterator[Proof]:
         if isinstance(step, BuiltInStep):
             yield proof_of_built_in(step, target)
         elif isinstance(step, Custom):
-            yield from _probe_proofs(step, target, real_images=target.images)
+            from .probes import probe_proofs  # built-in filters start sooner without it
+
+            yield from probe_proofs(step, target, real_images=target.images)
 
 
 def proved_launches(recipe: Recipe, target: Target) -> tuple[list[Launch], list[str]]:
@@ -27,15 +28,13 @@ def proved_launches(recipe: Recipe, target: Target) -> tuple[list[Launch], list[
         if isinstance(step, BuiltInStep):
             launches.append(built_in_launch(step, target))
             continue
+        from . import user_kernels
+        from .probes import probe_proofs
+
         assert isinstance(step, Custom)
         own_launches, note = user_kernels.launches(step, target)
         launches += own_launches
         if note:
-            proofs.require(device, _probe_proofs(step, target, real_images=True))
+            proofs.require(device, probe_proofs(step, target, real_images=True))
             notes.append(note)
     return launches, list(dict.fromkeys(notes))
-
-
-def _probe_proofs(step: Custom, target: Target, real_images: bool) -> Iterator[Proof]:
-    for probe in probes_for(step, target.planes):
-        yield proof_of_probe(probe, target, real_images)

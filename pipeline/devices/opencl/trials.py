@@ -11,11 +11,9 @@ from ...picture.formats import Plane, Rows
 from ...picture.memory import Region
 from ...plan.steps import BuiltInStep, Recipe
 from .. import reference
-from . import user_kernels
 from .launches import Launch, Target, built_in_launch, source_of
-from .probes import ImageProbe
 from .runner import DeviceRunner
-from .runtime import Runtime, kernel_file
+from .runtime import Runtime
 
 
 class Proof(NamedTuple):
@@ -29,27 +27,13 @@ class Proof(NamedTuple):
 
 def proof_of_built_in(step: BuiltInStep, target: Target) -> Proof:
     return Proof(
-        name=f"{step.program(target.planes).file} on {_memory(target.images)}",
+        name=f"{step.program(target.planes).file} on {memory_name(target.images)}",
         run=functools.partial(_try_built_in, step, target.planes, target.images),
         subject=source_of(step, target),
     )
 
 
-def proof_of_probe(recipe: Recipe, target: Target, real_images: bool) -> Proof:
-    [step] = recipe.steps
-    assert isinstance(step, ImageProbe)
-    form, plane = step.format, recipe.planes[0]
-    variant = (plane.channels, form.depth, form.shift, step.kernel.ffmpeg_contract)
-    carrier = target.source("texels.cl" if real_images else "image_on_buffer.h", {})
-    what = "wide vectors in your kernels" if "vectors" in step.kernel.name else "your kernels"
-    return Proof(
-        name=f"{what} on {_memory(real_images)}",
-        run=functools.partial(_try_probe, recipe, target.images, real_images),
-        subject=f"{variant}{carrier}{kernel_file(step.kernel.origin)}",
-    )
-
-
-def _memory(images: bool) -> str:
+def memory_name(images: bool) -> str:
     return "images" if images else "buffers"
 
 
@@ -63,23 +47,11 @@ def _try_built_in(
         target = Target(runtime, recipe.planes, images)
         launch = built_in_launch(trial, target)
         assert launch.code == source_of(step, target._replace(planes=planes)), "another program"
-        runners.append(_compare(recipe, target, [launch]))
+        runners.append(compare(recipe, target, [launch]))
     _keep_programs(runners)
 
 
-def _try_probe(recipe: Recipe, images: bool, real_images: bool, runtime: Runtime) -> None:
-    [step] = recipe.steps
-    assert isinstance(step, ImageProbe)
-    target = Target(runtime, recipe.planes, images)
-    launches = (
-        user_kernels.on_images(step, target)
-        if real_images
-        else [user_kernels.on_buffers(step, target)]
-    )
-    _compare(recipe, target, launches, step.tolerance, step.format.peak << step.format.shift)
-
-
-def _compare(
+def compare(
     recipe: Recipe,
     target: Target,
     launches: list[Launch],

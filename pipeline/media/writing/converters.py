@@ -4,14 +4,16 @@ import contextlib
 import struct
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import av
 from av.audio.stream import AudioStream
 from av.container import OutputContainer
-from av.subtitles.codeccontext import SubtitleCodecContext
 
 from ..quirks import AnyPacket, AvStream, fraction
+
+if TYPE_CHECKING:
+    from av.subtitles.codeccontext import SubtitleCodecContext
 
 _USUAL_LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "quad", 5: "5.0", 6: "5.1", 8: "7.1"}
 
@@ -76,14 +78,14 @@ class ConvertedAudio:
 
 class ConvertedSubtitles:
     def __init__(self, output: OutputContainer, stream: AvStream, encoder: str) -> None:
-        self._decoder = cast(SubtitleCodecContext, stream.codec_context)
+        self._decoder = cast("SubtitleCodecContext", stream.codec_context)
         self._decoder.open(strict=False)
         self._tick = fraction(stream.time_base)
         self._shows_one_cue = encoder == "mov_text"
         self._showing: list[tuple[int, bytes]] = []  # each cue's end and content
         self._now = 0
         self.stream = output.add_stream(encoder)
-        self._encoder = cast(SubtitleCodecContext, self.stream.codec_context)
+        self._encoder = cast("SubtitleCodecContext", self.stream.codec_context)
         self._encoder.subtitle_header = self._decoder.subtitle_header
         self._encoder.time_base = Fraction(1, 1000)
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from av import VideoFrame
 
-from ..findings import Findings
-from ..media.filtering import Labeller
-from ..media.quirks import fraction
-from ..picture.description import Stream
-from .ffmpeg_graph import LiveGraph
-from .frame import Frame
-from .node import Output
-from .runs import FFmpegRun
+from ...findings import Findings
+from ...media.filtering import Labeller
+from ...media.quirks import fraction
+from ...picture.description import Stream
+from ..frame import Frame
+from ..node import Output
+from .ffmpeg_run import FFmpegRun
+from .live_graph import LiveGraph
 
 
 class FFmpegNode:

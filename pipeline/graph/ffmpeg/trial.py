@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 from av import VideoFrame
 
-from ..errors import Error
-from ..filters.ffmpeg_filter import FFmpegFilter
-from ..media.av_frames import blank_frame, device_format
-from ..media.ffmpeg_log import log
-from ..media.filtering import Labeller, describe_frame, filter_graph
-from ..media.quirks import fraction
-from ..picture.description import Clock, Picture, Stream
-from ..picture.formats import FORMATS, PixelFormat
-from .ffmpeg_graph import FFmpegGraph, LiveGraph
-from .linking import INPUT, Port
+from ...errors import Error
+from ...filters.ffmpeg_filter import FFmpegFilter
+from ...media.av_frames import blank_frame, device_format
+from ...media.ffmpeg_log import log
+from ...media.filtering import Labeller, describe_frame, filter_graph
+from ...media.quirks import fraction
+from ...picture.description import Clock, Picture, Stream
+from ...picture.formats import FORMATS, PixelFormat
+from ..ports import INPUT, Port
+from .live_graph import FFmpegGraph, LiveGraph
 
 _FRAME_COUNTS = (1, 8, 256)  # most filters give a frame for one, at the latest when it ends
 _RATE = re.compile(r"config in time_base: \d+/\d+, frame_rate: ([1-9]\d*)/([1-9]\d*)")

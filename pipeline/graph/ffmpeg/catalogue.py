@@ -1,13 +1,12 @@
 """Which of FFmpeg's filters there are, and what to write in place of those that there aren't."""
 
-from typing import NamedTuple
-
 import av.filter
 
-from ..errors import Error, UsageError, unknown
-from ..filters.ffmpeg_filter import FFmpegFilter
-from ..filters.registry import built_in_names
-from ..media.ffmpeg_log import LogLine, log, reason
+from ...errors import Error, UsageError, unknown
+from ...filters.ffmpeg_filter import FFmpegFilter
+from ...filters.registry import built_in_names
+from ...media.ffmpeg_log import LogLine, log, reason
+from ..ports import Pads
 
 _INSTEAD = {
     "ass": "burn subtitles in with FFmpeg, or let them be carried as a track",
@@ -52,11 +51,6 @@ _NEEDS_HARDWARE = (
     "_vulkan",
     "_videotoolbox",
 )
-
-
-class Pads(NamedTuple):
-    inputs: int
-    outputs: int
 
 
 def is_usable(name: str) -> bool:

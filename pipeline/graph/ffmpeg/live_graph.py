@@ -7,13 +7,13 @@ from typing import NamedTuple
 import av.filter
 from av import VideoFrame
 
-from ..errors import Error
-from ..filters.ffmpeg_filter import FFmpegFilter
-from ..media.ffmpeg_log import LogLine, log, reason
-from ..media.filtering import buffer_for
-from ..picture.description import Stream
+from ...errors import Error
+from ...filters.ffmpeg_filter import FFmpegFilter
+from ...media.ffmpeg_log import LogLine, log, reason
+from ...media.filtering import buffer_for
+from ...picture.description import Stream
+from ..ports import INPUT, Port
 from .catalogue import refusal
-from .linking import INPUT, Port
 
 # Without a duration, these never end.
 _ENDLESS_SOURCES = re.compile(
