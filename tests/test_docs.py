@@ -11,6 +11,8 @@ import pytest
 from conftest import missing
 from helpers import ROOT, SAMPLE, decoded, filtered, lowest_psnr, run
 
+from vidkernel.filters.registry import built_in, built_in_names
+
 
 def example(name, *arguments):
     command = [sys.executable, "-W", "error::DeprecationWarning", ROOT / "examples" / name]
@@ -83,3 +85,9 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_table_of_filters_is_the_registrys():
+    page = (ROOT / "docs/filters.md").read_text("utf-8")
+    rows = "".join(f"| `{name}` | {built_in(name).summary} |\n" for name in built_in_names())
+    assert f"|---|---|\n{rows}\n" in page, f"docs/filters.md should have:\n{rows}"
