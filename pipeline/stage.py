@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast, overload
 
 from av import VideoFrame
 
+from .arguments import NUMBER, TEXT, WHOLE_NUMBER, check_kind, check_optional
 from .devices.backend import Work
 from .devices.choice import open_backend
 from .errors import Error, UsageError
@@ -60,6 +61,8 @@ class Stage:
         in_flight: int | None = None,
         queue: "CommandQueue | None" = None,
     ) -> None:
+        check_kind(TEXT, memory=memory)
+        check_optional(WHOLE_NUMBER, in_flight=in_flight)
         if in_flight is not None and in_flight < 1:
             raise UsageError("in_flight must be at least 1")
         self._wiring = wire(parse_chain(chain))
@@ -161,6 +164,7 @@ class Stage:
         `memory` holds plane after plane, or is a list with one item a plane: NumPy arrays, host
         DLPack tensors, objects with the buffer protocol, or pyopencl buffers or arrays.
         """
+        check_optional(WHOLE_NUMBER, pitch=pitch)
         picture = plain_picture(width, height, format)
         with self._turn():
             others = list(self._surfaces)
@@ -182,6 +186,7 @@ class Stage:
     ) -> Future[Surface]:
         """Starts work once the pyopencl events in `wait_for`, and earlier work on either surface,
         are complete. The future gives `target`. Blocks while `in_flight` frames are under way."""
+        check_kind(NUMBER, time=time)
         with self._turn():
             for surface in (source, target):
                 if not isinstance(surface, Surface):

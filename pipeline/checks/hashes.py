@@ -9,6 +9,7 @@ from typing import Unpack
 
 from av import VideoFrame
 
+from ..arguments import PATH, check_kind
 from ..errors import Error
 from ..filters.parser import Chain
 from ..findings import Findings
@@ -25,6 +26,7 @@ def read_frames(
 ) -> Iterator[VideoFrame]:
     """The frames as a player shows them, through the chain, in the source's pixel format.
     The options are `transcode`'s: `device`, `memory`, `further_inputs` and those for raw frames."""
+    check_kind(PATH, src=src)
     name = os.fspath(src)
     with Inputs(name, Settings.of(chain, options), Findings(file=name), fit=False) as inputs:
         yield from (frame.repacked() for frame in inputs.processed())

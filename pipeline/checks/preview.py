@@ -17,7 +17,7 @@ from ..media.pipes import is_pipe
 from ..media.quirks import fraction
 from ..media.reading.source import Source, Window
 from ..media.reading.timing import has_frame_times
-from ..media.writing.output_file import check_destination, replacing
+from ..media.writing.output_file import check_destination, replacing, write_errors
 from ..plan.operation import Orient
 from .drawing import arrow, save_grid, to_rgb
 from .measure import Still
@@ -42,7 +42,8 @@ def preview(name: str, destination: str, settings: Settings, count: int) -> int:
             rows.append([to_rgb(before.through(turn), _TILE), arrow(), to_rgb(after, _TILE)])
         if not rows:
             raise Error("the chain gives no frames")
-        save_grid(temporary, rows)
+        with write_errors(destination):
+            save_grid(temporary, rows)
     return len(rows)
 
 

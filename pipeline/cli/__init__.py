@@ -1,12 +1,16 @@
 """The command line: the only importer of typer, and the only code that prints or exits."""
 
+import signal
 import sys
-
-from ..lazy import with_a_deep_stack
-from .process import tuned
 
 
 def main() -> None:
+    # Until a command has something to clean up, Ctrl-C may simply end the process.
+    if signal.getsignal(signal.SIGINT) == signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from ..lazy import with_a_deep_stack
+    from .process import tuned
+
     with tuned():
         with_a_deep_stack(_run_command)
 

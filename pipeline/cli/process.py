@@ -24,6 +24,7 @@ def tuned() -> Iterator[None]:
     usual = gc.get_threshold()
     gc.set_threshold(300_000)
     gc.callbacks.append(lambda phase, _: gc.set_threshold(*usual))
+    _fill_closed_streams()
     _ask_for_long_turns()
     status: list[int] = []
     atexit.register(_leave, status)  # before any library's handler, so that it runs after them
@@ -33,6 +34,14 @@ def tuned() -> Iterator[None]:
         if isinstance(stop.code, int):
             status.append(stop.code)
         raise
+
+
+def _fill_closed_streams() -> None:
+    """Or the next file to be opened would take the place, and libraries would print into it."""
+    for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+            setattr(sys, name, os.fdopen(descriptor, "w" if descriptor else "r", closefd=False))
 
 
 def _ask_for_long_turns() -> None:

@@ -34,7 +34,9 @@ def escape_unprintable_output() -> None:
 
 
 def say(text: str, file: TextIO | None = None) -> None:
-    typer.echo(printable(text), file)
+    # A job goes on when nobody reads its messages any more. A lost result is another matter.
+    with contextlib.suppress(OSError) if file is sys.stderr else contextlib.nullcontext():
+        typer.echo(printable(text), file)
 
 
 def say_json(value: object, file: TextIO | None = None) -> None:
@@ -81,12 +83,13 @@ def running(quiet: bool = False) -> Iterator[None]:
             signal.signal(number, stop)
     try:
         yield
-    except (KeyboardInterrupt, Error, MemoryError) as error:
-        if received:
-            with contextlib.suppress(OSError):
-                say("stopped", sys.stderr)
+    except BaseException as error:
+        if received:  # an import that it broke off raises any kind of error
+            say("stopped", sys.stderr)
             raise typer.Exit(128 + received[0]) from None
-        say(f"error: {error or 'out of memory'}", sys.stderr)
+        if not isinstance(error, Error | MemoryError):
+            raise
+        say(f"error: {str(error) or 'out of memory'}", sys.stderr)
         raise typer.Exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED) from None
 
 

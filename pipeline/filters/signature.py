@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 _COMMENT_OR_STRING = re.compile(r'//(?:\\\n|[^\n])*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
-_ATTRIBUTE = r"(?:__attribute__\s*\(\([^;{]*?\)\)\s*)*"
+# Atomic, since trying every way to divide many attributes would take for ever.
+_ATTRIBUTE = r"(?>__attribute__\s*\(\((?:[^();{]|\((?:[^();{]|\([^();{]*\))*\))*+\)\s*\)\s*)*+"
 _KERNEL = re.compile(
     rf"\b(?:(?:__)?kernel\s+{_ATTRIBUTE}void|void\s+(?:__)?kernel)\s+{_ATTRIBUTE}"
     r"(?P<name>\w+)\s*\((?P<parameters>[^{};]*)\)\s*\{"

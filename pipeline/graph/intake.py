@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from av import VideoFrame
 
+from ..arguments import NUMBER, Kind, check_kind
 from ..errors import UsageError
 from ..media.av_frames import picture_of
 from ..media.filtering import describe_frame
@@ -75,6 +76,8 @@ def plain_stream(picture: Picture) -> Stream:
 
 
 def of_arrays(given: Given, format_name: str | None, index: int, time: float) -> Frame:
+    if not isinstance(time, float):
+        check_kind(NUMBER, time=time)
     planes = planes_in(given)
     picture = picture_of_arrays(planes, format_name)
     return Frame(
@@ -105,6 +108,10 @@ def result_like(given: Given, frame: Frame) -> Given:
 def in_step(*inputs: Iterable[Given]) -> Iterator[list[Given]]:
     """One frame of each input at a time. One that ends repeats its last."""
     latest: dict[int, Given] = {}
+    check_kind(
+        Kind("an iterable of frames", (Iterable,)),
+        **{f"input {number}": each for number, each in enumerate(inputs)},
+    )
     numbered = [zip(itertools.repeat(number), frames) for number, frames in enumerate(inputs)]
     for news in itertools.zip_longest(*numbered):
         latest.update(filter(None, news))

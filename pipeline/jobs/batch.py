@@ -1,6 +1,7 @@
 """Many files into one folder."""
 
 import contextlib
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Unpack
 
+from ..arguments import PATH, check_kind
 from ..devices.choice import open_backend
 from ..errors import Error, UsageError
 from ..filters.parser import Chain
@@ -18,7 +20,7 @@ from ..media.writing.containers import container_for
 from .job import Job
 from .report import Report
 from .segment_task import check_visible
-from .settings import Options, PathName, Settings
+from .settings import Options, PathName, Settings, check_controls
 from .single import do_job
 from .workers import check_jobs, run_all
 
@@ -64,10 +66,16 @@ def batch(
     gets the files done and their number. The items come in the order of the inputs. Setting
     `cancel` raises `vidkernel.Error`, and the files that are done stay.
     """
+    check_controls(progress, jobs, executor, cancel)
     check_jobs(jobs)
+    check_kind(PATH, out_dir=out_dir)
     settings = Settings.of(chain, options).for_workers()
     folder = Path(out_dir).absolute()
-    names = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    names = (
+        list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
+    )
+    for name in names:
+        check_kind(PATH, inputs=name)
     pairs = dict(_outputs([Path(name).absolute() for name in names], folder, settings))
     if not pairs:
         raise Error("found no video files in the inputs")
@@ -153,6 +161,7 @@ def _transcode(task: _FileTask, cancel: threading.Event | None) -> BatchItem:
         return _skipped(task)
     os.makedirs(os.path.dirname(task.output), exist_ok=True)
     findings = Findings(strict=task.settings.strict, silent=True)
+    gc.collect()  # frees the codecs of the file before
     report = do_job(
         Job(
             input=task.input,

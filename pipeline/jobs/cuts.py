@@ -2,10 +2,13 @@
 
 import bisect
 import hashlib
-from collections.abc import Iterable
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ..media.quirks import fraction
+from ..errors import Error
+from ..media.quirks import AnyPacket, fraction
 from ..media.reading.source import Source, Window
 from ..media.reading.timing import has_frame_times
 from .run import Part
@@ -22,12 +25,34 @@ class Segment:
     part: Part
     first_index: int
     times_digest: str
+    content_sum: int  # of its video packets
     seconds: float
 
     @property
     def frames(self) -> int:
         """Of the input."""
         return self.part.frames
+
+
+class ContentDigest:
+    """Of all of an input's packets."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._digest = hashlib.sha256(source.video.codec_context.extradata or b"")
+
+    def packets(self) -> Iterator[AnyPacket]:
+        for packet in self._source.packets():
+            self._digest.update(f"{packet.stream_index} {packet.pts} ".encode())
+            self._digest.update(packet)
+            yield packet
+
+    def __str__(self) -> str:
+        return self._digest.hexdigest()
+
+
+def input_changed(name: str) -> Error:
+    return Error(f"{name} changed while the job ran; nothing of the two versions was mixed")
 
 
 def digest_of_times(times: Iterable[int]) -> str:
@@ -43,17 +68,15 @@ def plan_segments(
     """
     if not has_frame_times(source.video):
         raise CannotCutError("its frames have no times to cut at")
-    content = hashlib.sha256(source.video.codec_context.extradata or b"")
-    shown: set[int] = set()
+    content = ContentDigest(source)
+    shown: Counter[int] = Counter()  # the sum of the checksums of the packets of each time
     keyframes: dict[int, int] = {}
-    for packet in source.packets():
-        content.update(f"{packet.stream_index} {packet.pts} ".encode())
-        content.update(packet)
+    for packet in content.packets():
         if packet.stream_index == source.video.index and not packet.is_discard:
             if packet.pts is None:
                 raise CannotCutError("some of its frames have no times")
             if packet.pts >= source.first_pts:
-                shown.add(packet.pts)
+                shown[packet.pts] += zlib.crc32(packet)
                 if packet.is_keyframe:
                     keyframes[packet.pts] = packet.pts if packet.dts is None else packet.dts
     if source.timeline.jumps:
@@ -91,7 +114,11 @@ def plan_segments(
         seconds = float((own[-1] - own[0]) * tick)
         segments.append(
             Segment(
-                part=part, first_index=first, times_digest=digest_of_times(own), seconds=seconds
+                part=part,
+                first_index=first,
+                times_digest=digest_of_times(own),
+                content_sum=sum(shown[time] for time in own),
+                seconds=seconds,
             )
         )
-    return segments, content.hexdigest()
+    return segments, str(content)

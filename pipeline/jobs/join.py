@@ -8,16 +8,18 @@ from ..errors import Error
 from ..media.quirks import AnyPacket, fraction, open_input
 from ..media.reading.source import Source
 from ..media.writing.writer import Writer
+from .cuts import ContentDigest
 from .segment_file import read_packets
 
 
 def join(
     source: Source, writer: Writer, segments: Sequence[tuple[Path, list[int]]], tick: Fraction
-) -> None:
-    """Each segment comes with its packets' times, in the order stored."""
+) -> str:
+    """Each segment comes with its packets' times, in the order stored. Gives the input's digest."""
+    content = ContentDigest(source)
     video = _video_packets(segments, tick)
     upcoming = next(video, None)
-    for packet in source.packets():
+    for packet in content.packets():
         if packet.stream_index != source.video.index:
             writer.carry(packet)
             continue
@@ -28,6 +30,7 @@ def join(
             upcoming = next(video, None)
     writer.write_video([] if upcoming is None else [upcoming])
     writer.write_video(video)
+    return str(content)
 
 
 def check_frame_count(path: str, expected: int) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import time
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
@@ -49,6 +50,7 @@ class JobRun:
     def __init__(self, inputs: Inputs, plan: JobPlan, part: Part | None = None) -> None:
         self.tally = Tally()
         self.times: list[int] = []  # the pts of the input's frames in the part
+        self.content_sum = 0  # of its packets, by which a replaced input shows
         self._inputs, self._plan, self._part = inputs, plan, part
         self._driver = Driver(plan.wiring, inputs.engine)
         self._source = self._best_reader()
@@ -93,7 +95,7 @@ class JobRun:
     def _decode(self) -> None:
         source, part, encoder = self._source, self._part, self._plan.encoding.encoder
         self._sink_opened.wait_until_closed()  # its header is made from the source's tracks
-        for item in source.frames(part.feed) if part else source.read():
+        for item in source.frames(part.feed, self._add_up) if part else source.read():
             if not isinstance(item, VideoFrame):
                 self._processed.put(item)
                 continue
@@ -106,6 +108,11 @@ class JobRun:
             self._decoded.put(item)
         self._decoded.close()
         self.tally.decode_seconds = self._busy_seconds()
+
+    def _add_up(self, packet: AnyPacket) -> None:
+        is_shown = not packet.is_discard and (packet.pts or 0) >= self._source.first_pts
+        if is_shown and self._part and self._part.window.holds(packet.pts or 0):
+            self.content_sum += zlib.crc32(packet)
 
     def _process(self, progress: Progress | None) -> None:
         inputs, part = self._inputs, self._part

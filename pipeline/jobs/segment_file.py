@@ -4,6 +4,7 @@ No container would do: each rounds times, guesses lengths, or drops side data. T
 in docs/formats.md.
 """
 
+import contextlib
 import hashlib
 import json
 import os
@@ -11,13 +12,16 @@ import struct
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, Self
 
 import av
 import av.packet
-from av.video.codeccontext import VideoCodecContext
 
+from ..errors import Error
+from ..media.ffmpeg_log import reason
 from ..media.quirks import AnyPacket
+from ..media.writing.encoding import Encoding
+from ..media.writing.output_file import write_errors
 
 _MAGIC = b"vidkernel segment 1\n"
 _PACKET = struct.Struct("<qqI?B")  # pts, duration, size, is keyframe, items of side data
@@ -29,12 +33,20 @@ _CHUNK = 1 << 20
 class SegmentWriter:
     """A sink for a job's run."""
 
-    def __init__(self, file: BinaryIO, encoder: VideoCodecContext) -> None:
-        self.encoder = encoder
-        self._file = file
+    def __init__(self, name: str, encoding: Encoding) -> None:
+        self._name, self._encoding = name, encoding
         self._digest = hashlib.sha256()
         self._times: list[int] = []
-        self._write(_MAGIC)
+
+    @contextlib.contextmanager
+    def opened(self, final: Path) -> Iterator[Self]:
+        with write_errors(str(final)), open(self._name, "wb") as self._file:
+            try:
+                self.encoder = self._encoding.open()
+                self._write(_MAGIC)
+                yield self
+            except av.FFmpegError as error:
+                raise Error(f"can't encode {final.name}: {reason(error)}") from None
 
     def write_video(self, packets: Iterable[AnyPacket]) -> None:
         for packet in packets:
@@ -50,8 +62,9 @@ class SegmentWriter:
 
     def finish(self, summary: dict[str, Any]) -> None:
         text = json.dumps(summary | {"packet_times": self._times}).encode()
-        self._write(text)
-        self._file.write(_FOOTER.pack(len(text), self._digest.digest()))
+        with open(self._name, "ab") as self._file:
+            self._write(text)
+            self._file.write(_FOOTER.pack(len(text), self._digest.digest()))
 
     def _write(self, *pieces: Any) -> None:
         for piece in pieces:
@@ -81,7 +94,7 @@ def read_summary(path: Path) -> dict[str, Any] | None:
 def read_packets(path: Path, count: int, tick: Fraction) -> Iterator[AnyPacket]:
     """The packets have no decoding times: those depend on the neighbouring segments."""
     packets: Any = av.packet
-    with path.open("rb") as file:
+    with _read_errors(path), path.open("rb") as file:
         file.seek(len(_MAGIC))
         for _ in range(count):
             pts, duration, size, is_keyframe, side_count = _PACKET.unpack(file.read(_PACKET.size))
@@ -96,3 +109,11 @@ def read_packets(path: Path, count: int, tick: Fraction) -> Iterator[AnyPacket]:
                 item.update(file.read(size))
                 packet.set_sidedata(item, move=True)
             yield packet
+
+
+@contextlib.contextmanager
+def _read_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, struct.error) as error:
+        raise Error(f"can't read {path}: {error}") from None

@@ -19,7 +19,7 @@ from ..media.pipes import PIPE, is_pipe
 from ..media.reading.source import Source
 from ..media.writing.containers import Container, container_for
 from ..media.writing.output_file import check_destination, replacing
-from .cuts import CannotCutError, Segment, plan_segments
+from .cuts import CannotCutError, Segment, input_changed, plan_segments
 from .destination import writing
 from .inputs import Inputs
 from .job import Job
@@ -73,7 +73,8 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished:
         ]
         with replacing(job.output, overwrite, state.folder) as temporary:
             with writing(temporary, job.output, plan.layout, inputs.cancellation) as writer:
-                join(inputs.source, writer, pieces, plan.encoding.tick)
+                if join(inputs.source, writer, pieces, plan.encoding.tick) != content:
+                    raise input_changed(job.input)
             check_frame_count(temporary, tally.frames)
             state.record_output(temporary)
         state.spend()

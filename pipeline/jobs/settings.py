@@ -1,11 +1,21 @@
 """A job's settings: checked once, and picklable so that workers get the same ones."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TypeAlias, TypedDict
 
+from ..arguments import (
+    NUMBER,
+    NUMBER_OR_TEXT,
+    PATH,
+    TEXT,
+    WHOLE_NUMBER,
+    Kind,
+    check_kind,
+    check_optional,
+)
 from ..devices.backend import MEMORY_KINDS
 from ..errors import UsageError, unknown
 from ..filters.ffmpeg_filter import FFmpegFilter
@@ -44,6 +54,14 @@ class Options(TypedDict, total=False):
     raw_format: str
 
 
+_KINDS = {
+    **dict.fromkeys(("codec", "format", "memory", "hwaccel", "raw_size", "raw_format"), TEXT),
+    **dict.fromkeys(("preset", "bitrate", "device", "raw_rate"), NUMBER_OR_TEXT),
+    **dict.fromkeys(("crf", "segment_seconds"), NUMBER),
+    "encoder_options": Kind("a mapping", (Mapping, list)),
+}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     operations: tuple[Operation, ...]
@@ -64,6 +82,7 @@ class Settings:
     def of(cls, chain: Chain, options: Options) -> "Settings":
         if strangers := options.keys() - Options.__annotations__.keys():
             raise unknown("option", min(strangers), Options.__annotations__)
+        _check_kinds(options)
         wishes = Wishes(
             codec=options.get("codec"),
             crf=options.get("crf"),
@@ -106,6 +125,30 @@ class Settings:
             raise UsageError("--tag-only copies the video, so it takes no encoder settings")
         if not self.segment_seconds > 0:
             raise UsageError("a segment must be longer than 0 seconds")
+
+
+def _check_kinds(options: Mapping[str, object]) -> None:
+    for name, value in options.items():
+        if name in _KINDS:
+            may_be_none = "None" in str(Options.__annotations__[name])
+            (check_optional if may_be_none else check_kind)(_KINDS[name], **{name: value})
+    further = options.get("further_inputs", ())
+    if isinstance(further, str) or not isinstance(further, Collection):
+        raise UsageError(f"further_inputs must be a list of paths, not {further!r}")
+    for path in further:
+        check_kind(PATH, further_inputs=path)
+
+
+def check_controls(progress: object, jobs: object, executor: object, cancel: object) -> None:
+    """The arguments that `transcode` and `batch` have besides their options."""
+    check_kind(WHOLE_NUMBER, jobs=jobs)
+    for name, value, method in [
+        ("progress", progress, "__call__"),
+        ("executor", executor, "submit"),
+        ("cancel", cancel, "is_set"),
+    ]:
+        if value is not None and not hasattr(value, method):
+            raise UsageError(f"{name} can't be {value!r:.60}, which has no {method}")
 
 
 def _raw_video(options: Options) -> RawVideo | None:

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import Executor
 from typing import Unpack
 
+from ..arguments import PATH, check_kind
 from ..devices.choice import start_loading
 from ..filters.parser import Chain
 from ..findings import Findings
@@ -17,7 +18,7 @@ from .job import Job
 from .job_plan import plan_job
 from .report import Finished, Progress, Report, make_report
 from .run import JobRun
-from .settings import Options, PathName, Settings
+from .settings import Options, PathName, Settings, check_controls
 
 
 def transcode(
@@ -37,6 +38,8 @@ def transcode(
     `vidkernel.Error`, as does setting `cancel`. `progress` gets the frames done and expected. With
     `resume`, more than one of `jobs`, or an `executor`, the video is processed in segments.
     """
+    check_kind(PATH, src=src, dst=dst)
+    check_controls(progress, jobs, executor, cancel)
     settings, name = Settings.of(chain, options), os.fspath(src)
     job = Job(
         input=name,

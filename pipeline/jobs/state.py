@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import filelock
 
 from ..errors import Error
 from ..findings import Findings
-from ..media.writing.output_file import replacing
+from ..media.writing.output_file import mode_for, replacing, write_errors
 from .cuts import Segment
 
 VERSION = 1
@@ -36,7 +37,8 @@ class State:
         """Keeps other runs out. Afterwards the folder stays only if it has work worth keeping."""
         lock = filelock.FileLock(self.folder / "lock", timeout=0)
         try:
-            self.folder.mkdir(exist_ok=True)
+            is_private = not mode_for(self.destination) & stat.S_IROTH
+            self.folder.mkdir(0o700 if is_private else 0o777, exist_ok=True)
             lock.acquire()
         except filelock.Timeout:
             raise Error(f"another run is already writing {self.destination}") from None
@@ -99,7 +101,7 @@ class State:
 
     @staticmethod
     def _write(path: Path, content: dict[str, Any]) -> None:
-        with replacing(str(path)) as temporary:
+        with replacing(str(path)) as temporary, write_errors(str(path)):
             Path(temporary).write_text(json.dumps(content, indent=1), "utf-8")
 
 

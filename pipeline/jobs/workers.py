@@ -76,18 +76,34 @@ def _run_on(
     stop = (
         threading.Event() if isinstance(executor, concurrent.futures.ThreadPoolExecutor) else None
     )
-    futures = {executor.submit(function, task, stop): task for task in tasks}
+    futures: dict[Future[Result], Task] = {}
     try:
+        for task in tasks:
+            futures[_submit(executor, function, task, stop)] = task
         while futures:
             cancellation.check()
             with contextlib.suppress(TimeoutError):
                 for future in concurrent.futures.as_completed(futures, _POLL_SECONDS):
+                    if future.cancelled():
+                        raise Error("the executor dropped a task, as when its scheduler is lost")
                     yield futures.pop(future), _outcome(future.result)
     finally:
         begun = [future for future in futures if not future.cancel()]
         if stop:
             stop.set()
             concurrent.futures.wait(begun)
+
+
+def _submit(
+    executor: Executor,
+    function: TaskFunction[Task, Result],
+    task: Task,
+    stop: threading.Event | None,
+) -> Future[Result]:
+    try:
+        return executor.submit(function, task, stop)
+    except Exception as error:  # each kind of executor has errors of its own
+        raise Error(f"the executor takes no task: {error}") from None
 
 
 @contextlib.contextmanager

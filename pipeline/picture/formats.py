@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arguments import TEXT, check_kind
 from ..errors import unknown
 
 Rows: TypeAlias = NDArray[np.uint8]
@@ -183,6 +184,7 @@ FORMATS = {row.name: row for row in _table()}
 
 
 def pixel_format(name: str) -> PixelFormat:
+    check_kind(TEXT, format=name)
     # FFmpeg lets the byte order be left out.
     if found := FORMATS.get(name) or FORMATS.get(f"{name}le"):
         return found

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..errors import Error
+from ..errors import Error, UsageError
 from ..picture.description import FULL_RANGE, LIMITED_RANGE, Picture
 from .operation import DeviceOperation, Orient, Reorientation
 from .planner import CannotComputeError, Canvas, Steps
@@ -50,6 +50,8 @@ def _plan(operations: Sequence[DeviceOperation], inputs: tuple[Picture, ...]) ->
             operation.apply(canvas)
         except CannotComputeError:
             raise
+        except OverflowError:
+            raise UsageError(f"{operation.name}: the size is far outside the limits") from None
         except Error as error:
             raise type(error)(f"{operation.name}: {error}") from None
     planes = canvas.planes()

@@ -4,10 +4,10 @@ import atexit
 import contextlib
 import os
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
+from ...locks import abandoned, lock
 from . import cache
 
 FORKED = (
@@ -52,42 +52,20 @@ def _scratch_folder() -> str:
     parent = home / "scratch"
     parent.mkdir(exist_ok=True)
     # Not while another process has made its folder and has yet to lock it.
-    if (turn := _lock(parent, wait=True)) is None:
+    if (turn := lock(parent, wait=True)) is None:
         scratch = tempfile.mkdtemp(dir=parent)
     else:
         try:
-            _remove_abandoned(parent)
+            for remains in abandoned(parent.iterdir()):
+                shutil.rmtree(remains, ignore_errors=True)
             scratch = tempfile.mkdtemp(dir=parent)
-            _lock(Path(scratch))  # held until the process ends
+            lock(Path(scratch))  # held until the process ends
         finally:
             os.close(turn)
     atexit.register(_remove_own, scratch)
     return scratch
 
 
-def _remove_abandoned(parent: Path) -> None:
-    """A process that was killed leaves its folder, but not its lock."""
-    for other in parent.iterdir():
-        if (descriptor := _lock(other)) is not None:
-            shutil.rmtree(other, ignore_errors=True)
-            os.close(descriptor)
-
-
 def _remove_own(scratch: str) -> None:
     if not is_forked():
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _lock(folder: Path, wait: bool = False) -> int | None:
-    """A descriptor that holds the lock. None if it is taken, or folders can't be locked here."""
-    if sys.platform == "win32":
-        return None
-    import fcntl
-
-    with contextlib.suppress(OSError), contextlib.ExitStack() as undo:
-        descriptor = os.open(folder, os.O_RDONLY)
-        undo.callback(os.close, descriptor)
-        fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        undo.pop_all()
-        return descriptor
-    return None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from ...arguments import TEXT, check_kind
 from ...picture.formats import PixelFormat, pixel_format
 from ...plan.operation import DeviceOperation
 from ...plan.planner import Canvas
@@ -15,6 +16,7 @@ class Format(DeviceOperation):
     pix_fmts: str
 
     def __post_init__(self) -> None:
+        check_kind(TEXT, pix_fmts=self.pix_fmts)
         self._choices()
 
     def _choices(self) -> list[PixelFormat]:

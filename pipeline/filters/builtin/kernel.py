@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from importlib import resources
 
+from ...arguments import PATH, TEXT, Kind, check_kind, check_optional
 from ...errors import UsageError, unknown
 from ...picture.formats import FORMATS
 from ...plan.operation import DeviceOperation
@@ -32,6 +33,7 @@ class Kernel(DeviceOperation):
     def __init__(
         self, file: str | os.PathLike[str], name: str | None = None, /, **parameters: Value
     ) -> None:
+        check_kind(PATH, file=file)
         examples = bundled_kernels()
         origin = os.fspath(file)
         if re.fullmatch(r"\w+", origin) and not os.path.isfile(origin):
@@ -45,6 +47,7 @@ class Kernel(DeviceOperation):
         cls, source: str | bytes, name: str | None = None, /, **parameters: Value
     ) -> "Kernel":
         """The same from OpenCL C text, or from the bytes of a SPIR-V module."""
+        check_kind(Kind("text or bytes", (str, bytes)), source=source)
         kernel = cls.__new__(cls)
         code = decode_kernel(source) if isinstance(source, bytes) else source
         kernel._load(code, "<source>", name, parameters)
@@ -53,6 +56,7 @@ class Kernel(DeviceOperation):
     def _load(
         self, code: str | bytes, origin: str, name: str | None, parameters: dict[str, Value]
     ) -> None:
+        check_optional(TEXT, name=name)
         if isinstance(code, bytes):
             if name is None or parameters:
                 raise UsageError(f"{origin}: SPIR-V needs the kernel's name, and no parameters")

@@ -32,7 +32,7 @@ class Pad(DeviceOperation):
         scope = Scope(before)
         width, height = map(int, scope.solve(ow=self.w, oh=self.h))
         width, height = width or before.width, height or before.height
-        if (shape := evaluate(self.aspect.replace(":", "/"), {}) / before.aspect) > 0:
+        if (shape := evaluate(str(self.aspect).replace(":", "/"), {}) / before.aspect) > 0:
             if height < nearest(width / shape):
                 height = nearest(width / shape)
             else:

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
+from ...arguments import PATH, TEXT, check_kind, check_optional
 from ...errors import UsageError
 from ...plan.operation import DeviceOperation
 from ...plan.planner import Canvas
@@ -27,6 +28,9 @@ class ProgramOpenCL(DeviceOperation):
         inputs: int | str = 1,
         size: str | None = None,
     ) -> None:
+        check_kind(PATH, source=source)
+        check_kind(TEXT, kernel=kernel)
+        check_optional(TEXT, size=size)
         if not re.fullmatch(r"[1-8]", str(inputs)):
             raise UsageError(f"program_opencl takes 1 to 8 inputs, not {inputs!r}")
         checked = for_ffmpeg(read_kernel(source), os.fspath(source), kernel, int(inputs))

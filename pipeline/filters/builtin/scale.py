@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from ...arguments import TEXT, check_kind, check_optional
 from ...errors import unknown
 from ...picture.description import check_size
 from ...plan.operation import DeviceOperation
@@ -36,6 +37,8 @@ class Scale(DeviceOperation):
     force_divisible_by: int | str = 1
 
     def __post_init__(self) -> None:
+        check_kind(TEXT, flags=self.flags)
+        check_optional(TEXT, size=self.size)
         self._method()
         if self.h is not None:
             check_fixed(self.w, self.h)

@@ -5,11 +5,11 @@ import io
 import itertools
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeAlias, TypeVar
 
 import av
 from av import VideoFrame
@@ -31,6 +31,8 @@ from .properties import read_properties
 from .timing import FrameClock, Timeline, frame_rate
 
 Item = TypeVar("Item")
+PacketWatcher: TypeAlias = Callable[[AnyPacket], None]
+"""Is shown each packet of the main video."""
 
 RAW_SUFFIXES = (".nv12", ".yuv")
 
@@ -142,26 +144,31 @@ class Source:
         self._early_frames.clear()
         return itertools.chain(_drain(self._held), self._unread)
 
-    def read(self) -> Iterator["VideoFrame | AnyPacket"]:
+    def read(self, see: PacketWatcher | None = None) -> Iterator["VideoFrame | AnyPacket"]:
         """The main video track as frames, and the other tracks as packets."""
         yield from _drain(self._early_frames)
         decoded = self._decoded_count
         for packet in itertools.chain(_drain(self._held), self._unread):
             if packet.stream_index != self.video.index:
                 yield packet
-            elif (decoded := decoded - 1) < 0:
+                continue
+            if see:
+                see(packet)
+            if (decoded := decoded - 1) < 0:
                 yield from self._decode(packet)
         if not self._is_drained:
             yield from self._decode(None)
 
-    def frames(self, window: Window | None = None) -> Iterator[VideoFrame]:
+    def frames(
+        self, window: Window | None = None, see: PacketWatcher | None = None
+    ) -> Iterator[VideoFrame]:
         """The frames in a window. Decoding runs on past its end, for the frames of an open GOP
         that are shown before the next keyframe and stored after it."""
         window = window or Window()
         if window.start is not None:
             keyframe = window.start if window.keyframe is None else window.keyframe
             self._seek(keyframe, window.seek_to)
-        for item in self.read():
+        for item in self.read(see):
             if isinstance(item, VideoFrame) and item.pts is not None:
                 if window.end is not None and item.pts >= window.end:
                     self.settle(window.end)
@@ -233,7 +240,10 @@ class Source:
                     yield packet
 
     def _decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
-        return self._clock.stamp(packet, self._decoder.decode(packet))
+        try:
+            return self._clock.stamp(packet, self._decoder.decode(packet))
+        except av.FFmpegError as error:
+            raise Error(f"can't decode {self.label}: {reason(error)}") from None
 
     def _probe(self) -> None:
         self._decoded_count, self._is_drained = 0, False

@@ -57,8 +57,8 @@ def options_for(
             options.pop("qmax", None)
     if wishes.preset is not None:
         if encoder.startswith("libx26") and wishes.preset not in _X26X_PRESETS.split():
-            raise unknown("preset", wishes.preset, _X26X_PRESETS.split())
-        options["preset"] = wishes.preset
+            raise unknown("preset", str(wishes.preset), _X26X_PRESETS.split())
+        options["preset"] = str(wishes.preset)
     has_full_chroma = picture.format.subsampling == (1, 1)
     if encoder == "prores_ks":
         own = _PRORES_PROFILES.get(source_tag, "3")
@@ -94,4 +94,6 @@ def _at_crf(encoder: str, crf: float) -> dict[str, str]:
         quantiser = round(crf * 5 if encoder == "av1_amf" else crf)  # AV1's runs to 255, not 51
         kinds = "ip" if encoder == "hevc_amf" else "ipb"
         return {"rc": "cqp", **{f"qp_{kind}": str(quantiser) for kind in kinds}}
+    if family in ("libsvtav1", "_nvenc", "_qsv"):
+        crf = max(crf, 1)  # these take 0 for "not set", and use their own default
     return {{"_nvenc": "cq", "_qsv": "global_quality"}.get(family, "crf"): f"{crf:g}"}

@@ -5,11 +5,13 @@ import hashlib
 import os
 import secrets
 import shutil
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...errors import Error, UsageError
+from ...locks import abandoned, lock
 from ..pipes import is_pipe
 
 
@@ -26,6 +28,22 @@ def check_destination(destination: str, inputs: Iterable[str], overwrite: bool) 
 
 
 @contextlib.contextmanager
+def write_errors(destination: str) -> Iterator[None]:
+    """Only for code that writes, or an input's error would be blamed on the output."""
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"can't write {destination}: {error.strerror}") from None
+
+
+def mode_for(destination: str) -> int:
+    """What takes a private file's place is private from its first byte."""
+    if sys.platform == "win32" or not os.path.exists(destination):
+        return 0o666
+    return stat.S_IMODE(os.stat(destination).st_mode) & 0o666 | 0o600
+
+
+@contextlib.contextmanager
 def replacing(
     destination: str, overwrite: bool = True, folder: Path | None = None
 ) -> Iterator[str]:
@@ -34,21 +52,28 @@ def replacing(
     folder = folder or final.parent
     prefix = f".vidkernel-{hashlib.sha256(os.fsencode(final.name)).hexdigest()[:12]}-"
     temporary = folder / f"{prefix}{secrets.token_hex(4)}.part"
-    try:
-        temporary.touch(exist_ok=False)
+    with contextlib.ExitStack() as cleanup:
+        with write_errors(destination):
+            temporary.touch(mode_for(destination), exist_ok=False)
+        cleanup.callback(_remove, temporary)
+        if (descriptor := lock(temporary, wait=True)) is not None:
+            cleanup.callback(os.close, descriptor)
         yield str(temporary)
-        with temporary.open("rb+") as written:
-            os.fsync(written.fileno())  # or a power cut could leave the name on an empty file
-        check_destination(destination, [], overwrite)  # it may have appeared meanwhile
-        # Windows' only mode is read-only, which would keep the temporary file from being removed.
-        if final.exists() and sys.platform != "win32":
-            shutil.copymode(final, temporary)
-        temporary.replace(final)
-    except OSError as error:
-        raise Error(f"can't write {destination}: {error.strerror}") from None
-    finally:
-        with contextlib.suppress(OSError):
-            temporary.unlink()
+        with write_errors(destination):
+            with temporary.open("rb+") as written:
+                os.fsync(written.fileno())  # or a power cut could leave the name on an empty file
+            check_destination(destination, [], overwrite)  # it may have appeared meanwhile
+            # Windows' only mode is read-only, which would keep the temporary file from being
+            # removed.
+            if final.exists() and sys.platform != "win32":
+                shutil.copymode(final, temporary)
+            temporary.replace(final)
+    # Those of earlier tries that were killed. Windows itself refuses to remove one that is in use.
+    others = folder.glob(f"{prefix}*.part")
+    for remains in others if sys.platform == "win32" else abandoned(others):
+        _remove(remains)
+
+
+def _remove(path: Path) -> None:
     with contextlib.suppress(OSError):
-        for remains in folder.glob(f"{prefix}*.part"):  # of earlier tries that were killed
-            remains.unlink()
+        path.unlink()
