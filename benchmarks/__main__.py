@@ -19,6 +19,7 @@ ANYWHERE = [
     whole_process.tag_only,
     whole_process.start_up,
     whole_process.memory,
+    whole_process.flat_memory,
     library.stage,
     library.endurance,
     jobs.resume,

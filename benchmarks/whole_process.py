@@ -109,11 +109,22 @@ def memory(bench):
             yield Row(
                 f"Peak memory, {size}", name, used, f"{peer:.0f} MiB", ratio, "x memory", most=1.5
             )
-    long, short = (
-        peak_memory(bench.ours(source, "vflip", "ultrafast"))
-        for source in (bench.looped(10), bench.clip)
-    )
-    used = f"{long:.0f} MiB", f"{short:.0f} MiB"
-    yield Row(
-        "Peak memory, ten times as long", "our own", *used, long / short, "x memory", most=1.1
-    )
+
+
+def flat_memory(bench):
+    bench.warm("vflip")
+    for flags in ([], ["--resume", "--segment-seconds", 4]):
+        long, short = (
+            peak_memory(bench.ours(source, "vflip", "ultrafast", *flags))
+            for source in (bench.looped(10), bench.clip)
+        )
+        work = f"Peak memory, ten times as long{', `--resume`' * bool(flags)}"
+        yield Row(
+            work,
+            "our own",
+            f"{long:.0f} MiB",
+            f"{short:.0f} MiB",
+            long / short,
+            "x memory",
+            most=1.1,
+        )

@@ -3,6 +3,7 @@
 import math
 import os
 import shlex
+import shutil
 import struct
 import subprocess
 import sys
@@ -198,3 +199,50 @@ def content(path):
     with opened(path) as container:
         sound = [(packet.pts, bytes(packet)) for packet in container.demux(audio=0)]
         return frames, sound, container.duration
+
+
+def tool(name, *arguments):
+    """What a program that shares no code with us prints."""
+    if not shutil.which(name):
+        from conftest import missing
+
+        missing(name)
+    return subprocess.run(
+        [name, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def probe(path, entries, track=None):
+    """ffprobe's values, such as those of "stream=width,height"."""
+    chosen = ["-select_streams", track] if track else []
+    return tool(
+        "ffprobe",
+        "-v",
+        "error",
+        *chosen,
+        "-show_entries",
+        entries,
+        "-of",
+        "default=nw=1:nk=1",
+        path,
+    ).split()
+
+
+def sound_of(path, rate=8000):
+    """As FFmpeg's command decodes it, in mono."""
+    return np.frombuffer(ffmpeg(f"-i {path} -map 0:a:0 -ac 1 -ar {rate} -f f32le -"), np.float32)
+
+
+def overwrite(path, position, content):
+    with open(path, "r+b") as file:
+        file.seek(position)
+        file.write(content)
+
+
+def places(path, **which):
+    with opened(path) as container:
+        return [
+            (packet.pos, packet.size)
+            for packet in container.demux(**which or {"video": 0})
+            if packet.size
+        ]

@@ -111,12 +111,29 @@ def test_raw_nv12():
     assert run("transcode", "in.nv12", "wrong.mp4", *raw).returncode == 3
 
 
-def test_hardware_decoding_gives_the_same_pixels_or_says_why_not():
+def test_hardware_decoding_gives_the_same_pixels():
     report = vidkernel.transcode(SAMPLE, "hard.mkv", codec="ffv1", hwaccel="cuda")
     vidkernel.transcode(SAMPLE, "soft.mkv", codec="ffv1", hwaccel="none")
+    if report.hwaccel != "cuda":
+        pytest.skip("needs NVDEC")
     assert packets("hard.mkv") == packets("soft.mkv")
-    assert report.losses == ()
-    assert (report.hwaccel == "cuda") != any("in software" in text for text in report.warnings)
+    assert (report.losses, report.warnings) == ((), ())
+
+
+def test_hardware_that_is_absent_gives_a_warning():
+    result = run(
+        "transcode",
+        SAMPLE,
+        "out.mkv",
+        "--hwaccel",
+        "cuda",
+        "--device",
+        "numpy",
+        "--json",
+        env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+    )
+    assert (json.loads(result.stdout)["hwaccel"], result.returncode) == ("none", 0)
+    assert "decoding in software: cuda" in result.stderr
 
 
 def test_filters_lists_each_kind_and_where_it_runs():

@@ -1,6 +1,7 @@
 """Damaged input: what can be decoded is written, the loss is named, and the status is 3."""
 
 import contextlib
+import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,23 +9,25 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from helpers import X264, decoded, ffmpeg, opened, packets, pattern, run, times, tone
+from helpers import (
+    X264,
+    decoded,
+    ffmpeg,
+    opened,
+    overwrite,
+    packets,
+    pattern,
+    places,
+    run,
+    sound_of,
+    times,
+    tone,
+)
 
 import vidkernel
 from vidkernel import transcode
 
 pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
-
-
-def places(path):
-    with opened(path) as container:
-        return [(packet.pos, packet.size) for packet in container.demux(video=0) if packet.size]
-
-
-def overwrite(path, position, content):
-    with open(path, "r+b") as file:
-        file.seek(position)
-        file.write(content)
 
 
 @pytest.mark.parametrize("number", [0, 11, 27, 28, 29])
@@ -41,11 +44,12 @@ def test_one_bad_packet(number):
 @pytest.mark.parametrize("number", [11, 27, 28, 29])
 @pytest.mark.parametrize("structure", ["-g 1", "-g 10 -bf 2"])
 def test_one_bad_packet_on_a_hardware_decoder(number, structure):
-    """Without one, this runs in software."""
     ffmpeg(f"{pattern(3, 10, '320x240')} {X264} {structure} in.mp4")
     position, size = places("in.mp4")[number]
     overwrite("in.mp4", position, b"\xff" * size)
     report = transcode("in.mp4", "hard.mkv", codec="ffv1", hwaccel="cuda")
+    if report.hwaccel != "cuda":
+        pytest.skip("needs NVDEC")
     transcode("in.mp4", "soft.mkv", codec="ffv1", hwaccel="none")
     assert (len(report.damage), report.losses) == (1, ())
     assert times("hard.mkv") == times("soft.mkv")
@@ -150,7 +154,7 @@ def test_the_hosts_own_bad_file_is_not_blamed_on_ours():
 
     def decode_the_bad_one(*_):
         with contextlib.suppress(av.FFmpegError), opened("bad.mkv") as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             for _ in container.decode(video=0):
                 pass
 
@@ -183,3 +187,68 @@ def test_packets_without_frames_or_times_are_no_damage(made):
         ffmpeg(f"{pattern(3, 25)} {made.replace('-pass 2', '-pass 1')}")
     ffmpeg(f"{pattern(3, 25)} {made}")
     assert transcode(made.split()[-1], "out.mkv", codec="ffv1").damage == ()
+
+
+HOLED = {
+    "mp4": f"{X264} -movflags +faststart",
+    "mkv": X264,
+    "webm": "-deadline realtime",
+    "avi": "-c:v mpeg4",
+    "ts": X264,
+}
+
+
+@pytest.mark.parametrize("suffix", HOLED)
+def test_every_hole_that_costs_frames_is_noticed(suffix):
+    ffmpeg(f"{pattern(3, 25)} {tone(3)} {HOLED[suffix]} -g 25 whole.{suffix}")
+    whole, name = Path(f"whole.{suffix}").read_bytes(), f"in.{suffix}"
+    rounds, losses = int(os.environ.get("HOLES", 25)), 0
+    for position in np.random.default_rng(1).integers(0, len(whole) - 512, rounds):
+        Path(name).write_bytes(whole)
+        overwrite(name, position, bytes(512))
+        try:
+            report = transcode(name, "out.mkv", codec="ffv1", device="numpy", overwrite=True)
+        except vidkernel.Error:
+            continue
+        with opened("out.mkv") as out:
+            has_sound = any(packet.size for packet in out.demux() if packet.stream.type == "audio")
+        if len(decoded("out.mkv")) < 75 or not has_sound:
+            losses += 1
+            assert report.damage, position
+    assert losses
+
+
+def test_a_bad_block_that_costs_the_rest_of_its_cluster():
+    ffmpeg(f"{pattern(3, 25)} {tone(3)} -deadline realtime -g 25 in.webm")
+    overwrite("in.webm", places("in.webm", audio=0)[60][0] + 3, b"\x7f")  # its flags
+    report = transcode("in.webm", "out.mkv", codec="ffv1")
+    assert report.frames < 75
+    assert "damaged near 1." in report.damage[0]
+
+
+def test_a_track_whose_header_is_unreadable_is_named():
+    ffmpeg(f"{pattern()} {tone()} {X264} in.mp4")
+    overwrite("in.mp4", Path("in.mp4").read_bytes().rindex(b"stsz"), b"????")
+    result = run("transcode", "in.mp4", "out.mp4")
+    assert result.returncode == 3
+    assert "track 1 (audio)" in result.stderr
+
+
+@pytest.mark.parametrize("output", ["out.mkv", "out.mp4"])
+def test_a_datagram_lost_inside_the_sound(output):
+    ffmpeg(f"{pattern(3)} -f lavfi -i anoisesrc=d=3:seed=1 {X264} -c:a aac in.ts")
+    starts = [position for position, _ in places("in.ts", audio=0) if position]
+    content, start = Path("in.ts").read_bytes(), starts[3] + 2 * 188
+    Path("in.ts").write_bytes(content[:start] + content[start + 7 * 188 :])
+    report = transcode("in.ts", output)
+    assert (report.frames, len(report.damage)) == (30, 1)
+    assert len(sound_of(output)) / 8000 > 2.6
+
+
+def test_segments_of_a_stream_that_each_count_from_zero_are_not_damaged():
+    ffmpeg(f"{pattern(3, 25)} {tone(3)} {X264} -g 25 -f segment -segment_time 1 part%d.ts")
+    Path("in.ts").write_bytes(
+        b"".join(part.read_bytes() for part in sorted(Path().glob("part?.ts"))) + bytes(100)
+    )
+    report = transcode("in.ts", "out.mkv")
+    assert (report.frames, report.damage) == (75, ())

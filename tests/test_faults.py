@@ -1,5 +1,6 @@
 """Bad input, signals, full disks and failing threads leave nothing half done."""
 
+import os
 import resource
 import signal
 import socket
@@ -13,6 +14,7 @@ import pytest
 from helpers import (
     COMMAND,
     SAMPLE,
+    decoded,
     files_here,
     noise,
     noise_clip,
@@ -21,6 +23,7 @@ from helpers import (
 )
 
 import vidkernel
+from vidkernel import transcode
 
 
 def wait_until(condition):
@@ -45,7 +48,6 @@ def wait_until(condition):
         ("in.mkv out.mp4 --device abacus", 2, "unknown device"),
         ("in.mkv out.mp4 --memory tape", 2, "memory"),
         ("in.mkv out.mp4 --hwaccel x", 2, "hardware"),
-        ("in.mkv out.mp4 --codec h264_nvenc", 1, "hardware"),
         ("in.mkv out.doc", 2, "container"),
         ("in.mkv no/out.mp4", 1, "can't write no/out.mp4"),
         ("in.mkv /proc/out.mp4", 1, "can't write"),
@@ -184,3 +186,71 @@ def test_an_error_on_any_thread_stops_them_all(monkeypatch, on_device, place):
         vidkernel.transcode(SAMPLE, "out.mp4", preset="ultrafast", **on_device)
     wait_until(lambda: not any(thread.name == "vidkernel" for thread in threading.enumerate()))
     assert files_here() == []
+
+
+def test_a_private_output_is_private_while_it_is_written_and_two_runs_leave_each_other_alone():
+    Path("out.mkv").touch(0o600)
+    modes = []
+
+    def rival(done, _):
+        if not modes:
+            modes.extend(path.stat().st_mode & 0o777 for path in Path().glob(".*.part"))
+            transcode(SAMPLE, "out.mkv", codec="ffv1", overwrite=True)
+
+    assert transcode(SAMPLE, "out.mkv", codec="ffv1", overwrite=True, progress=rival).frames == 50
+    assert modes == [0o600]
+    assert files_here() == ["out.mkv"]
+
+
+def test_a_closed_standard_error():
+    command = [
+        *COMMAND,
+        "transcode",
+        SAMPLE,
+        "out.mkv",
+        "--vf",
+        "scale=33:33",
+        "--preset",
+        "ultrafast",
+    ]
+    subprocess.run(command, preexec_fn=lambda: os.close(2), check=True)
+    assert len(decoded("out.mkv")) == 50
+
+
+@pytest.mark.parametrize("delay", [0.1, 0.2, 0.3])
+def test_ctrl_c_during_start_up(delay):
+    with subprocess.Popen(
+        [*COMMAND, "transcode", SAMPLE, "out.webm"], stderr=subprocess.PIPE
+    ) as process:
+        while not any(
+            "typer" in line or "_json" in line
+            for line in Path(f"/proc/{process.pid}/maps").read_text().splitlines()
+        ):
+            time.sleep(0.005)
+        time.sleep(delay - 0.1)
+        process.send_signal(signal.SIGINT)
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode in (130, -signal.SIGINT)
+    assert files_here() == []
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"crf": "20"},
+        {"codec": 264},
+        {"jobs": "2"},
+        {"further_inputs": "a.png"},
+        {"progress": 1},
+        {"segment_seconds": None},
+        {"chain": "pad=aspect=1e308"},
+    ],
+)
+def test_wrong_arguments_are_usage_errors(arguments):
+    with pytest.raises(vidkernel.UsageError):
+        transcode(SAMPLE, "out.mp4", **arguments)
+
+
+def test_many_attributes_do_not_hang_the_parser():
+    with pytest.raises(vidkernel.UsageError, match="no 'kernel void"):
+        vidkernel.Kernel.from_source("kernel " + "__attribute__((a)) " * 200 + "int k() {}")

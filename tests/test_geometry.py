@@ -165,7 +165,10 @@ def test_devices_give_the_references_bytes(on_device, format, chain):
 )
 def test_format_is_close_to_swscale(footage, format):
     scale = f"scale=flags=bicubic{ACCURATE}:in_chroma_loc=left:out_chroma_loc=left"
-    there = filtered(footage, f"{scale},format={format}")
+    guess = ":in_color_matrix=bt709" * (
+        footage.width >= 1280 and format[0] in "rbg" and format != "gray"
+    )
+    there = filtered(footage, f"{scale}{guess},format={format}")
     assert lowest_psnr(ours(footage, f"format={format}"), there) >= 45
     if format[0] in "rbg" and format != "gray":
         back = filtered(there, f"{scale}:out_color_matrix=bt601,format=yuv420p")

@@ -1,10 +1,11 @@
 """What hardware codecs are asked for. Whether they then work needs the hardware."""
 
+import os
 from fractions import Fraction
 
 import av
 import pytest
-from helpers import SAMPLE
+from helpers import SAMPLE, files_here, run
 
 import vidkernel
 from vidkernel.media.writing.containers import container_for
@@ -81,3 +82,13 @@ def test_nvdec_is_asked_for_the_gpu_that_runs_the_kernels(monkeypatch):
     )
     assert asked == [("cuda", 3)]
     assert "no such GPU" in report.hwaccel_fallback
+
+
+def test_a_hardware_encoder_that_is_absent():
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    result = run(
+        "transcode", SAMPLE, "out.mp4", "--codec", "h264_nvenc", "--device", "numpy", env=hidden
+    )
+    assert result.returncode != 0
+    assert "hardware" in result.stderr
+    assert files_here() == []

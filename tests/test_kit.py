@@ -171,3 +171,41 @@ def test_the_plugin_loads_nothing_heavy_when_unused(pytester):
             assert not {"av", "pyopencl"} & set(sys.modules)
     """)
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+@pytest.mark.usefixtures("needs_ffmpeg")
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("-af volume=0.9", "sound 1"),
+        ("-metadata title=B", "tag title"),
+        ("-vf setpts=PTS*2 -vsync vfr", "time of frame"),
+        ("-aspect 2", "aspect"),
+    ],
+)
+def test_a_golden_file_of_a_whole_file(change, cause):
+    from vidkernel.testing.golden import assert_matches_golden, golden_text
+
+    ffmpeg(f"{pattern()} {tone()} -c:v ffv1 -c:a flac -metadata title=A in.mkv")
+    ffmpeg(f"-i in.mkv -c:v ffv1 -c:a {'flac' if 'af' in change else 'copy'} {change} out.mkv")
+    golden = Path("it.framemd5")
+    golden.write_text(golden_text("in.mkv", times=False))
+    assert_matches_golden("in.mkv", golden, times=False)
+    with pytest.raises(AssertionError, match=cause):
+        assert_matches_golden("out.mkv", golden, times=False)
+    ffmpeg("-i in.mkv -an -f framemd5 it.framemd5")
+    assert_matches_golden("out.mkv", golden, times=False)
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_two_tests_may_not_update_one_golden_file_differently(pytester, workers):
+    pytester.makepyfile("""
+        import pytest
+        from vidkernel.testing import make_frames
+        @pytest.mark.parametrize(("seed", "name"), [(1, "a"), (1, "a"), (1, "b"), (2, "b")])
+        def test_it(vidkernel_golden, seed, name):
+            vidkernel_golden(make_frames(2, seed=seed), name, times=True)
+    """)
+    pytester.runpytest_subprocess("--vidkernel-update", "-n", workers).assert_outcomes(
+        passed=3, failed=1
+    )

@@ -1,9 +1,12 @@
 """Other people's files, where a folder of them lies beside the checkout."""
 
 import csv
+import io
 
+import av
+import numpy as np
 import pytest
-from helpers import SHARED, decoded
+from helpers import SHARED, decoded, ffmpeg, pixels
 
 import vidkernel
 from vidkernel.testing import verify
@@ -14,6 +17,24 @@ CLIPS = (
 )
 
 
+def psnr_by_ffmpeg(source, output):
+    """Of the first frame's brightness, without any edge that an encoder needed."""
+
+    def first(path, chain):
+        return av.open(
+            io.BytesIO(
+                ffmpeg(f"-i {path} -vf {chain},format=gray -frames:v 1 -c:v png -f image2pipe -")
+            )
+        )
+
+    [wanted], [got] = (
+        pixels(next(each.decode())) for each in (first(source, "vflip"), first(output, "null"))
+    )
+    error = np.mean((got[: len(wanted), : wanted.shape[1]].astype(int) - wanted) ** 2)
+    return 10 * np.log10(255**2 / (error + 1e-9))
+
+
+@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
 @pytest.mark.parametrize("clip", CLIPS, ids=lambda clip: clip["file"])
 def test_default_options_lose_no_frame(clip, suffix):
@@ -23,3 +44,5 @@ def test_default_options_lose_no_frame(clip, suffix):
     assert report.damage == ()
     dropped_tracks = any(loss.startswith("track") and "dropped" in loss for loss in report.losses)
     assert verify(source, output, tracks=not dropped_tracks).problems == ()
+    if "change" not in clip["trait"]:
+        assert psnr_by_ffmpeg(source, output) > 30

@@ -7,18 +7,21 @@ import time
 from pathlib import Path
 
 import filelock
+import numpy as np
 import pytest
 from helpers import (
     COMMAND,
     LOSSLESS,
     OPEN_GOP,
     STATE,
+    assert_flipped,
     content,
     ffmpeg,
     files_here,
     make_input,
     opened,
     pattern,
+    probe,
     run,
     tone,
 )
@@ -86,6 +89,12 @@ def test_lossy_segments_join_into_a_sound_file(codec, output):
     ffmpeg(f"{pattern(3, 25, '96x64')} {tone(3)} {KINDS['variable rate']}")
     assert transcode("in.mp4", output, codec=codec, resume=True, segment_seconds=1).segments > 2
     assert verify("in.mp4", output).problems == ()
+    assert_flipped("in.mp4", output, floor=30)
+    shown, due = (
+        [float(time) for time in probe(name, "frame=best_effort_timestamp_time", "v")]
+        for name in (output, "in.mp4")
+    )
+    assert np.diff(shown) == pytest.approx(np.diff(due), abs=0.002)
 
 
 @pytest.mark.parametrize(("seed", "jobs"), [(1, 1), (2, 1), (3, 2)])
@@ -203,3 +212,18 @@ def test_hardware_decoding_must_pay_for_each_segment(monkeypatch):
     options = {"device": "numpy", "preset": "ultrafast", "segment_seconds": 1}
     assert "too short" not in transcode("in.mp4", "whole.mp4", **options).hwaccel_fallback
     assert "too short" in transcode("in.mp4", "cut.mp4", resume=True, **options).hwaccel_fallback
+
+
+def test_an_input_that_is_replaced_midway_by_one_of_its_size():
+    for name, chain in (("in.nut", "null"), ("other.nut", "negate")):
+        ffmpeg(f"{pattern(4, 25)} -vf {chain} -c:v rawvideo {name}")
+    assert Path("in.nut").stat().st_size == Path("other.nut").stat().st_size
+
+    def swap(done, _):
+        if done > 40 and Path("other.nut").exists():
+            Path("in.nut").write_bytes(Path("other.nut").read_bytes())
+            Path("other.nut").unlink()
+
+    with pytest.raises(vidkernel.Error, match="changed while"):
+        transcode("in.nut", "out.mkv", resume=True, progress=swap, **LOSSLESS)
+    assert not Path("out.mkv").exists()

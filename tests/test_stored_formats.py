@@ -8,6 +8,8 @@ import sys
 from fractions import Fraction
 from pathlib import Path
 
+import av
+import numpy as np
 import pytest
 from helpers import LOSSLESS, ROOT, content, make_input
 
@@ -15,6 +17,7 @@ from vidkernel import Kernel, transcode
 from vidkernel.filters.parser import parse_chain
 from vidkernel.jobs.segment_file import read_packets, read_summary
 from vidkernel.jobs.state import digest
+from vidkernel.testing.golden import assert_matches_golden
 
 
 def test_a_segment_of_version_1():
@@ -70,3 +73,17 @@ def test_a_job_half_done_by_a_release_resumes(release):
     assert 0 < report.segments_reused < report.segments
     transcode("in.mp4", "plain.mkv", chain, **LOSSLESS)
     assert content("out.mkv") == content("plain.mkv")
+
+
+def test_a_golden_file_with_facts_of_version_1():
+    frame = av.VideoFrame.from_ndarray(np.zeros((2, 2), np.uint8), "gray")
+    frame.pts, frame.duration, frame.time_base = 2, 1, Fraction(1, 25)
+    path = Path("a.framemd5")
+    path.write_text(
+        f"#version: 2\n#hash: MD5\n0, 2, 2, 1, 4, {hashlib.md5(bytes(4)).hexdigest()}\n"
+        "#vidkernel version: 1\n#vidkernel time of frame 0: 0.080 s for 0.040 s\n"
+    )
+    assert_matches_golden([frame], path, times=False)
+    frame.pts = 3
+    with pytest.raises(AssertionError, match=r"is 0\.120 s"):
+        assert_matches_golden([frame], path, times=False)

@@ -102,14 +102,13 @@ def test_a_channels_first_tensor(anywhere):
     np.testing.assert_array_equal(result, given[:, ::-1])
 
 
-def test_no_copy_where_the_device_shares_host_memory(monkeypatch):
-    for device in DEVICES:
-        if device.shares_host_memory:
-            monkeypatch.setattr("vidkernel.devices.opencl.slot.Slot._transfer", None)
-            frame, result = nv12(), np.zeros((30, 40), np.uint8)
-            with Stage(device=device.index) as stage:
-                stage.process_surface(stage.register(frame, 40, 20), stage.register(result, 40, 20))
-            np.testing.assert_array_equal(result, flipped(frame))
+@pytest.mark.parametrize("device", [each.index for each in DEVICES if each.shares_host_memory])
+def test_no_copy_where_the_device_shares_host_memory(monkeypatch, device):
+    monkeypatch.setattr("vidkernel.devices.opencl.slot.Slot._transfer", None)
+    frame, result = nv12(), np.zeros((30, 40), np.uint8)
+    with Stage(device=device) as stage:
+        stage.process_surface(stage.register(frame, 40, 20), stage.register(result, 40, 20))
+    np.testing.assert_array_equal(result, flipped(frame))
 
 
 def test_work_on_one_surface_happens_in_order(on_device):

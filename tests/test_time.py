@@ -1,8 +1,10 @@
 """Frames keep their times, however the input stores them."""
 
 import os
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from helpers import (
@@ -11,11 +13,15 @@ from helpers import (
     clean,
     decoded,
     ffmpeg,
+    noise,
     noise_clip,
     opened,
+    overwrite,
     packets,
     pattern,
     pixels,
+    places,
+    probe,
     run,
     times,
     tone,
@@ -113,4 +119,70 @@ def test_hevc_of_so_few_frames_that_x265_gives_no_decoding_times(count):
     environment = os.environ | {"MALLOC_PERTURB_": "1"}  # fills fresh memory with nonsense
     result = run("transcode", "in.mkv", "out.mp4", "--codec", "hevc", env=environment)
     assert (result.returncode, result.stderr) == (0, "")
+    assert times("out.mp4") == times("in.mkv")
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_a_long_last_frame_through_two_passes(suffix):
+    with av.open("in.mp4", "w") as output:
+        stream = output.add_stream("libx264", 30, {"bf": "0"}, width=64, height=48)
+        stored = [
+            packet for number in range(15) for packet in stream.encode(still(number))
+        ] + stream.encode(None)
+        stored[-1].duration = 165
+        output.mux(stored)
+    options = {"encoder_options": {"x264-params": "b-adapt=0:bframes=3:scenecut=0"}}
+    clean("in.mp4", f"once.{suffix}", **options)
+    clean(f"once.{suffix}", "twice.mp4", **options)
+    assert float(*probe("twice.mp4", "stream=duration")) == pytest.approx(5.967, abs=0.002)
+
+
+def still(number):
+    frame = noise(64, 48)
+    frame.pts, frame.time_base = number, Fraction(1, 30)
+    return frame
+
+
+def shift_block(path, position, seconds):
+    """A Matroska block starts with its track, and its time in milliseconds."""
+    time = int.from_bytes(Path(path).read_bytes()[position + 1 : position + 3], signed=True)
+    overwrite(path, position + 1, (time + seconds * 1000).to_bytes(2, signed=True))
+
+
+@pytest.mark.parametrize(("number", "seconds"), [(10, 20), (0, 20), (60, -2), (98, 1)])
+@pytest.mark.parametrize("options", [{}, {"resume": True, "segment_seconds": 1}])
+def test_one_wild_stamp_does_not_drag_the_others(number, seconds, options):
+    ffmpeg(f"{pattern(4, 25)} {X264} -bf 0 -g 25 in.mkv")
+    shift_block("in.mkv", places("in.mkv")[number][0], seconds)
+    report = transcode("in.mkv", "out.mkv", **options)
+    assert report.damage == ()
+    assert "timestamp" in report.losses[0]
+    assert times("out.mkv") == [round(n * 0.04, 3) for n in range(100)]
+
+
+def test_one_wild_stamp_in_the_sound():
+    ffmpeg(f"{pattern(4)} {tone(4)} {X264} -c:a mp2 in.mkv")
+    shift_block("in.mkv", places("in.mkv", audio=0)[20][0], 20)
+    assert "timestamp" in transcode("in.mkv", "out.mkv").losses[0]
+    assert max(map(float, probe("out.mkv", "packet=pts_time", "a"))) < 4.1
+
+
+def test_one_wild_stamp_in_a_transport_stream():
+    ffmpeg(f"{pattern(4, 25)} {tone(4)} {X264} -bf 0 -c:a aac in.ts")
+    expected, content = times("in.ts"), Path("in.ts").read_bytes()
+    header = content.index(b"\0\0\1\xe0", places("in.ts")[30][0])
+    overwrite("in.ts", header + 10, b"\1")  # 47 s later
+    transcode("in.ts", "out.mkv")
+    found = times("out.mkv")
+    assert found.pop(30) == pytest.approx(expected.pop(30), abs=0.04)
+    assert found == pytest.approx(expected, abs=0.002)
+
+
+def test_a_file_with_no_stated_rate_gets_the_level_of_its_real_one():
+    jitter = "settb=1/1000,setpts=N*33+mod(N*7\\,11)"
+    ffmpeg(
+        f"{pattern(0.7, 30, '1280x720')} -vf '{jitter}' -r 1000 -vsync vfr {X264} -preset ultrafast in.mkv"
+    )
+    clean("in.mkv", "out.mp4", preset="ultrafast")
+    assert probe("out.mp4", "stream=level") == ["31"]
     assert times("out.mp4") == times("in.mkv")

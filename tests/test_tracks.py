@@ -13,8 +13,12 @@ from helpers import (
     decoded,
     ffmpeg,
     opened,
+    overwrite,
     packets,
     pattern,
+    places,
+    probe,
+    sound_of,
     tone,
 )
 
@@ -84,11 +88,10 @@ def test_many_tracks_into_matroska():
 def test_many_tracks_into_mp4_and_back():
     make_many_tracks()
     losses = transcode("in.mkv", "out.mp4").losses
-    assert [sum(word in loss for loss in losses) for word in ("f.ttf", "styles", "SHOT_BY")] == [
-        1
-    ] * 3
-    assert len(losses) == 3
+    assert [sum(word in loss for loss in losses) for word in ("f.ttf", "styles")] == [1, 1]
+    assert len(losses) == 2
     with opened("out.mp4") as out:
+        assert out.metadata["SHOT_BY"] == "unit 2"
         assert [chapter["metadata"]["title"] for chapter in out.chapters()] == ["one", "two"]
         assert out.streams.video[1].disposition & Disposition.attached_pic
     clean("out.mp4", "again.mp4")
@@ -166,3 +169,37 @@ def test_converted_audio_keeps_its_low_frequency_channel(layout, output):
         ]
         place = [channel.name for channel in context.layout.channels].index("LFE")
     assert max(np.abs(frame.to_ndarray()[place]).max() for frame in frames) > 0.05
+
+
+@pytest.mark.parametrize("second", ["-ac 6 -ar 48000", "-ac 2 -ar 32000"])
+def test_converted_sound_survives_a_change_of_layout_or_rate(second):
+    parts = [ffmpeg(f"{tone()} {form} -f ac3 -") for form in ("-ac 2 -ar 48000", second)]
+    Path("in.ac3").write_bytes(b"".join(parts))
+    ffmpeg(f"{pattern(2)} -i in.ac3 {X264} -c:a copy in.ts")
+    assert transcode("in.ts", "out.webm").damage == ()
+    sound = sound_of("out.webm")
+    assert len(sound) / 8000 == pytest.approx(2, abs=0.08)
+    for part in (sound[2000:6000], sound[10000:14000]):
+        assert 2 * np.abs(np.fft.rfft(part)).argmax() == 440
+
+
+def test_silence_takes_the_place_of_bad_packets():
+    ffmpeg(
+        f"{pattern(3)} -f lavfi -i \"aevalsrc='sin(2764*t)*gt(t,2)/2':d=3\" {X264} -c:a flac in.mkv"
+    )
+    for position, size in places("in.mkv", audio=0)[3:8]:
+        overwrite("in.mkv", position + 4, b"\x55" * size)
+    assert "silence" in transcode("in.mkv", "out.webm").damage[0]
+    sound = sound_of("out.webm")
+    assert len(sound) / 8000 == pytest.approx(3, abs=0.03)
+    assert np.argmax(np.abs(sound) > 0.2) / 8000 == pytest.approx(2, abs=0.02)
+
+
+def test_an_encoder_that_takes_only_its_own_sizes_does_not_cost_the_sound():
+    ffmpeg(
+        f"{pattern(0.08, 25, '1920x1080')} {tone(0.08)} -pix_fmt yuv422p10le -c:v ffv1 -c:a pcm_s16le in.mkv"
+    )
+    clean(
+        "in.mkv", "out.mov", codec="h264", bitrate="100M", encoder_options={"avcintra-class": "100"}
+    )
+    assert probe("out.mov", "stream=codec_name") == ["h264", "pcm_s16le"]

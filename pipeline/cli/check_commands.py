@@ -37,9 +37,15 @@ def verify(
     output: Annotated[str, typer.Argument(metavar="OUT", help="The finished file, from any tool.")],
     vf: Chain = "vflip",
     min_psnr: Annotated[
-        float, typer.Option(metavar="DB", help="The least for any plane; inf means exact.")
+        float,
+        typer.Option(
+            metavar="DB", help="The least for any plane; inf means that nothing was lost."
+        ),
     ] = 30.0,
     tracks: Annotated[bool, typer.Option(help="Check the other tracks too.")] = True,
+    vmaf: Annotated[
+        float | None, typer.Option(metavar="N", help="The least mean VMAF score, up to 100.")
+    ] = None,
     as_json: Json = False,
     **flags: Any,
 ) -> None:
@@ -53,17 +59,21 @@ def verify(
         from ..checks.verification import verify
 
         options = library_options(flags)
-        verdict = verify(source, output, vf, min_psnr=min_psnr, tracks=tracks, **options)
+        verdict = verify(source, output, vf, min_psnr=min_psnr, tracks=tracks, vmaf=vmaf, **options)
     is_exact = math.isinf(verdict.lowest_psnr)
     if as_json:
         lowest = None if is_exact else verdict.lowest_psnr
         say_json({"ok": bool(verdict), **dataclasses.asdict(verdict), "lowest_psnr": lowest})
     elif verdict:
         closeness = "exactly" if is_exact else f"with at least {verdict.lowest_psnr:.1f} dB"
-        say(f"ok: {verdict.frames} frames match {closeness}")
+        closeness += ", apart from the losses below" * bool(verdict.notes)
+        score = "" if verdict.vmaf is None else f"; VMAF {verdict.vmaf:.1f}"
+        say(f"ok: {verdict.frames} frames match {closeness}{score}")
     else:
         for problem in verdict.problems:
             say(f"wrong: {problem}")
+    for note in () if as_json else verdict.notes:
+        say(f"lost: {note}")
     raise typer.Exit(0 if verdict else FAILED)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import TypeAlias
 
@@ -52,8 +53,10 @@ class Intake:
 
     def _of_video(self, video: VideoFrame, index: int) -> Frame:
         if not self._is_thorough:
+            picture = picture_of(video)
             return Frame(
-                picture=picture_of(video),
+                # Which field is first makes no difference to a built-in filter's result.
+                picture=replace(picture, first_field="top") if video.interlaced_frame else picture,
                 clock=_USUAL_CLOCK,
                 index=index,
                 time=video.time or 0.0,

@@ -108,6 +108,7 @@ class Processor:
                 [each for each in self._run.operations if each not in disabled], *pictures
             )
             self._engine.findings.lose(*plan.losses)
+            self._engine.findings.note(*plan.notes)
             is_skipped = may_skip and self._run.is_optional and plan.changes_nothing
             runner = None if is_skipped else self._new_runner(plan, surfaces)
             prepared = self._prepared[key] = Prepared(plan, runner, self._engine)
@@ -133,7 +134,8 @@ class Processor:
         if first.video:
             video, targets = successor(first.video, plan.output, prepared.frame_pool)
             given = first.packing or first.video.format.name
-            if plan.output.format == plan.inputs[0].format and given != "pal8":
+            is_as_given = plan.output.format == plan.inputs[0].format and not plan.is_format_chosen
+            if is_as_given and given != "pal8":
                 packing = given
         else:
             targets = prepared.array_pool.take()

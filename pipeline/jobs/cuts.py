@@ -71,10 +71,14 @@ def plan_segments(
     content = ContentDigest(source)
     shown: Counter[int] = Counter()  # the sum of the checksums of the packets of each time
     keyframes: dict[int, int] = {}
+    latest = None
     for packet in content.packets():
         if packet.stream_index == source.video.index and not packet.is_discard:
             if packet.pts is None:
                 raise CannotCutError("some of its frames have no times")
+            if packet.pts in shown and packet.pts != latest:
+                raise CannotCutError("some of its frames have the same time")
+            latest = packet.pts
             if packet.pts >= source.first_pts:
                 shown[packet.pts] += zlib.crc32(packet)
                 if packet.is_keyframe:

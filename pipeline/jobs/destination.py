@@ -10,8 +10,9 @@ from ..cancellation import Cancellation
 from ..errors import Error
 from ..media.ffmpeg_log import reason
 from ..media.pipes import PIPE, Pipe
+from ..media.writing.layout import Layout
 from ..media.writing.output_file import check_destination, replacing
-from ..media.writing.writer import Layout, Writer
+from ..media.writing.writer import Writer
 
 
 @contextlib.contextmanager
@@ -35,11 +36,10 @@ def writing(
     pipe = Pipe(os.dup(1), cancellation) if name == PIPE else None
     writer = None
     try:
-        writer = Writer(pipe or name, layout)
+        writer = Writer(pipe or name, layout, cancellation)
         yield writer
         writer.finish()
     except BaseException as error:
-        # With the file gone, closing can't spend minutes on a fast start for nobody.
         with contextlib.suppress(OSError):
             pipe.close() if pipe else os.unlink(name)
         if writer:

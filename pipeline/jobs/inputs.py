@@ -17,7 +17,8 @@ from ..graph.driver import Driver
 from ..graph.frame import Frame
 from ..graph.processor import Engine
 from ..graph.wiring import wire
-from ..media.reading.source import RawVideo, Source
+from ..media.reading.aspect_watch import changed_aspect
+from ..media.reading.source import PacketWatcher, RawVideo, Source
 from ..picture.description import Stream
 from ..plan.adapting import Fit
 from ..plan.operation import DeviceOperation, Orient
@@ -70,13 +71,16 @@ class Inputs:
 
     def numbered(self, videos: Iterable[VideoFrame], first_index: int = 0) -> Iterator[Frame]:
         for index, video in enumerate(videos, first_index):
-            yield Frame.of(video, self.streams[0], index)
+            frame = Frame.of(video, self.streams[0], index)
+            if aspect := changed_aspect(video):
+                frame.picture = replace(frame.picture, aspect=aspect)
+            yield frame
 
-    def processed(self) -> Iterator[Frame]:
+    def processed(self, see: PacketWatcher | None = None) -> Iterator[Frame]:
         """The whole video through the chain."""
         driver = Driver(self.wiring, self.engine)
         driver.prepare(self.streams)
-        return self.through(driver, self.numbered(self.source.frames()))
+        return self.through(driver, self.numbered(self.source.frames(see=see)))
 
     def close(self) -> None:
         self.engine.close()

@@ -7,10 +7,11 @@ from av import VideoFrame
 from ..graph.frame import Frame
 from ..graph.wiring import Wiring
 from ..media.quirks import has_captions
+from ..media.reading.aspect_watch import changed_aspect
 from ..media.reading.properties import unkept_in
 from ..media.reading.source import Source
 from ..media.writing.encoding import KEEPS_CAPTIONS
-from ..media.writing.writer import Layout
+from ..media.writing.layout import Layout
 
 _LEAST_DRIFT = 0.1  # seconds
 
@@ -32,6 +33,10 @@ def losses_in(frame: VideoFrame, source: Source, encoder: str) -> list[str]:
         losses.append(
             "the picture's size or format changes midway: "
             f"later frames are fitted inside the first one's {first}"
+        )
+    elif changed_aspect(frame):
+        losses.append(
+            "the aspect ratio changes midway: later frames are fitted inside the first one's shape"
         )
     if len(frame.side_data):
         losses += losses_beside_the_pixels(unkept_in(frame), has_captions(frame), encoder)

@@ -7,7 +7,7 @@ from ..media.writing import rehearsal
 from ..media.writing.containers import Container
 from ..media.writing.encoder_choice import Request, choose_encoding
 from ..media.writing.encoding import Encoding
-from ..media.writing.writer import Layout
+from ..media.writing.layout import Layout
 from ..plan.adapting import Fit
 from .inputs import Inputs
 from .inspection import foreseen_drift, losses_beside_the_pixels

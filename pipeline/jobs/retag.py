@@ -8,7 +8,8 @@ from ..media.quirks import codec_name
 from ..media.reading.timing import has_frame_times
 from ..media.writing import rehearsal
 from ..media.writing.containers import Container
-from ..media.writing.writer import Layout, Writer
+from ..media.writing.layout import Layout
+from ..media.writing.writer import Writer
 from ..plan.merging import merged
 from ..plan.operation import Orient, Reorientation
 from .inputs import Inputs

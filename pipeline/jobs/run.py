@@ -110,7 +110,11 @@ class JobRun:
         self.tally.decode_seconds = self._busy_seconds()
 
     def _add_up(self, packet: AnyPacket) -> None:
-        is_shown = not packet.is_discard and (packet.pts or 0) >= self._source.first_pts
+        is_shown = (
+            packet.stream_index == self._source.video.index
+            and not packet.is_discard
+            and (packet.pts or 0) >= self._source.first_pts
+        )
         if is_shown and self._part and self._part.window.holds(packet.pts or 0):
             self.content_sum += zlib.crc32(packet)
 

@@ -4,6 +4,7 @@ import _thread
 import concurrent.futures
 import contextlib
 import itertools
+import logging
 import os
 import signal
 import sys
@@ -112,6 +113,8 @@ def dask_executor(address: str) -> Iterator[Executor]:
         from distributed import Client
     except ImportError:
         raise Error("--scheduler needs Dask: install vidkernel's [dask] extra") from None
+    # It logs a traceback when the scheduler is lost, and the job's error says as much.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
     connect: Any = Client
     try:
         client = connect(address, timeout=10, set_as_default=False)

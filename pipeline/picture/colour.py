@@ -6,21 +6,38 @@ from importlib import resources
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import unknown
-from .description import Picture
+from ..errors import Error, unknown
+from .description import BT601, Picture
 
-BT601 = 6
-# Red's and blue's share of luma by H.273 code. FFmpeg takes an untagged picture for BT.601 too.
+YCGCO = 8
+# No matrix leads from these to RGB.
+_NOT_LINEAR = {
+    10: "BT.2020 with constant luminance",
+    11: "Y'D'zD'x",
+    12: "a matrix derived from its primaries",
+    13: "constant luminance derived from its primaries",
+    14: "ICtCp",
+    15: "Dolby's IPT",
+    16: "YCgCo-Re",
+    17: "YCgCo-Ro",
+}
+# Red's and blue's share of luma by H.273 code.
 _LUMA_SHARES = {
     1: (0.2126, 0.0722),
     4: (0.30, 0.11),
     7: (0.212, 0.087),
     9: (0.2627, 0.0593),
-    10: (0.2627, 0.0593),
 }
 
 
 def rgb_to_yuv(matrix: int) -> NDArray[np.float64]:
+    if matrix in _NOT_LINEAR:
+        raise Error(
+            f"the picture's colours are in {_NOT_LINEAR[matrix]}, which can't be converted; if "
+            "that tag is wrong, correct it with setparams=colorspace=bt709 or the like"
+        )
+    if matrix == YCGCO:
+        return np.array([[0.25, 0.5, 0.25], [-0.25, 0.5, -0.25], [0.5, 0, -0.5]])
     red, blue = _LUMA_SHARES.get(matrix, (0.299, 0.114))
     luma = np.array([red, 1 - red - blue, blue])
     only_red, _, only_blue = np.eye(3)
@@ -32,7 +49,8 @@ def levels(picture: Picture, component: str) -> tuple[int, int]:
     depth, peak = picture.format.depth, picture.format.peak
     unit = 1 << (depth - 8)
     if component in "UV":
-        return 128 * unit, peak if picture.full_range else 224 * unit
+        span = 219 if picture.matrix == YCGCO else 224
+        return 128 * unit, peak if picture.full_range else span * unit
     if component == "Y" and not picture.full_range:
         return 16 * unit, 219 * unit
     return 0, peak
@@ -41,7 +59,9 @@ def levels(picture: Picture, component: str) -> tuple[int, int]:
 def sample_values(colour: str, picture: Picture) -> dict[str, int]:
     """A colour as each component stores it, rounded as FFmpeg's drawing code rounds."""
     *rgb, alpha = _parse(colour)
-    y, u, v = rgb_to_yuv(picture.matrix) @ rgb
+    # Grey is the same in every matrix, and FFmpeg paints any untagged picture in BT.601.
+    is_plain = len(set(rgb)) == 1 or picture.matrix_is_assumed
+    y, u, v = rgb_to_yuv(BT601 if is_plain else picture.matrix) @ rgb
     if picture.full_range:
         yuv = [y, u + 0.5, v + 0.5]
     else:

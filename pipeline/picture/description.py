@@ -11,6 +11,7 @@ from .formats import FORMATS, PixelFormat, Plane
 
 MAX_SIDE = 16384
 UNSPECIFIED = 2  # H.273's code for a matrix, transfer or primaries that nobody stated
+BT709, BT601 = 1, 6
 UNSTATED_RANGE, LIMITED_RANGE, FULL_RANGE = 0, 1, 2  # FFmpeg's codes
 
 # Where a chroma sample lies among the luma samples it covers: 0 on the first, 1 on the last.
@@ -48,6 +49,8 @@ class Picture:
     transfer: int = UNSPECIFIED
     mastering: Mastering | None = None
     light_levels: tuple[int, int] | None = None
+    matrix_is_assumed: bool = False  # the source had none, and this is what players took it for
+    matrix_before_rgb: int | None = None
     # As it was before FFmpeg changed its format unasked, to suit one of its filters.
     slipped_from: "Picture | None" = None
 
@@ -65,6 +68,20 @@ class Picture:
         if is_assumed or self.format.subsampling == (1, 1):
             return None
         return next((name for name, place in SITINGS.items() if place == self.siting), None)
+
+    @property
+    def matrix_in_use(self) -> int:
+        """With no tag, players take HD for BT.709 and anything smaller for BT.601."""
+        if self.matrix != UNSPECIFIED:
+            return self.matrix
+        return BT709 if self.width >= 1280 or self.height > 576 else BT601
+
+    def read_like(self, earlier: "Picture") -> "Picture":
+        """Tagged, if its new size would make players read it in another way."""
+        is_untagged = self.matrix == earlier.matrix == UNSPECIFIED and self.format.has_chroma
+        if is_untagged and self.matrix_in_use != earlier.matrix_in_use:
+            return replace(self, matrix=earlier.matrix_in_use, matrix_is_assumed=True)
+        return self
 
     def __hash__(self) -> int:
         # Plans are looked up by picture for each frame, and a Fraction's hash is slow.

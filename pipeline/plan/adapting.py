@@ -1,10 +1,13 @@
 """Operations that a job adds to a chain, to suit its input and its encoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 
-from ..picture.description import Picture
+from ..picture.description import BT601, UNSPECIFIED, Picture
 from .operation import DeviceOperation
 from .planner import Canvas
+
+_SAME_SHAPE = 0.01
 
 
 @dataclass(frozen=True)
@@ -29,12 +32,16 @@ class Fit(DeviceOperation):
         now = canvas.picture
         earlier = self.earlier if now.format.unpacks_to else self.earlier.unpacked()
         canvas.convert(earlier.format, like=earlier)
-        if (now.width, now.height) != (earlier.width, earlier.height):
+        stretch = now.aspect / earlier.aspect
+        if abs(stretch - 1) < _SAME_SHAPE:
+            stretch = Fraction(1)
+        shown_width = float(now.width * stretch)  # in the earlier picture's pixels
+        if (now.width, now.height) != (earlier.width, earlier.height) or stretch != 1:
             if self.loss:
                 canvas.steps.losses.append(self.loss)
-            factor = min(earlier.width / now.width, earlier.height / now.height)
+            factor = min(earlier.width / shown_width, earlier.height / now.height)
             across, down = earlier.format.subsampling
-            width = min(max(round(now.width * factor / across), 1) * across, earlier.width)
+            width = min(max(round(shown_width * factor / across), 1) * across, earlier.width)
             height = min(max(round(now.height * factor / down), 1) * down, earlier.height)
             x = (earlier.width - width) // 2 // across * across
             y = (earlier.height - height) // 2 // down * down
@@ -53,4 +60,10 @@ class Restore(DeviceOperation):
         if earlier and earlier.format.can_compute:
             gained_alpha = now.format.has_alpha and not earlier.format.has_alpha
             if not gained_alpha:  # as after `chromakey`, whose whole result that is
-                canvas.convert(earlier.format, like=earlier)
+                is_untagged = earlier.matrix == UNSPECIFIED and now.matrix in (0, UNSPECIFIED)
+                # FFmpeg took such a picture for BT.601, whatever its size.
+                like = (
+                    replace(earlier, matrix=BT601) if is_untagged and now.format.is_rgb else earlier
+                )
+                canvas.convert(earlier.format, like=like)
+                canvas.picture = replace(canvas.picture, matrix=earlier.matrix).read_like(earlier)

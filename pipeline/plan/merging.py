@@ -16,6 +16,8 @@ class Plan(NamedTuple):
     output: Picture
     recipe: Recipe
     losses: tuple[str, ...]
+    notes: tuple[str, ...]
+    is_format_chosen: bool  # by the chain, so frames don't go back to their own packing
     revisions: tuple[str, ...]  # results that an earlier release got wrong, for resume state
     changes_nothing: bool  # so the recipe only copies
 
@@ -67,7 +69,9 @@ def _plan(operations: Sequence[DeviceOperation], inputs: tuple[Picture, ...]) ->
         output=output,
         recipe=recipe,
         losses=losses,
-        revisions=tuple(steps.revisions),
+        notes=tuple(dict.fromkeys(steps.notes)),
+        is_format_chosen=steps.is_format_chosen,
+        revisions=tuple(dict.fromkeys(steps.revisions)),
         changes_nothing=is_untouched and output == inputs[0],
     )
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
-import numpy as np
-
 from ..errors import Error, UsageError
 from ..picture import colour
-from ..picture.description import SITINGS, UNSPECIFIED, Picture
+from ..picture.colour import YCGCO
+from ..picture.description import BT601, BT709, SITINGS, UNSPECIFIED, Picture
 from ..picture.formats import PixelFormat, Plane, ceil_div
 from ..picture.orientation import Orientation
 from .mapping import Mapping
 from .mix import MIX_BITS, Mix
+from .recolouring import recolours, tags_in, terms_of, with_matrices_in_use
 from .remap import Remap
 from .resample import Resample
 from .sample_step import SampleStep
@@ -45,7 +45,9 @@ class Steps:
         self.planes: list[Plane] = []
         self.steps: list[Step] = []
         self.losses: list[str] = []
+        self.notes: list[str] = []
         self.revisions: list[str] = []
+        self.is_format_chosen = False
 
     def new_plane(self, plane: Plane) -> int:
         self.planes.append(plane)
@@ -104,7 +106,7 @@ class Canvas:
             format=turned,
             aspect=1 / before.aspect,
             siting=(across, down),
-        )
+        ).read_like(before)
         self._mix_fields("a quarter turn")
         if turned == before.format:
             self.picture = replace(self.picture, siting=siting)
@@ -117,7 +119,7 @@ class Canvas:
 
     def crop(self, x: int, y: int, width: int, height: int) -> None:
         self._move(lambda name, mapping: mapping.cropped(*self._box(name, x, y, width, height)))
-        self.picture = replace(self.picture, width=width, height=height)
+        self.picture = self._sized(width, height)
         self._rows_moved_by(y)
 
     def pad(self, x: int, y: int, width: int, height: int, fill: str) -> None:
@@ -126,7 +128,7 @@ class Canvas:
         self._move(lambda name, mapping: mapping.padded(*self._box(name, x, y, width, height)))
         for name, view in self._views.items():
             self._views[name] = view._replace(fills=(*view.fills, values[name]))
-        self.picture = replace(self.picture, width=width, height=height)
+        self.picture = self._sized(width, height)
         self._rows_moved_by(y)
 
     def resize(self, width: int, height: int, method: str) -> None:
@@ -134,11 +136,11 @@ class Canvas:
         if height != before.height:
             self._mix_fields("scaling")
         aspect = before.aspect * Fraction(before.width * height, before.height * width)
-        self._resample(replace(self.picture, width=width, height=height, aspect=aspect), method)
+        self._resample(replace(self._sized(width, height), aspect=aspect), method)
 
     def extend(self, width: int, height: int) -> None:
         """Grows the picture by repeating its right and bottom edges."""
-        after = replace(self.picture, width=width, height=height)
+        after = self._sized(width, height)
         pairs = zip(after.format.planes, self.picture.planes, after.planes, strict=True)
         for components, old, new in pairs:
             across = Taps(old.width, new.width, 0, 1, "nearest")
@@ -147,19 +149,48 @@ class Canvas:
 
     def convert(self, form: PixelFormat, like: Picture | None = None) -> None:
         """Changes the pixel format, and the range and matrix to those of `like`."""
-        before = self.picture
-        after = like or self._tags_in(form)
-        after = replace(before, format=form, full_range=after.full_range, matrix=after.matrix)
-        if after == before:
+        given = self.picture
+        like = like or tags_in(given, form)
+        result = replace(
+            given,
+            format=form,
+            full_range=like.full_range,
+            matrix=like.matrix,
+            matrix_is_assumed=like.matrix_is_assumed,
+            matrix_before_rgb=like.matrix_before_rgb,
+        )
+        if (form, like.full_range, like.matrix) == (given.format, given.full_range, given.matrix):
             return
         self._need_samples()
         if not form.can_compute:
             raise UsageError(f"can't convert to {form.name}")
-        if _recolours(before, after):
+        before, after = with_matrices_in_use(given, result, like)
+        self.picture = before
+        if recolours(before, after):
+            self.note_matrix(given)
+            if given.matrix_before_rgb not in (None, BT601) or YCGCO in (
+                before.matrix,
+                after.matrix,
+            ):
+                self.steps.revisions.append("the source's matrix")
             self._resample(_subsampled(before, (1, 1)))
         is_grey = not (before.format.has_chroma or before.format.is_rgb)
         self._recolour(after if is_grey else _subsampled(after, self.picture.format.subsampling))
         self._resample(after)
+        self.picture = result
+
+    def note_matrix(self, picture: Picture) -> None:
+        """Says how a picture is read, where its colours are needed and no tag tells."""
+        is_untagged = picture.matrix == UNSPECIFIED or picture.matrix_is_assumed
+        if not (picture.format.has_chroma and is_untagged):
+            return
+        is_hd = picture.matrix_in_use == BT709
+        self.steps.notes.append(
+            f"the picture has no matrix tag, and is read as {'BT.709' if is_hd else 'BT.601'}, "
+            "as players read it; setparams=colorspace=NAME says otherwise"
+        )
+        if is_hd:
+            self.steps.revisions.append("untagged HD is BT.709")
 
     def change_samples(self, kind: type[SampleStep], names: str, *parameters: int) -> None:
         """Runs a step on those of the named components that the picture has."""
@@ -185,7 +216,7 @@ class Canvas:
     ) -> None:
         """Runs a kernel once for each plane, on the planes that `sources` gives for its number."""
         self._need_samples()
-        after = replace(self.picture, width=size[0], height=size[1])
+        after = self._sized(*size)
         for number, components in enumerate(after.format.planes):
             if reads := tuple(sources(number)):
                 target = self.steps.new_plane(after.planes[number])
@@ -204,6 +235,9 @@ class Canvas:
     def planes(self) -> list[int]:
         """Writes out whatever is pending, and gives the planes' numbers."""
         return [self._settle(components) for components in self.picture.format.planes]
+
+    def _sized(self, width: int, height: int) -> Picture:
+        return replace(self.picture, width=width, height=height).read_like(self.picture)
 
     def _show(self, components: str, plane: int) -> None:
         self._views.update(zip(components, self.steps.views_of(plane), strict=True))
@@ -242,6 +276,9 @@ class Canvas:
             across, down = (
                 _taps(self.picture, after, components[0], axis, method) for axis in (0, 1)
             )
+            if after.first_field and not down.is_identity:
+                down = down._replace(by_field=True)
+                self.steps.revisions.append("chroma field by field")
             self._filter(components, across, down)
         self.picture = after
 
@@ -287,17 +324,6 @@ class Canvas:
         self._turn(components, flips)
         return flips
 
-    def _tags_in(self, form: PixelFormat) -> Picture:
-        """The range and matrix that this picture gets in another format."""
-        before = self.picture
-        if form.is_rgb:
-            return replace(before, full_range=True, matrix=0)
-        if before.format.is_rgb:
-            matrix = colour.BT601 if form.has_chroma else UNSPECIFIED
-            return replace(before, full_range=form.is_full_range, matrix=matrix)
-        expands = form.is_full_range and before.format.has_chroma
-        return replace(before, full_range=before.full_range or expands)
-
     def _recolour(self, after: Picture) -> None:
         """Gives each component of `after` its depth, range and colour space."""
         before, old, new = self.picture, self.picture.format, after.format
@@ -305,7 +331,7 @@ class Canvas:
         for components, plane in zip(new.planes, after.planes, strict=True):
             for name in components:
                 zero, span = colour.levels(after, name)
-                terms = _terms(before, after, name)
+                terms = terms_of(before, after, name)
                 weights = {
                     source: share * span / colour.levels(before, source)[1]
                     for source, share in terms.items()
@@ -350,21 +376,3 @@ def _taps(before: Picture, after: Picture, component: str, axis: int, method: st
     (old_length, old_place), (new_length, new_place) = grid(before), grid(after)
     step = old_length / new_length  # as in swscale, an odd size's last chroma cell counts in full
     return Taps(old_length, new_length, new_place * step - old_place, step, method)
-
-
-def _recolours(before: Picture, after: Picture) -> bool:
-    if before.format.is_rgb or after.format.is_rgb:
-        return before.format.is_rgb != after.format.is_rgb
-    return not np.array_equal(colour.rgb_to_yuv(before.matrix), colour.rgb_to_yuv(after.matrix))
-
-
-def _terms(before: Picture, after: Picture, component: str) -> dict[str, float]:
-    """The share that each component of `before` has in one component of `after`."""
-    present = before.format.components
-    if component in "AX" or not _recolours(before, after):
-        return {component: 1} if component in present else {}
-    old, new = ("RGB" if picture.format.is_rgb else "YUV" for picture in (before, after))
-    to_rgb = np.eye(3) if old == "RGB" else np.linalg.inv(colour.rgb_to_yuv(before.matrix))
-    from_rgb = np.eye(3) if new == "RGB" else colour.rgb_to_yuv(after.matrix)
-    shares = zip(old, (from_rgb @ to_rgb)[new.index(component)], strict=True)
-    return {name: float(share) for name, share in shares if name in present and abs(share) > 1e-9}

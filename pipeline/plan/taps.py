@@ -35,6 +35,7 @@ class Taps(NamedTuple):
     step: float
     method: str
     upside_down: bool = False  # the source is read from its far end
+    by_field: bool = False  # even rows are made of even ones, and odd rows of odd ones
 
     @property
     def is_identity(self) -> bool:
@@ -42,6 +43,8 @@ class Taps(NamedTuple):
 
     def table(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """For each target sample, the source samples that it reads and their weights."""
+        fields = 2 if self.by_field and self.method != "nearest" else 1
+        parity = np.arange(self.target_length)[:, None] % fields
         if self.method == "nearest":
             # In 16.16 fixed point, as swscale does it: ties fall on the same side as there.
             step = round(self.step * 65536)
@@ -52,6 +55,7 @@ class Taps(NamedTuple):
             radius, curve = _CURVES[self.method]
             stretch = max(self.step, 1)  # shrinking widens the filter, or detail would alias
             centres = self.first + self.step * np.arange(self.target_length)[:, None]
+            centres = (centres - parity) / fields
             lowest = np.floor(centres - radius * stretch).astype(np.int64) + 1
             indices = lowest + np.arange(int(np.ceil(2 * radius * stretch)))
             distance = np.abs(indices - centres) / stretch
@@ -60,5 +64,6 @@ class Taps(NamedTuple):
         running = np.cumsum(weights, axis=1) / weights.sum(axis=1, keepdims=True)
         whole = np.diff(np.rint(running * (1 << WEIGHT_BITS)), axis=1, prepend=0)
         last = self.source_length - 1
+        indices = indices.clip(0, np.maximum(last - parity, 0) // fields) * fields + parity
         indices = (last - indices if self.upside_down else indices).clip(0, last)
         return indices.astype(np.int32), whole.astype(np.int32)

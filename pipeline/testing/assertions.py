@@ -11,7 +11,6 @@ import numpy as np
 from av import VideoFrame
 
 from ..checks.drawing import save_grid, to_rgb
-from ..checks.hashes import frame_hash, framemd5_lines, read_hashes
 from ..checks.measure import Still, difference, psnr
 from ..picture.arrays import Array
 
@@ -28,46 +27,20 @@ def assert_frames_match(
     __tracebackhide__ = True
     tolerance = 0 if tolerance is None and min_psnr is None else tolerance
     number = -1
-    for number, pair in enumerate(itertools.zip_longest(_frames(actual), _frames(expected))):
+    for number, pair in enumerate(itertools.zip_longest(frames_in(actual), frames_in(expected))):
         if pair[0] is None or pair[1] is None:
             raise AssertionError(f"frame {number} is {'missing' if pair[0] is None else 'extra'}")
         got, wanted = map(Still.of, pair)
         if problem := _problem(got, wanted, tolerance, min_psnr):
             tiles = [to_rgb(wanted), to_rgb(got), *_difference_tile(got, wanted)]
             raise AssertionError(
-                f"frame {number}: {problem}\nexpected, actual and difference: {_draw(tiles)}"
+                f"frame {number}: {problem}\nexpected, actual and difference: {draw(tiles)}"
             )
     if number < 0:
         raise AssertionError("there are no frames to compare")
 
 
-def assert_matches_golden(frames: Any, path: Path, update: bool) -> None:
-    __tracebackhide__ = True
-    if update:
-        if not (text := "".join(f"{line}\n" for line in framemd5_lines(_frames(frames)))):
-            raise AssertionError("there are no frames to record")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
-        return
-    advice = "If that is intended, run pytest with --vidkernel-update."
-    if not path.exists():
-        raise AssertionError(
-            f"{path} doesn't exist. Run pytest with --vidkernel-update to make it."
-        )
-    golden = read_hashes(path)
-    for number, (frame, wanted) in enumerate(itertools.zip_longest(_frames(frames), golden)):
-        if frame is None or wanted is None:
-            state = "missing" if frame is None else "extra"
-            raise AssertionError(f"frame {number} is {state}: {path} has {len(golden)}. {advice}")
-        if (got := frame_hash(frame)) != wanted:
-            moved = f" It is that file's frame {golden.index(got)}." if got in golden else ""
-            raise AssertionError(
-                f"frame {number} differs from {path}.{moved} {advice}\n"
-                f"actual: {_draw([to_rgb(Still.of(frame))])}"
-            )
-
-
-def _frames(given: Any) -> Iterable[Any]:
+def frames_in(given: Any) -> Iterable[Any]:
     is_planes = isinstance(given, tuple) and given and isinstance(given[0], np.ndarray)
     is_array = isinstance(given, np.ndarray) and given.ndim < 4
     return [given] if is_planes or is_array or isinstance(given, VideoFrame) else given
@@ -104,7 +77,7 @@ def _difference_tile(got: Still, wanted: Still) -> list[Array]:
     return [np.dstack([np.sqrt(worst / (worst.max() or 1)) * 255] * 3).astype(np.uint8)]
 
 
-def _draw(tiles: list[Array]) -> Path:
+def draw(tiles: list[Array]) -> Path:
     test = os.environ.get("PYTEST_CURRENT_TEST", "frames").removesuffix(" (call)")
     folder = Path(os.environ.get("VIDKERNEL_FAILURES", "vidkernel-failures")).absolute()
     folder.mkdir(parents=True, exist_ok=True)

@@ -32,14 +32,24 @@ def vidkernel_device(request: pytest.FixtureRequest) -> str:
 
 
 @pytest.fixture
-def vidkernel_golden(request: pytest.FixtureRequest) -> Callable[[Any, str], None]:
-    """`vidkernel_golden(frames, path)` checks frames against a framemd5 file. A relative path
-    starts at the test's own folder."""
-    from .assertions import assert_matches_golden
+def vidkernel_golden(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Callable[..., None]:
+    """`vidkernel_golden(frames, path, times=False)` checks frames against a framemd5 file. A
+    relative path starts at the test's own folder. Given a video file for `frames`, it also checks
+    its times, tags and sound."""
+    from .golden import assert_matches_golden, golden_text, update_golden
 
-    def check(frames: Any, path: str) -> None:
+    def check(frames: Any, path: str, times: bool = False) -> None:
         __tracebackhide__ = True
-        update = request.config.getoption("--vidkernel-update")
-        assert_matches_golden(frames, request.path.parent / path, update)
+        golden = request.path.parent / path
+        if not request.config.getoption("--vidkernel-update"):
+            assert_matches_golden(frames, golden, times)
+            return
+        own = tmp_path_factory.getbasetemp()
+        shared = own.parent if hasattr(request.config, "workerinput") else own  # under xdist
+        update_golden(
+            golden_text(frames, times), golden, request.node.nodeid, shared / "vidkernel-golden"
+        )
 
     return check

@@ -197,7 +197,7 @@ class Slot:
             to, source = (device, other) if upload else (other, device)
             held.append(cl.enqueue_copy(queue, to, source, **where))
 
-        def copy_rectangle(buffer: cl.Buffer | cl.Image) -> None:
+        def copy_rectangle(buffer: "cl.Buffer | cl.Image") -> None:
             copy(
                 buffer,
                 host,

@@ -29,6 +29,7 @@ class Format(DeviceOperation):
             if best != choices[0]:
                 canvas.steps.revisions.append(f"format={best.name}")
             canvas.convert(best)
+        canvas.steps.is_format_chosen = True
         canvas.picture = replace(canvas.picture, slipped_from=None)
 
 

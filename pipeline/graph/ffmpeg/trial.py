@@ -16,7 +16,7 @@ from ...media.av_frames import blank_frame, device_format
 from ...media.ffmpeg_log import log
 from ...media.filtering import Labeller, describe_frame, filter_graph
 from ...media.quirks import fraction
-from ...picture.description import Clock, Picture, Stream
+from ...picture.description import UNSPECIFIED, Clock, Picture, Stream
 from ...picture.formats import FORMATS, PixelFormat
 from ..ports import INPUT, Port
 from .live_graph import FFmpegGraph, LiveGraph
@@ -110,7 +110,12 @@ def _through(frame: VideoFrame, format_name: str) -> VideoFrame:
 
 
 def _describe(frame: VideoFrame, before: Picture, has_slipped: bool) -> Picture:
-    picture = describe_frame(frame)
+    picture = describe_frame(frame).read_like(before)
+    if picture.format.is_rgb:
+        is_tagged = before.format.has_chroma and before.matrix != UNSPECIFIED
+        picture = replace(
+            picture, matrix_before_rgb=before.matrix if is_tagged else before.matrix_before_rgb
+        )
     if picture.transfer == before.transfer:
         picture = replace(picture, mastering=before.mastering, light_levels=before.light_levels)
     if has_slipped:

@@ -3,14 +3,18 @@ never to be called damaged."""
 
 import array
 import bisect
+import itertools
+from collections.abc import Iterator, Sequence
 
 import av
+from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from ...findings import Findings
 from ..pipes import is_pipe
 from ..quirks import AnyPacket, codec_name, fraction, is_quicktime
+from ..walks.flaws import Flaws, Seen
 from .checksums import SliceChecksums
 from .structure import flaws_in
 from .timing import Timeline
@@ -37,7 +41,7 @@ class DamageWatch:
         self._reported: list[float] = []
         self._is_cut_short = self._has_sought = False
         self.now = self._end = self._video_end = 0.0
-        self._bytes_used = 0
+        self._bytes_used = self._last_position = 0
 
     def report(self, time: float | None, what: str) -> None:
         """One warning for each place: a single fault shows in several ways."""
@@ -50,6 +54,14 @@ class DamageWatch:
         else:
             self._findings.damaged(f"the input is damaged near {time:.2f} s: {what}")
 
+    def report_late_start(self, first: AnyPacket, skipped: int) -> None:
+        """A capture may start between keyframes, but not where the index lists one."""
+        entries, stamp = self._video.index_entries, first.dts if self._is_indexed else first.pts
+        if entries and entries[0].is_keyframe and entries[0].timestamp == stamp:
+            self.report(0, "the first keyframe is lost")
+        else:
+            self._findings.lose(f"{skipped} frame(s) before the first keyframe can't be decoded")
+
     def see(self, packet: AnyPacket) -> None:
         stamp = packet.dts if packet.pts is None else packet.pts
         is_video = packet.stream_index == self._video.index
@@ -59,6 +71,7 @@ class DamageWatch:
             self._end = max(self._end, end)
             if is_video:
                 self.now, self._video_end = stamp * tick, max(self._video_end, end)
+        self._last_position = max(self._last_position, packet.pos or 0)
         if is_video:
             self._bytes_used = (packet.pos or 0) + packet.size
             self._positions.append(packet.pos or 0)
@@ -76,15 +89,15 @@ class DamageWatch:
         del self._positions[:], self._times[:]
 
     def finish(self) -> None:
-        for time in self._suspect_times:
+        flaws = flaws_in(self._name, self._container.format.name, self._seen())
+        self._report_tracks(flaws)
+        suspects = [] if flaws.has_restarts else self._suspect_times
+        for time in [*suspects, *self._times_at(flaws.skips)]:
             # Where two sound recordings were joined, the packet counter jumps with the clock.
             if not any(abs(time - jump) < 2 for jump in self._timeline.jumps):
                 self.report(time, "packets are missing")
-        flaws = flaws_in(self._name, self._container.format.name)
-        for hole in flaws.holes:
-            if (before := bisect.bisect(self._positions, hole)) or not self._has_sought:
-                time = self._times[before - 1] if before else 0.0
-                self.report(time, "a stretch of the file can't be read, and is skipped")
+        for time in self._times_at(flaws.holes):
+            self.report(time, "a stretch of the file can't be read, and is skipped")
         if self._is_cut_short or flaws.is_cut_short or self._falls_short():
             stated = max((self._container.duration or 0) / av.time_base, self._stated_length())
             whole = f" of {stated:.2f} s" if stated > self._video_end + 0.01 else ""
@@ -102,6 +115,42 @@ class DamageWatch:
                 if is_lost and not entry.is_discard:
                     time = float(entry.timestamp * fraction(self._video.time_base))
                     self.report(time, "a frame is lost")
+
+    def _seen(self) -> Seen:
+        tracks = [each for each in self._container.streams if each.type in ("audio", "video")]
+        listed = [each.index_entries[-1].pos for each in tracks if each.index_entries]
+        return Seen(
+            size=self._container.size or 0,
+            track_count=len(self._container.streams),
+            track_ids=[each.id for each in tracks],
+            video_positions=() if self._has_sought else self._positions,
+            last_position=max([self._last_position, *listed]),
+        )
+
+    def _times_at(self, places: Sequence[int]) -> Iterator[float]:
+        # A parser gives no position to a packet that starts inside another's.
+        known = list(itertools.accumulate(self._positions, max)) if places else []
+        for place in places:
+            if (before := bisect.bisect(known, place)) or not self._has_sought:
+                yield self._times[before - 1] if before else 0.0
+
+    def _report_tracks(self, flaws: Flaws) -> None:
+        if flaws.has_broken_header:
+            self._findings.damaged("the input's header is damaged, and a track may be lost")
+        for track in self._container.streams:
+            # A broadcast may list a track that it never sends.
+            is_mute = (
+                isinstance(track, AudioStream)
+                and track.codec_context
+                and not track.codec_context.channels
+            )
+            if track.id in flaws.broken_tracks or (
+                is_mute and self._container.format.name == "matroska,webm"
+            ):
+                self._findings.damaged(
+                    f"the input's track {track.index} ({track.type}) has a damaged header, and "
+                    "some or all of it is lost"
+                )
 
     def _stated_length(self) -> float:
         is_avi = self._container.format.name == "avi"

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, Self, TypeAlias, TypeVar
 
@@ -25,19 +26,24 @@ from ...picture.description import Clock, Picture, Stream, check_size
 from ..ffmpeg_log import LogLine, log, reason
 from ..pipes import Pipe, is_pipe, label_of
 from ..quirks import AnyPacket, AvStream, codec_name, fraction, has_captions, open_input
+from .aspect_watch import AspectWatch
 from .damage import DamageWatch
 from .decoder import DECODER_LIMITS, Decoder
+from .frame_clock import FrameClock
 from .properties import read_properties
-from .timing import FrameClock, Timeline, frame_rate
+from .recording import Recording, read_recording
+from .sound_stamps import with_steady_sound
+from .timing import HIGHEST_USUAL_RATE, Timeline, frame_rate, measured_rate
 
 Item = TypeVar("Item")
 PacketWatcher: TypeAlias = Callable[[AnyPacket], None]
-"""Is shown each packet of the main video."""
+"""Is shown each packet, of any track."""
 
 RAW_SUFFIXES = (".nv12", ".yuv")
 
 _TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}  # demuxers that take text files for video
 _MOST_UNDECODABLE = 1000
+_PACKETS_FOR_A_RATE = 200
 _SAMPLE_SEARCH = 100  # packets to look through for one of each audio track
 
 
@@ -78,7 +84,7 @@ class Source:
     ) -> None:
         self.name = name
         self.label = label_of(name)
-        self._findings = findings
+        self.findings = findings
         self._cancellation = cancellation or Cancellation()
         with contextlib.ExitStack() as self._cleanup:
             with log.lines() as opening_log:
@@ -91,16 +97,25 @@ class Source:
             self.timeline = Timeline(self.container, findings)
             self._watch = DamageWatch(name, self.container, self.video, self.timeline, findings)
             self._decoder = Decoder(self.video, self._watch)
-            self._clock = FrameClock(self.video)
-            self._unread = self._demux()
+            self._unread = with_steady_sound(self._demux(), findings)
+            if self.rate > HIGHEST_USUAL_RATE and not raw:
+                self._measure_rate()
+            self._clock = FrameClock(self.video, self.rate, findings)
+            self._aspects = AspectWatch(self.video)
             self._held: deque[AnyPacket] = deque()
             self._early_frames: deque[VideoFrame] = deque()
             self._probe()
+            first_packet = bytes(self.early_packets(self.video)[0])
+            self._read_recording = partial(read_recording, name, self.video, first_packet)
             self.properties = read_properties(self.video, self._early_frames[0])
             self.first_pts = self._early_frames[0].pts or 0
             self.first_format = self._early_frames[0].format.name
             self.has_captions = has_captions(self._early_frames[0])
             self._cleanup = self._cleanup.pop_all()
+
+    @cached_property
+    def recording(self) -> Recording:
+        return self._read_recording()
 
     @property
     def seconds(self) -> float | None:
@@ -149,12 +164,11 @@ class Source:
         yield from _drain(self._early_frames)
         decoded = self._decoded_count
         for packet in itertools.chain(_drain(self._held), self._unread):
-            if packet.stream_index != self.video.index:
-                yield packet
-                continue
             if see:
                 see(packet)
-            if (decoded := decoded - 1) < 0:
+            if packet.stream_index != self.video.index:
+                yield packet
+            elif (decoded := decoded - 1) < 0:
                 yield from self._decode(packet)
         if not self._is_drained:
             yield from self._decode(None)
@@ -179,6 +193,10 @@ class Source:
     def settle(self, pts: int) -> None:
         """Reports the frames before this time that haven't come. For stopping before the end."""
         self._decoder.settle(pts)
+
+    def report_damage(self, packet: AnyPacket, what: str) -> None:
+        """For what shows only when another track is converted or written."""
+        self._watch.report(float((packet.pts or 0) * fraction(packet.time_base)), what)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -241,9 +259,16 @@ class Source:
 
     def _decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
         try:
-            return self._clock.stamp(packet, self._decoder.decode(packet))
+            return self._clock.stamp(packet, self._aspects.marked(self._decoder.decode(packet)))
         except av.FFmpegError as error:
             raise Error(f"can't decode {self.label}: {reason(error)}") from None
+
+    def _measure_rate(self) -> None:
+        early = list(itertools.islice(self._unread, _PACKETS_FOR_A_RATE))
+        self._unread = itertools.chain(early, self._unread)
+        self.rate = measured_rate(
+            self.rate, [each for each in early if each.stream_index == self.video.index]
+        )
 
     def _probe(self) -> None:
         self._decoded_count, self._is_drained = 0, False
@@ -264,7 +289,7 @@ class Source:
             codec = codec_name(self.video)
             raise Error(f"no frame of the {codec} video in {self.label} can be decoded")
         if 0 < skipped < self._decoded_count and self._early_frames[0].key_frame:
-            self._findings.lose(f"{skipped} frame(s) before the first keyframe can't be decoded")
+            self._watch.report_late_start(self.early_packets(self.video)[0], skipped)
         unseen = {stream.index for stream in self.container.streams if stream.type == "audio"}
         unseen -= {packet.stream_index for packet in self._held}
         for packet in itertools.islice(self._unread, _SAMPLE_SEARCH if unseen else 0):
@@ -283,7 +308,7 @@ class Source:
             self.container.seek(seek_to - offset, stream=self.video)
         self.timeline.forget()
         self._decoder.restart()
-        self._clock = FrameClock(self.video)
+        self._clock = FrameClock(self.video, self.rate, self.findings)
         self._watch.after_seek()
 
         def is_early(packet: AnyPacket) -> bool:

@@ -1,17 +1,18 @@
-"""Puts packets and frames on one timeline that only goes forward."""
+"""Puts packets on one timeline that only goes forward."""
 
+import itertools
 import math
-from collections import deque
+from collections.abc import Sequence
 from fractions import Fraction
 
 import av
-from av import VideoFrame
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from ...findings import Findings
 from ..quirks import AnyPacket, codec_name, fraction, has_flag
 
+HIGHEST_USUAL_RATE = 240
 _LONGEST_GAP = 10  # seconds; in a broadcast stream, a longer one is a jump of the clock
 
 
@@ -21,6 +22,17 @@ def frame_rate(stream: VideoStream) -> Fraction:
         return guessed or Fraction(25)
     # The guess is the finest grid that the stamps fit: fields, or a whole clock if they vary.
     return guessed if 0 < guessed < 1.9 * average else average
+
+
+def measured_rate(stated: Fraction, packets: Sequence[AnyPacket]) -> Fraction:
+    """For a file that gives its clock's rate for its frames', as browsers' recordings do."""
+    times = sorted(each.pts * fraction(each.time_base) for each in packets if each.pts is not None)
+    if len(times) < 2 or times[-1] == times[0]:
+        return stated
+    gaps = sorted(later - earlier for earlier, later in itertools.pairwise(times))
+    usual = [gap for gap in gaps if gap <= 3 * gaps[len(gaps) // 2]]  # pauses don't count
+    measured = len(usual) / sum(usual, Fraction(0)) if any(usual) else stated
+    return Fraction(max(round(measured), 1)) if measured < stated / 2 else stated
 
 
 def has_frame_times(stream: VideoStream) -> bool:
@@ -40,6 +52,9 @@ class Timeline:
         self._findings = findings
         self._offsets: dict[int, Fraction] = {}
         self._due: dict[int, Fraction] = {}
+        self._before_jump: dict[
+            int, tuple[Fraction, Fraction]
+        ] = {}  # each track's offset, and what was due
         start = Fraction(container.start_time or 0, av.time_base)
         if self.can_jump and start > _LONGEST_GAP:
             self.shift = -start
@@ -59,12 +74,7 @@ class Timeline:
             offset, time = self._offsets.get(track, self._offset), packet.dts * tick
             due = self._due.get(track, time + offset)
             if not -0.25 < time + offset - due < _LONGEST_GAP:
-                # The first track to jump sets the new offset and the others follow, in sync.
-                if abs(time + self._offset - due) > 2 or offset == self._offset:
-                    self._offset = max(self._due.values()) - time
-                    self.jumps.append(float(due))
-                    self._findings.note("the input's clock jumps; the output's runs on")
-                offset = self._offset
+                offset = self._follow_jump(track, time, offset, due)
             self._offsets[track] = offset
             self._due[track] = time + offset + (packet.duration or 0) * tick
         ticks = math.ceil(offset / tick)
@@ -72,41 +82,15 @@ class Timeline:
         if packet.pts is not None:
             packet.pts += ticks
 
-
-class FrameClock:
-    """Gives every decoded frame a time later than the one before, and a length."""
-
-    def __init__(self, stream: VideoStream) -> None:
-        self._tick = fraction(stream.time_base)
-        self._usual_length = max(round(1 / (frame_rate(stream) * self._tick)), 1)
-        self._is_raw = has_flag(stream.container.format, "no_timestamps")
-        self._is_disordered = not self._is_raw and not has_frame_times(stream)
-        self._decoder = stream.codec_context
-        self._slots: deque[int] = deque()
-        self._last: tuple[int, int] | None = None
-
-    def stamp(self, packet: "AnyPacket | None", frames: list[VideoFrame]) -> list[VideoFrame]:
-        """Takes the frames that came out when this packet went in."""
-        if self._is_disordered and packet is not None and packet.dts is not None:
-            self._slots.append(packet.dts)
-        return [self._stamped(frame, self._time_of(frame)) for frame in frames]
-
-    def _time_of(self, frame: VideoFrame) -> int | None:
-        if not self._is_disordered:
-            return None if self._is_raw else frame.pts
-        # AVI has a slot for each frame, and the frames fill them in the order shown. A slot from
-        # further back than the decoder delays belonged to a packet that gave no frame.
-        slots, delay = self._slots, self._decoder.reorder_depth
-        while frame.dts is not None and len(slots) > delay + 1 and slots[delay + 1] <= frame.dts:
-            slots.popleft()
-        return slots.popleft() if slots else None
-
-    def _stamped(self, frame: VideoFrame, pts: int | None) -> VideoFrame:
-        if self._last:
-            last_pts, last_length = self._last
-            pts = last_pts + last_length if pts is None else max(pts, last_pts + 1)
-        frame.pts, frame.time_base = pts or 0, self._tick
-        if frame.duration <= 0:
-            frame.duration = self._usual_length
-        self._last = pts or 0, frame.duration
-        return frame
+    def _follow_jump(self, track: int, time: Fraction, offset: Fraction, due: Fraction) -> Fraction:
+        earlier = self._before_jump.pop(track, None)
+        if earlier and 0 <= time + earlier[0] - earlier[1] < 1 and self.jumps:
+            self._offset = earlier[0]  # it was a wild stamp, and the clock never jumped
+            return self._offset
+        self._before_jump[track] = offset, due
+        # The first track to jump sets the new offset and the others follow, in sync.
+        if abs(time + self._offset - due) > 2 or offset == self._offset:
+            self._offset = max(self._due.values()) - time
+            self.jumps.append(float(due))
+            self._findings.note("the input's clock jumps; the output's runs on")
+        return self._offset

@@ -23,6 +23,7 @@ class Container:
     holds: frozenset[str] | None = None
     pixel_format: str | None = None
     counts_frames: bool = False  # it stores a frame rate, not times
+    is_streamed: bool = False  # nothing that is written can be changed again
 
     @property
     def is_quicktime(self) -> bool:
@@ -41,7 +42,7 @@ class Container:
 
 
 _H264 = ("libx264",)
-_FAST_START = {"movflags": "+faststart"}
+_OWN_TRACK_IDS = {"use_stream_ids_as_track_ids": "1"}  # by which finishing finds the tracks
 _MPEG = "mpeg1video mpeg2video mpeg4 h264 hevc mp2 mp3 ac3 dts "
 _TS = frozenset(
     (_MPEG + "aac aac_latm eac3 opus truehd s302m dvb_subtitle dvb_teletext klv timed_id3").split()
@@ -59,7 +60,7 @@ def _quicktime(name: str) -> Container:
         video_encoders=_H264,
         audio_encoders=("aac",),
         subtitle_encoder="mov_text",
-        options=_FAST_START,
+        options=_OWN_TRACK_IDS,
     )
 
 
@@ -140,6 +141,11 @@ _CONTAINERS = {suffix: row for suffixes, row in _BY_SUFFIX.items() for suffix in
 
 
 def container_for(destination: str, wanted: str | None = None) -> Container:
+    container = _named(destination, wanted)
+    return replace(container, is_streamed=True) if destination == PIPE else container
+
+
+def _named(destination: str, wanted: str | None) -> Container:
     suffix = (wanted or Path(destination).suffix.removeprefix(".")).lower()
     if not suffix and destination == PIPE:
         suffix = "matroska"

@@ -94,9 +94,12 @@ class Encoding(NamedTuple):
             "libx265": ("x265-params", ["log-level=none"], "master-display", "max-cll"),
             "libsvtav1": ("svtav1-params", [], "mastering-display", "content-light"),
         }.get(self.encoder, ("", [], "", ""))
-        if mastering:
+        if self.encoder.startswith("libx264") and self.picture.first_field == "bottom":
+            key = "x264-params"
+            fixed.append("bff=1")  # x264 takes it from the frames too, but only some frames later
+        if mastering and display_key:
             fixed.append(f"{display_key}={_spell(mastering, self.encoder == 'libsvtav1')}")
-        if levels:
+        if levels and levels_key:
             fixed.append(f"{levels_key}={levels[0]},{levels[1]}")
         return {key: ":".join(fixed)} if key and fixed else {}
 

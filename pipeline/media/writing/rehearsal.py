@@ -16,11 +16,13 @@ from ..av_frames import blank_frame
 from ..ffmpeg_log import log
 from ..quirks import AnyPacket, AvStream, open_input
 from ..reading.properties import read_properties
+from ..reading.recording import STRUCTURAL_TAG
 from ..reading.source import is_cover
 from .encoding import Encoding
 from .frame_encoder import FrameEncoder
+from .layout import Layout
 from .tracks import Route, carried_tags, is_rebuilt, label, routes_for
-from .writer import STRUCTURAL_TAG, Layout, Writer
+from .writer import Writer
 
 _REFUSALS = (av.FFmpegError, ValueError, Error)
 # Every muxer fills these in for itself.
@@ -37,24 +39,41 @@ def try_header(layout: Layout) -> None:
 def complete(layout: Layout) -> tuple[Layout, list[str], list[str]]:
     """The layout with every track that can go in, what is lost, and notes."""
     with log.lines():
-        routes, losses = _route_tracks(_miniature(layout))
-        layout = layout._replace(routes=routes)
-        audit, lost_tags = _audit(layout)
-        has_cover = any(is_cover(route.stream) for route in routes)
-        if lost_tags and layout.container.is_quicktime and not has_cover:
-            layout = layout._replace(custom_tags=True)
-            audit, lost_tags = _audit(layout)
+        trial = _miniature(layout)
+        routes, losses = _route_tracks(trial)
+        trial = trial._replace(routes=routes)
+        audit, lost_tags = _audit(trial)
+        keyed = tuple(key for key in lost_tags if key in layout.source.recording.tags)
+        if keyed and layout.container.is_quicktime:
+            trial = trial._replace(keyed_tags=keyed)
+            audit, lost_tags = _audit(trial)
+    layout = trial._replace(video=layout.video)
     if lost_tags:
         audit.append(f"these tags are dropped: {', '.join(lost_tags)}")
-    audit += _sync_losses(layout)
+    audit += [*_unread_losses(layout), *_sync_losses(layout)]
     remarks = [remark for route in routes if (remark := route.remark)]
     losses += [text for text, is_loss in remarks if is_loss] + audit
     return layout, losses, [text for text, is_loss in remarks if not is_loss]
 
 
 def _miniature(layout: Layout) -> Layout:
-    video = layout.video
-    return layout._replace(video=video.miniature()) if isinstance(video, Encoding) else layout
+    if isinstance(layout.video, Encoding):
+        with contextlib.suppress(*_REFUSALS):  # some profiles take only their own sizes
+            small = layout._replace(video=layout.video.miniature())
+            try_header(small)
+            return small
+    return layout
+
+
+def _unread_losses(layout: Layout) -> Iterator[str]:
+    """What FFmpeg doesn't read can't be missed by reading the output back with it."""
+    recording = layout.source.recording
+    if recording.unread and not layout.user_data:
+        yield f"this metadata is dropped: {', '.join(recording.unread)}"
+    if recording.user_data and (count := recording.user_data.stray_bytes):
+        yield f"{count} bytes of unknown data after the input's last box are dropped"
+    if recording.camera.has_more and isinstance(layout.video, Encoding):
+        yield "the camera's settings inside the video stream, such as its exposure, are dropped"
 
 
 def _route_tracks(layout: Layout) -> tuple[tuple[Route, ...], list[str]]:
@@ -63,6 +82,7 @@ def _route_tracks(layout: Layout) -> tuple[tuple[Route, ...], list[str]]:
         stream: list(routes_for(stream, source, layout.container))
         for stream in source.container.streams
         if stream.index != source.video.index and not is_rebuilt(stream, source)
+        if not (is_cover(stream) and layout.user_data)  # which has it
     }
 
     def fits(routes: tuple[Route, ...]) -> bool:
@@ -86,7 +106,7 @@ def _route_tracks(layout: Layout) -> tuple[tuple[Route, ...], list[str]]:
 
 def _audit(layout: Layout) -> tuple[list[str], list[str]]:
     """What reads back differently, and the names of the file's tags that don't read back."""
-    layout, file = _miniature(layout), io.BytesIO()
+    file = io.BytesIO()
     if layout.container.name == "rawvideo":  # nothing but the pixels, so nothing to read back
         return list(_picture_losses(layout, None)) + _chapter_losses(layout, 0), _lost_tags(
             layout, []
@@ -146,7 +166,7 @@ def _picture_losses(layout: Layout, picture: Picture | None) -> Iterator[str]:
     tags = {
         "primaries": wanted.primaries not in (UNSPECIFIED, found.primaries),
         "transfer": wanted.transfer not in (UNSPECIFIED, found.transfer),
-        # 5 and 6 are both BT.601's matrix, which is also what an untagged picture is taken for.
+        # 5 and 6 are both BT.601's matrix, which is what FFmpeg takes an untagged picture for.
         "matrix": is_yuv and wanted.matrix not in (5, 6, UNSPECIFIED, found.matrix),
         "full range": is_yuv and wanted.full_range and not found.full_range,
     }
@@ -188,9 +208,9 @@ def _missing(tags: dict[str, str], holders: Sequence[InputContainer | AvStream])
 
 
 def _lost_tags(layout: Layout, holders: Sequence[InputContainer | AvStream]) -> list[str]:
-    tags = {key: value for key, value in layout.tags().items() if key.lower() != "timecode"}
-    lost_timecode = _missing({"timecode": layout.timecode() or ""}, holders)
-    return _missing(tags, holders[:1]) + lost_timecode
+    recording = layout.source.recording
+    lost_timecode = _missing({"timecode": recording.timecode or ""}, holders)
+    return _missing(recording.tags, holders[:1]) + lost_timecode
 
 
 def _track_losses(layout: Layout, result: InputContainer) -> Iterator[str]:
@@ -216,3 +236,5 @@ def _track_losses(layout: Layout, result: InputContainer) -> Iterator[str]:
             lost += [f"{flag.name} flag" for flag in Disposition if flag & flags]
             if lost:
                 yield f"{label(old)} loses its {', '.join(lost)}"
+            if kind == "subtitle" and new.disposition & ~old.disposition & Disposition.default:
+                yield f"{label(old)} was off, and is now shown by default"

@@ -14,7 +14,8 @@ from av.video.stream import VideoStream
 from ..quirks import AnyPacket, AvStream, codec_name, fraction, is_quicktime
 from ..reading.source import Source, is_cover
 from .containers import Container
-from .converters import ConvertedAudio, ConvertedSubtitles, layouts_for
+from .converted_audio import ConvertedAudio, layouts_for
+from .converted_subtitles import ConvertedSubtitles
 
 _MP4_AUDIO = {"aac", "mp3", "mp2", "ac3", "eac3", "alac", "flac", "opus", "dts", "truehd"}
 _LEAD_IN_SECONDS = 0.1
@@ -85,7 +86,8 @@ def routes_for(stream: AvStream, source: Source, container: Container) -> Iterat
         return
     context = stream.codec_context
     if codec == "unknown" or (
-        isinstance(stream, AudioStream) and not stream.codec_context.sample_rate
+        isinstance(stream, AudioStream)
+        and not (stream.codec_context.sample_rate and stream.codec_context.channels)
     ):
         return
     if container.may_hold(codec) and not _is_unplayable(stream, source, container):
@@ -111,8 +113,16 @@ def _is_unplayable(stream: AvStream, source: Source, container: Container) -> bo
 
 
 def carried_tags(stream: AvStream, is_encoded: bool) -> dict[str, str]:
-    tags: dict[str, str] = stream.metadata
-    return {k: v for k, v in tags.items() if not (is_encoded and _STALE_TAG.fullmatch(k))}
+    tags = {
+        key: value
+        for key, value in stream.metadata.items()
+        if not (is_encoded and _STALE_TAG.fullmatch(key))
+    }
+    if (
+        "name" in tags and "title" not in tags
+    ):  # FFmpeg reads an MP4's under one key, and writes the other
+        tags["title"] = tags.pop("name")
+    return tags
 
 
 class CopiedTrack:
@@ -164,10 +174,21 @@ def add_track(output: OutputContainer, route: Route, source: Source) -> Track | 
     track: Track
     if route.encoder is None:
         track = CopiedTrack(output, stream)
+        if codec_name(stream) == "dvd_subtitle":
+            _state_canvas(track.stream, source)
     elif isinstance(stream, AudioStream):
-        track = ConvertedAudio(output, stream, route.encoder, route.layout)
+        track = ConvertedAudio(output, stream, route.encoder, route.layout, source)
     else:
         track = ConvertedSubtitles(output, stream, route.encoder)
     track.stream.metadata.update(carried_tags(stream, route.encoder is not None))
     track.stream.disposition = stream.disposition
     return track
+
+
+def _state_canvas(subtitles: AvStream, source: Source) -> None:
+    """On a disc it is the picture's size, and goes without saying. Our picture may be another."""
+    header, picture = subtitles.codec_context.extradata or b"", source.properties.picture
+    if b"size:" not in header:
+        subtitles.codec_context.extradata = (
+            f"size: {picture.width}x{picture.height}\n".encode() + header
+        )

@@ -2,85 +2,49 @@
 
 import contextlib
 import io
-import re
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from typing import NamedTuple, cast
+from typing import cast
 
 import av
-from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
-from ...picture.description import Picture
+from ...cancellation import Cancellation
 from ...picture.orientation import Orientation
 from ..pipes import Pipe
 from ..quirks import AnyPacket, AvStream, codec_name, fraction, open_output
-from ..reading.source import Source
-from .containers import Container
 from .encoding import KEEPS_HDR, Encoding
-from .tracks import CopiedTrack, Route, Track, add_track, carried_tags
+from .finishing import Finisher
+from .last_frame import LastFrame
+from .layout import Layout
+from .tracks import CopiedTrack, Track, add_track, carried_tags
 
 _PIPE_BUFFER_BYTES = 1 << 20  # each write to a pipe changes threads
-# These describe the old file's structure, and each muxer writes its own.
-STRUCTURAL_TAG = re.compile(
-    r"major_brand|minor_version|compatible_brands|encoder|duration|software|writing_library"
-    r"|\w*(uid|umid|_ul)|product_\w+|company_name|toolkit_version\w*|application_platform"
-    r"|modification_date|hasVideo|hasAudio|hasMetadata|hasKeyframes|canSeekToEnd",
-    re.IGNORECASE,
-)
-
-
-class Layout(NamedTuple):
-    """What goes into an output. The video is encoded, or copied under a new display matrix."""
-
-    source: Source
-    container: Container
-    video: Encoding | Orientation
-    routes: tuple[Route, ...] = ()
-    custom_tags: bool = False  # QuickTime's keyed tags, which exclude cover art
-
-    @property
-    def picture(self) -> Picture:
-        """As the output stores it."""
-        return (
-            self.video.picture
-            if isinstance(self.video, Encoding)
-            else self.source.properties.picture
-        )
-
-    def tags(self) -> dict[str, str]:
-        tags = self.source.container.metadata.items()
-        return {key: value for key, value in tags if not STRUCTURAL_TAG.fullmatch(key)}
-
-    def timecode(self) -> str | None:
-        holders: list[InputContainer | AvStream] = [
-            self.source.video,
-            self.source.container,
-            *self.source.container.streams,
-        ]
-        found = (v for each in holders for k, v in each.metadata.items() if k.lower() == "timecode")
-        return next(found, None)
 
 
 class Writer:
     """For one thread at a time."""
 
-    def __init__(self, file: str | Pipe | io.BytesIO, layout: Layout) -> None:
+    def __init__(
+        self,
+        file: str | Pipe | io.BytesIO,
+        layout: Layout,
+        cancellation: Cancellation | None = None,
+    ) -> None:
         self._layout = layout
         self._tracks: dict[int, Track] = {}
         self._last_dts: dict[int, int] = {}
         self.encoder: VideoCodecContext
+        self._file, self._cancellation = file, cancellation or Cancellation()
+        self._finisher = None if layout.container.is_streamed else Finisher(layout)
+        self._ending = LastFrame() if layout.container.is_quicktime and self._finisher else None
         options = dict(layout.container.options)
-        if not isinstance(file, str):
-            options.pop("movflags", None)  # a fast start needs a file to rewrite
         if layout.container.name == "avi":  # its sound has no times, and starts with the file
             start = layout.source.picture_start
             sound = layout.source.sound_start
             origin = max(start if sound is None else min(start, sound), Fraction(0))
             options["output_ts_offset"] = f"{-float(origin):.6f}"
-        if layout.custom_tags:
-            options["movflags"] = options.get("movflags", "") + "+use_metadata_tags"
         self._output = open_output(
             f"file:{file}" if isinstance(file, str) else file,
             format=layout.container.name,
@@ -95,14 +59,20 @@ class Writer:
             raise
 
     def write_video(self, packets: Iterable[AnyPacket]) -> None:
-        for packet in packets:
+        for packet in self._ending.delayed(packets) if self._ending else packets:
             self._mux(packet, self._video)
 
     def carry(self, packet: AnyPacket) -> None:
         """Takes a packet of the source's."""
-        if track := self._tracks.get(packet.stream_index):
-            for carried in track.carry(packet):
+        if (track := self._tracks.get(packet.stream_index)) is None:
+            return
+        for carried in track.carry(packet):
+            try:
                 self._mux(carried, track.stream)
+            except (av.InvalidDataError, av.error.PatchWelcomeError):
+                self._layout.source.report_damage(
+                    packet, f"a broken {track.stream.type} packet is left out"
+                )
 
     def write_samples(self, sample: Callable[[AvStream, bool], list[AnyPacket]]) -> None:
         """Gives every track some content, without which muxers leave it out."""
@@ -118,7 +88,11 @@ class Writer:
         for track in self._tracks.values():
             for packet in track.flush():
                 self._mux(packet, track.stream)
+        for packet in self._ending.rest() if self._ending else []:
+            self._mux(packet, self._video)
         self._output.close()
+        if self._finisher and not isinstance(self._file, Pipe):
+            self._finisher.finish(self._file, self._cancellation)
 
     def abandon(self) -> None:
         with contextlib.suppress(av.FFmpegError, OSError, ValueError):
@@ -140,14 +114,16 @@ class Writer:
                 self._tracks[index] = track
         self._video.metadata.update(carried_tags(source.video, isinstance(layout.video, Encoding)))
         self._video.disposition = source.video.disposition
-        output.metadata.update(layout.tags())
-        if timecode := layout.timecode():
-            for holder in (output, self._video):
-                for key in [key for key in holder.metadata if key.lower() == "timecode"]:
-                    del holder.metadata[key]
-            (self._video if layout.container.is_quicktime else output).metadata["timecode"] = (
-                timecode
-            )
+        if self._finisher:
+            streams = {index: track.stream for index, track in self._tracks.items()}
+            for index, stream in (streams | {source.video.index: self._video}).items():
+                self._finisher.prepare(source.container.streams[index], stream)
+        output.metadata.update(layout.tags_for_the_muxer())
+        if timecode := source.recording.timecode:
+            for key in [key for key in self._video.metadata if key.lower() == "timecode"]:
+                del self._video.metadata[key]
+            holder = self._video if layout.container.is_quicktime else output
+            holder.metadata["timecode"] = timecode
         if chapters := source.container.chapters():
             output.set_chapters(chapters)
 

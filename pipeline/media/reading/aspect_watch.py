@@ -1,0 +1,41 @@
+"""Notices a change of aspect ratio in the middle of a stream, as between a film and its adverts."""
+
+from fractions import Fraction
+
+from av import VideoFrame
+from av.video.stream import VideoStream
+
+from ..filtering import describe_frame
+from ..quirks import fraction
+
+_LONGEST_DELAY = 64  # frames, from a decoder's reading of a header to its giving that frame
+
+
+class AspectWatch:
+    """Asking a frame is slow, so that is done only after the decoder has seen a change."""
+
+    def __init__(self, stream: VideoStream) -> None:
+        self._decoder = stream.codec_context
+        self._announced = self._decoder.sample_aspect_ratio
+        self._first: Fraction | None = None
+        self._current: Fraction | None = None
+        self._to_ask = 0
+
+    def marked(self, frames: list[VideoFrame]) -> list[VideoFrame]:
+        for frame in frames:
+            if (announced := self._decoder.sample_aspect_ratio) != self._announced:
+                self._announced, self._to_ask = announced, _LONGEST_DELAY
+            if self._first is None:
+                self._first = self._current = describe_frame(frame).aspect
+            elif self._to_ask:
+                self._current = describe_frame(frame).aspect
+                has_arrived = self._current == fraction(announced, 1)
+                self._to_ask = 0 if has_arrived else self._to_ask - 1
+            if self._current != self._first:
+                frame.opaque = self._current
+        return frames
+
+
+def changed_aspect(frame: VideoFrame) -> Fraction | None:
+    """None where it is still the stream's."""
+    return frame.opaque if isinstance(frame.opaque, Fraction) else None

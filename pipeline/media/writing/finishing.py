@@ -1,0 +1,77 @@
+"""What is done to an output after its muxer has closed it, because PyAV can't ask for it."""
+
+import io
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import BinaryIO
+
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from ...cancellation import Cancellation
+from ...errors import Error
+from ..quirks import AvStream, fraction
+from ..reading.user_data import Piece, UserData
+from .layout import Layout
+from .matroska_finish import ROOM, finish_matroska
+from .quicktime_finish import QuickTimeEdits, TrackEdit, finish_quicktime
+
+_CHUNK = 1 << 20
+
+
+class Finisher:
+    """Is shown each track before the header is written."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._tracks: dict[int, TrackEdit] = {}
+        self._aspects: dict[int, Fraction] = {}
+
+    def prepare(self, old: AvStream, new: AvStream) -> None:
+        container, number = self._layout.container, new.index + 1
+        if container.is_quicktime:
+            new.id = number
+            is_off = old.type == "subtitle" and not old.disposition & Disposition.default
+            self._tracks[number] = TrackEdit(source_id=old.id, is_off=is_off)
+        elif container.is_matroska and isinstance(old, VideoStream):
+            is_main = old.index == self._layout.source.video.index
+            aspect = (
+                self._layout.picture.aspect if is_main else fraction(old.sample_aspect_ratio, 1)
+            )
+            if aspect != 1:
+                self._aspects[number] = aspect.limit_denominator(4096)
+                new.metadata["title"] = new.metadata.get("title", "") + ROOM
+
+    def finish(self, output: str | io.BytesIO, cancellation: Cancellation) -> None:
+        if not (self._tracks or self._aspects):
+            return
+        if isinstance(output, str):
+            with open(output, "r+b") as file:
+                self._finish(file, self._layout.user_data, cancellation)
+            return
+        user_data = self._layout.user_data  # a rehearsal can do without the large pieces
+        self._finish(output, user_data and user_data._replace(pieces=()), cancellation)
+
+    def _finish(
+        self, file: BinaryIO, user_data: UserData | None, cancellation: Cancellation
+    ) -> None:
+        layout = self._layout
+        if layout.container.is_matroska:
+            finish_matroska(file, self._aspects, is_webm=layout.container.name == "webm")
+            return
+        edits = QuickTimeEdits(
+            tracks=self._tracks,
+            keyed_tags={key: layout.source.recording.tags[key] for key in layout.keyed_tags},
+            user_data=user_data,
+        )
+        finish_quicktime(file, edits, self._bytes_of, cancellation)
+
+    def _bytes_of(self, piece: Piece) -> Iterator[bytes]:
+        name = self._layout.source.name
+        try:
+            with open(name, "rb") as file:
+                file.seek(piece.start)
+                for position in range(piece.start, piece.end, _CHUNK):
+                    yield file.read(min(_CHUNK, piece.end - position))
+        except OSError as error:
+            raise Error(f"can't read {name}: {error.strerror}") from None

@@ -1,0 +1,139 @@
+"""Finishes an MP4 or MOV file after its muxer: the source's own boxes go in, and the header moves
+to the front, so that playing can start before all of the file is there."""
+
+import os
+import struct
+from collections.abc import Callable, Iterable
+from typing import BinaryIO, NamedTuple
+
+from ...cancellation import Cancellation
+from ..boxes import Box, header_times, spans_in, table_in, tracks_by_id
+from ..reading.user_data import Piece, UserData, describing
+
+_CHUNK = 4 << 20
+_ENABLED = 1  # in a track header's flags
+_TEXT = 1  # the type of a keyed tag's value
+
+
+class TrackEdit(NamedTuple):
+    source_id: int
+    is_off: bool  # the muxer turns the first track of each kind on
+
+
+class QuickTimeEdits(NamedTuple):
+    tracks: dict[int, TrackEdit]  # by their IDs in the output
+    keyed_tags: dict[str, str]  # those that have no box of their own
+    user_data: UserData | None
+
+
+def finish_quicktime(
+    file: BinaryIO,
+    edits: QuickTimeEdits,
+    copy_piece: Callable[[Piece], Iterable[bytes]],
+    cancellation: Cancellation,
+) -> None:
+    """`copy_piece` gives the bytes of a piece of the source."""
+    brand, *_, header = spans_in(file, file.seek(0, os.SEEK_END))
+    movie = header.read(file)
+    _edit(movie, edits)
+    pieces = edits.user_data.pieces if edits.user_data else ()
+    front = [piece for piece in pieces if not piece.is_trailer]
+    shift = _shift_offsets(movie, sum(piece.end - piece.start for piece in front))
+    for end in range(header.start, brand.end, -_CHUNK):
+        cancellation.check()
+        start = max(end - _CHUNK, brand.end)
+        file.seek(start)
+        chunk = file.read(end - start)
+        file.seek(start + shift)
+        file.write(chunk)
+    file.seek(brand.end)
+    file.write(bytes(movie))
+    for piece in front:
+        file.writelines(copy_piece(piece))
+    file.seek(header.start + shift)
+    for piece in pieces[len(front) :]:
+        file.writelines(copy_piece(piece))
+    file.truncate()
+
+
+def _edit(movie: Box, edits: QuickTimeEdits) -> None:
+    old_tracks = tracks_by_id(edits.user_data.movie) if edits.user_data else {}
+    if edits.user_data:
+        _carry(edits.user_data.movie, movie, headers=[(b"mvhd",)])
+    for number, track in tracks_by_id(movie).items():
+        if (edit := edits.tracks.get(number)) is None:
+            continue
+        if old := old_tracks.get(edit.source_id):
+            _carry(old, track, headers=[(b"tkhd",), (b"mdia", b"mdhd")])
+        if edit.is_off and (header := track.find(b"tkhd")):
+            content = bytearray(header.content)
+            content[3] &= ~_ENABLED
+            header.content = bytes(content)
+    if edits.keyed_tags and not movie.find(b"meta"):
+        movie.children.append(_keyed(edits.keyed_tags))
+
+
+def _carry(old: Box, new: Box, headers: list[tuple[bytes, ...]]) -> None:
+    for path in headers:
+        theirs, ours = old.find(*path), new.find(*path)
+        if theirs and ours:
+            _copy_times(theirs, ours)
+    if carried := [box for each in old.every(b"udta") for box in describing(each)]:
+        kinds = {box.kind for box in carried}
+        written = [box for each in new.every(b"udta") for box in each.children]
+        new.children = [box for box in new.children if box.kind != b"udta"]
+        kept = [box for box in written if box.kind not in kinds]
+        new.children.append(Box(b"udta", children=[*carried, *kept]))
+    new.children += describing(old)
+
+
+def _copy_times(old: Box, new: Box) -> None:
+    given, place = old.content[header_times(old)], header_times(new)
+    half, width = len(given) // 2, (place.stop - place.start) // 2
+    times = [int.from_bytes(given[:half]), int.from_bytes(given[half:])]
+    if times[0] and max(times) < 256**width:
+        stamps = b"".join(time.to_bytes(width) for time in times)
+        new.content = new.content[: place.start] + stamps + new.content[place.stop :]
+
+
+def _keyed(tags: dict[str, str]) -> Box:
+    def encoded(text: str) -> bytes:
+        return text.encode(errors="surrogateescape")
+
+    keys = b"".join(bytes(Box(b"mdta", encoded(key))) for key in tags)
+    values = [
+        Box(b"data", struct.pack(">II", _TEXT, 0) + encoded(value)) for value in tags.values()
+    ]
+    items = [Box(number.to_bytes(4), children=[value]) for number, value in enumerate(values, 1)]
+    return Box(
+        b"meta",
+        children=[
+            Box(b"hdlr", bytes(8) + b"mdta" + bytes(14)),
+            Box(b"keys", struct.pack(">II", 0, len(tags)) + keys),
+            Box(b"ilst", children=items),
+        ],
+    )
+
+
+def _shift_offsets(movie: Box, extra: int) -> int:
+    """Makes the tables point past the header and `extra` bytes more. Gives how far that is."""
+    holders = [track.find(b"mdia", b"minf", b"stbl") for track in movie.every(b"trak")]
+    boxes = [
+        box for each in holders if each for box in each.children if box.kind in (b"stco", b"co64")
+    ]
+    tables = [table_in(box) for box in boxes]
+    # As if every table had to grow to 64 bits, since that moves the frames further still.
+    furthest_shift = len(bytes(movie)) + extra + 4 * sum(map(len, tables))
+
+    def store(shift: int) -> None:
+        for box, offsets in zip(boxes, tables, strict=True):
+            is_far = offsets.max(initial=0) + furthest_shift >= 1 << 32
+            box.kind = b"co64" if is_far else b"stco"
+            box.content = (
+                box.content[:8] + (offsets + shift).astype(">u8" if is_far else ">u4").tobytes()
+            )
+
+    store(0)
+    shift = len(bytes(movie)) + extra
+    store(shift)
+    return shift
