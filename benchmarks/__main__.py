@@ -8,7 +8,7 @@ import av
 
 from vidkernel.devices.opencl.selection import candidates, working
 
-from . import gpu, jobs, library, whole_process
+from . import colour, gpu, jobs, library, whole_process
 from .harness import Bench, count_frames
 
 ANYWHERE = [
@@ -16,6 +16,9 @@ ANYWHERE = [
     whole_process.long_transcode,
     whole_process.ffmpeg_filters,
     whole_process.kernels,
+    colour.colour_jobs,
+    colour.colour_filters,
+    colour.colour_errors,
     whole_process.tag_only,
     whole_process.start_up,
     whole_process.memory,

@@ -84,7 +84,7 @@ class Bench:
         """Fills the caches of built kernels, as any run after a user's first has them."""
         measure(self.ours(self.make("two.mp4", "-i", self.clip, "-frames", 2), chain, "ultrafast"))
 
-    def check(self, ours="ours.mp4", theirs="theirs.mp4"):
+    def check(self, ours="ours.mp4", theirs="theirs.mp4", least_psnr=30):
         """Both outputs must have as many frames, and start with the same pictures."""
         paths = [self.folder / ours, self.folder / theirs]
         if count_frames(paths[0]) != count_frames(paths[1]):
@@ -93,7 +93,7 @@ class Bench:
             pairs = zip(one.decode(video=0), other.decode(video=0), strict=True)
             for a, b in itertools.islice(pairs, 10):
                 error = np.mean((a.to_ndarray().astype(float) - b.to_ndarray()) ** 2)
-                if error > 255**2 / 1000:  # 30 dB
+                if error > 255**2 / 10 ** (least_psnr / 10):
                     raise SystemExit(f"{ours} and {theirs} show different pictures")
 
 

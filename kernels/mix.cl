@@ -1,5 +1,6 @@
 // Makes each sample a weighted sum of up to three planes' samples: depth, range and matrix
-// conversions. An item does 16 samples. Built with TERMS, SOURCE_BYTES, SAMPLE_BYTES and MIX_BITS.
+// conversions. An item does 16 samples. Built with TERMS, SOURCE_BYTES, SAMPLE_BYTES, MIX_BITS
+// and DITHERS.
 
 #define TERM(plane, weight) \
     VK_CONVERT(long16, vk_read_samples(VK_PASS(plane), SOURCE_BYTES, x, y) >> source_shift) * weight
@@ -19,6 +20,8 @@ VK_KERNEL void mix_planes(VK_TARGET(target),
     if (TERMS > 1) sum += TERM(b, weights.y);
     if (TERMS > 2) sum += TERM(c, weights.z);
 #endif
+    if (DITHERS)  // in place of the half that the bias has for rounding
+        sum += VK_CONVERT(long16, (vk_dither(y) - 64) * (1 << (MIX_BITS - 7)));
     int16 samples = vk_clip(VK_CONVERT(int16, sum >> MIX_BITS), peak);
     vk_write_samples(VK_PASS(target), SAMPLE_BYTES, x, y, samples << shift);
 }

@@ -181,3 +181,21 @@ VK_INLINE void vk_write_samples(VK_TARGET(plane), int sample_bytes, int x, int y
     if (2 * x + 16 < VK_ROW_BYTES(plane))
         vk_write_block(VK_PASS(plane), 2 * x + 16, y, as_uchar16(VK_CONVERT(ushort8, samples.hi)));
 }
+
+// Sixteen thresholds of an 8x8 ordered dither, in 128ths, for samples from a multiple of 16 on.
+VK_INLINE int16 vk_dither(int y)
+{
+    int16 mixed = (int16)(0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6, 7) ^ y;
+    int rows = (y & 1) << 4 | (y & 2) << 1 | (y & 4) >> 2;
+    return 2 * ((mixed & 1) << 5 | (mixed & 2) << 2 | (mixed & 4) >> 1 | rows) + 1;
+}
+
+// Three channels of 16 pixels, as the 48 samples of packed pixels.
+VK_INLINE void vk_interleave3(const int16 *channels, int16 *runs)
+{
+    int16 a = channels[0], b = channels[1], c = channels[2];
+#define VK_PIXEL(n) a.s##n, b.s##n, c.s##n
+    runs[0] = (int16)(VK_PIXEL(0), VK_PIXEL(1), VK_PIXEL(2), VK_PIXEL(3), VK_PIXEL(4), a.s5);
+    runs[1] = (int16)(b.s5, c.s5, VK_PIXEL(6), VK_PIXEL(7), VK_PIXEL(8), VK_PIXEL(9), a.sa, b.sa);
+    runs[2] = (int16)(c.sa, VK_PIXEL(b), VK_PIXEL(c), VK_PIXEL(d), VK_PIXEL(e), VK_PIXEL(f));
+}

@@ -186,7 +186,7 @@ def assert_flipped(source, output, floor=35):
 
 def clean(*arguments, **options):
     report = transcode(*arguments, **options)
-    assert (report.losses, report.damage) == ((), ())
+    assert (report.losses, report.damage) == ((), ()), (report.losses, report.damage)
     return report
 
 

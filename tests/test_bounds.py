@@ -22,6 +22,8 @@ CASES = [
     ("nv12", "scale=91:11"),
     ("yuv420p16le", "scale=9:30"),
     ("rgb24", "format=yuva420p10le"),
+    ("nv12", "setparams=color_trc=smpte2084,tonemap"),
+    ("yuv420p16le", "setparams=color_trc=smpte2084:chroma_location=center,tonemap,format=rgb24"),
     ("nv12", "kernel=sharpen:amount=4"),
 ]
 

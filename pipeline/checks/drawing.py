@@ -1,6 +1,7 @@
 """Frames side by side in a PNG."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -8,7 +9,9 @@ import numpy as np
 
 from ..filters.builtin.format import Format
 from ..filters.builtin.scale import Scale
+from ..filters.builtin.tonemap import Tonemap
 from ..picture.arrays import Array
+from ..picture.description import NO_EXTRAS
 from .measure import Still
 
 _GAP = 8
@@ -18,15 +21,17 @@ _BACKGROUND = 40
 def to_rgb(still: Still, longest_side: int | None = None) -> Array:
     """With a longest side, the picture is also given the shape that a player shows."""
     picture = still.picture
+    if picture.extras.needs_dolby_vision:  # its shapes are still worth seeing
+        still = Still(replace(picture, extras=NO_EXTRAS), still.regions)
     if not picture.format.can_compute:
         floats = np.atleast_3d(still.arrays()[0])[..., :3].clip(0, 1)
         return np.broadcast_to(floats * 255, (*floats.shape[:2], 3)).astype(np.uint8)
     if longest_side is None:
-        return still.through(Format("rgb24")).arrays()[0]
+        return still.through(Tonemap(), Format("rgb24")).arrays()[0]
     width = float(picture.width * picture.aspect)
     factor = longest_side / max(width, picture.height)
     size = max(round(width * factor), 1), max(round(picture.height * factor), 1)
-    return still.through(Scale(*size), Format("rgb24")).arrays()[0]
+    return still.through(Scale(*size), Tonemap(), Format("rgb24")).arrays()[0]
 
 
 def arrow(size: int = 32) -> Array:

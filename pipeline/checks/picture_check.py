@@ -122,7 +122,11 @@ def _other_reading(wanted: Still, like: Still, got: Still) -> str | None:
     """Whether the samples were made with another matrix or range than they will be read with."""
     is_output_yuv = got.picture.format.has_chroma
     yuv = got.picture if is_output_yuv else wanted.picture
-    if not yuv.format.has_chroma or yuv.matrix_in_use not in (BT709, 5, BT601, BT2020):
+    if (
+        wanted.picture.extras.needs_dolby_vision
+        or not yuv.format.has_chroma
+        or yuv.matrix_in_use not in (BT709, 5, BT601, BT2020)
+    ):
         return None
     readings = {
         f"the {tag_name('matrix', code)} matrix": replace(yuv, matrix=code)

@@ -106,7 +106,7 @@ def _compare(
     compare_properties(
         make_plan([Restore()], planned).output, make_plan([turn], shown).output, judgement
     )
-    for what in set(inputs.source.properties.unkept) - set(output.properties.unkept):
+    for what in sorted(set(inputs.source.properties.fragile) - set(output.properties.fragile)):
         judgement.lost(f"the {what} is missing")
     expected = (frame.as_video() for frame in inputs.processed(given.see if tracks else None))
     alignment = Alignment(

@@ -10,6 +10,7 @@ from ..devices.backend import Work
 from ..errors import UsageError
 from ..media.av_frames import converted, new_frame, picture_of, regions_of
 from ..media.filtering import Labeller
+from ..media.frame_notes import NO_NOTES, FrameNotes
 from ..picture.description import Clock, Picture, Stream
 from ..picture.memory import Region
 
@@ -27,6 +28,7 @@ class Frame:
     regions: Sequence[Region] = ()
     work: Work | None = None
     packing: str | None = None  # the format that it came in, if a device had to have another
+    notes: FrameNotes = NO_NOTES
     is_from_a_device: bool = False  # so `video` doesn't state its fields
 
     @classmethod

@@ -14,6 +14,7 @@ from ..errors import UsageError
 from ..media.av_frames import picture_of
 from ..media.filtering import describe_frame
 from ..media.quirks import fraction
+from ..media.side_data import with_side_data
 from ..picture.arrays import Array, arrays_over, picture_of_arrays, planes_in, region_of
 from ..picture.description import Clock, Picture, Stream
 from .frame import Frame
@@ -31,6 +32,7 @@ class Intake:
         self._is_thorough = is_thorough
         self._indices = itertools.count()
         self._streams: dict[object, Stream] = {}
+        self._described: dict[Picture, Picture] = {}
 
     def next_index(self) -> int:
         return next(self._indices)
@@ -51,9 +53,19 @@ class Intake:
             frame.time, frame.clock = frames[0].time, frames[0].clock
         return frames
 
+    def _with_levels(self, picture: Picture, video: VideoFrame) -> Picture:
+        """Only some frames state how bright the stream gets, and the rest are to be treated
+        alike."""
+        stated = with_side_data(picture, video)
+        if stated.mastering or stated.light_levels or picture not in self._described:
+            self._described = {picture: stated}
+        return self._described[picture]
+
     def _of_video(self, video: VideoFrame, index: int) -> Frame:
         if not self._is_thorough:
             picture = picture_of(video)
+            if picture.is_hdr or len(video.side_data) > 1:
+                picture = self._with_levels(picture, video)
             return Frame(
                 # Which field is first makes no difference to a built-in filter's result.
                 picture=replace(picture, first_field="top") if video.interlaced_frame else picture,
@@ -66,7 +78,8 @@ class Intake:
         if kind not in self._streams:
             first = next(iter(self._streams.values()), None)
             self._streams[kind] = Stream(
-                describe_frame(video), first.clock if first else _clock_of(video)
+                with_side_data(describe_frame(video), video),
+                first.clock if first else _clock_of(video),
             )
         frame = Frame.of(video, self._streams[kind], index)
         if video.pts is None or not video.time_base:

@@ -108,6 +108,7 @@ class Processor:
                 [each for each in self._run.operations if each not in disabled], *pictures
             )
             self._engine.findings.lose(*plan.losses)
+            self._engine.findings.warn(*plan.warnings)
             self._engine.findings.note(*plan.notes)
             is_skipped = may_skip and self._run.is_optional and plan.changes_nothing
             runner = None if is_skipped else self._new_runner(plan, surfaces)
@@ -148,6 +149,7 @@ class Processor:
             regions=targets,
             work=prepared.runner.start(sources, targets, first.index, first.time),
             packing=packing,
+            notes=first.notes,
             is_from_a_device=True,
         )
 

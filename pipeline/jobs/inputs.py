@@ -17,7 +17,7 @@ from ..graph.driver import Driver
 from ..graph.frame import Frame
 from ..graph.processor import Engine
 from ..graph.wiring import wire
-from ..media.reading.aspect_watch import changed_aspect
+from ..media.frame_notes import notes_on
 from ..media.reading.source import PacketWatcher, RawVideo, Source
 from ..picture.description import Stream
 from ..plan.adapting import Fit
@@ -72,8 +72,11 @@ class Inputs:
     def numbered(self, videos: Iterable[VideoFrame], first_index: int = 0) -> Iterator[Frame]:
         for index, video in enumerate(videos, first_index):
             frame = Frame.of(video, self.streams[0], index)
-            if aspect := changed_aspect(video):
-                frame.picture = replace(frame.picture, aspect=aspect)
+            if video.opaque is not None:
+                frame.notes, video.opaque = notes_on(video), None
+                frame.picture = replace(
+                    frame.picture, aspect=frame.notes.aspect or frame.picture.aspect
+                )
             yield frame
 
     def processed(self, see: PacketWatcher | None = None) -> Iterator[Frame]:

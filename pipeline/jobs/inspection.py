@@ -6,24 +6,27 @@ from av import VideoFrame
 
 from ..graph.frame import Frame
 from ..graph.wiring import Wiring
+from ..media.frame_notes import notes_on
 from ..media.quirks import has_captions
-from ..media.reading.aspect_watch import changed_aspect
-from ..media.reading.properties import unkept_in
 from ..media.reading.source import Source
-from ..media.writing.encoding import KEEPS_CAPTIONS
+from ..media.side_data import fragile_in
+from ..media.writing.encoding import KEEPS_CAPTIONS, Encoding
 from ..media.writing.layout import Layout
 
 _LEAST_DRIFT = 0.1  # seconds
 
 
-def losses_beside_the_pixels(unkept: Iterable[str], has_captions: bool, encoder: str) -> list[str]:
-    losses = [f"the {what} is dropped" for what in unkept]
-    if has_captions and encoder not in KEEPS_CAPTIONS:
-        losses.append(f"the closed captions are dropped: {encoder} can't carry them")
+def losses_beside_the_pixels(
+    fragile: Iterable[str], has_captions: bool, encoding: Encoding
+) -> list[str]:
+    kept = encoding.picture.extras.names()
+    losses = [f"the {what} is dropped" for what in fragile if what not in kept]
+    if has_captions and encoding.encoder not in KEEPS_CAPTIONS:
+        losses.append(f"the closed captions are dropped: {encoding.encoder} can't carry them")
     return losses
 
 
-def losses_in(frame: VideoFrame, source: Source, encoder: str) -> list[str]:
+def losses_in(frame: VideoFrame, source: Source, encoding: Encoding) -> list[str]:
     first, losses = source.properties.picture, []
     if (frame.width, frame.height, frame.format.name) != (
         first.width,
@@ -34,12 +37,12 @@ def losses_in(frame: VideoFrame, source: Source, encoder: str) -> list[str]:
             "the picture's size or format changes midway: "
             f"later frames are fitted inside the first one's {first}"
         )
-    elif changed_aspect(frame):
+    elif notes_on(frame).aspect:
         losses.append(
             "the aspect ratio changes midway: later frames are fitted inside the first one's shape"
         )
     if len(frame.side_data):
-        losses += losses_beside_the_pixels(unkept_in(frame), has_captions(frame), encoder)
+        losses += losses_beside_the_pixels(fragile_in(frame), has_captions(frame), encoding)
     return losses
 
 

@@ -49,7 +49,7 @@ def plan_job(inputs: Inputs, container: Container) -> JobPlan:
     described = wiring.describe(inputs.streams)
     layout, losses, notes = rehearsal.complete(Layout(source, container, choice.encoding))
     side_losses = losses_beside_the_pixels(
-        source.properties.unkept, source.has_captions, choice.encoding.encoder
+        source.properties.fragile, source.has_captions, choice.encoding
     )
     inputs.findings.lose(
         *described.losses, *choice.losses, *side_losses, *losses, *foreseen_drift(wiring, layout)
@@ -60,5 +60,5 @@ def plan_job(inputs: Inputs, container: Container) -> JobPlan:
         wiring=wiring,
         codec=choice.encoding.encoder,
         passes=described.passes,
-        revisions=described.revisions,
+        revisions=(*described.revisions, *choice.encoding.picture.extras.names()),
     )

@@ -57,9 +57,7 @@ class JobRun:
         self._driver.prepare(inputs.streams)
         self._crew = Crew(inputs.cancellation)
         self._decoded: Channel[VideoFrame] = Channel(self._crew, inputs.engine.in_flight)
-        self._processed: Channel[VideoFrame | AnyPacket] = Channel(
-            self._crew, inputs.engine.in_flight
-        )
+        self._processed: Channel[Frame | AnyPacket] = Channel(self._crew, inputs.engine.in_flight)
         self._sink_opened: Channel[None] = Channel(self._crew, 0)
         self._has_enough = False
         self._started = 0.0
@@ -93,14 +91,14 @@ class JobRun:
         return time.perf_counter() - self._started - self._crew.idle_seconds
 
     def _decode(self) -> None:
-        source, part, encoder = self._source, self._part, self._plan.encoding.encoder
+        source, part, encoding = self._source, self._part, self._plan.encoding
         self._sink_opened.wait_until_closed()  # its header is made from the source's tracks
         for item in source.frames(part.feed, self._add_up) if part else source.read():
             if not isinstance(item, VideoFrame):
                 self._processed.put(item)
                 continue
             if not part or part.window.holds(item.pts or 0):
-                self._inputs.findings.lose(*losses_in(item, source, encoder))
+                self._inputs.findings.lose(*losses_in(item, source, encoding))
                 self.times += [item.pts or 0] if part else []
             elif self._has_enough and part.window.end is not None:
                 source.settle(part.window.end)
@@ -136,7 +134,7 @@ class JobRun:
                 break
             if frame.time >= start:
                 after.see(frame)
-                self._processed.put(frame.as_video())
+                self._processed.put(frame)
                 if progress:
                     progress(self.tally.frames, expected)
         self._has_enough = True
@@ -165,12 +163,12 @@ class JobRun:
             self._sink_opened.close()
             encoder = FrameEncoder(encoding, sink.encoder, self._inputs.findings.lose)
             for item in self._processed:
-                if not isinstance(item, VideoFrame):
+                if not isinstance(item, Frame):
                     sink.carry(item)
                 elif encoding.container.name == "image2pipe" and tally.frames:
                     raise Error("an image file holds one frame, and the input has more")
                 else:
-                    sink.write_video(encoder.encode(item))
+                    sink.write_video(encoder.encode(item.as_video(), item.notes))
                     tally.frames += 1
             for packet in encoder.flush():
                 self._inputs.cancellation.check()

@@ -45,14 +45,15 @@ def device_format(name: str) -> PixelFormat | None:
 
 
 def picture_of(frame: VideoFrame, known: Picture | None = None) -> Picture:
-    tags = frame.color_range, frame.colorspace
-    return _picture(frame.width, frame.height, frame.format.name, *tags, known)
+    tags = frame.color_range, frame.colorspace, frame.color_primaries, frame.color_trc
+    return _picture(frame.width, frame.height, frame.format.name, tags, known)
 
 
 @functools.lru_cache(maxsize=64)
 def _picture(
-    width: int, height: int, name: str, color_range: int, matrix: int, known: Picture | None
+    width: int, height: int, name: str, tags: tuple[int, int, int, int], known: Picture | None
 ) -> Picture:
+    color_range, matrix, primaries, transfer = tags
     if not (form := device_format(name)):
         raise Error(f"the pixel format {name} is not supported")
     if color_range and not form.is_rgb:
@@ -60,7 +61,14 @@ def _picture(
     else:
         full_range = known.full_range if known else form.is_full_range
     if known is None:
-        known = Picture(width=width, height=height, format=form, matrix=matrix)
+        known = Picture(
+            width=width,
+            height=height,
+            format=form,
+            matrix=matrix,
+            primaries=primaries,
+            transfer=transfer,
+        )
     if UNSPECIFIED in (matrix, known.matrix):
         matrix = known.matrix
     return replace(
@@ -124,7 +132,7 @@ def successor(
     if frame.time_base:
         result.time_base = frame.time_base
     result.pict_type = 0  # the decoder's would force the encoder's hand
-    result.color_primaries, result.color_trc = frame.color_primaries, frame.color_trc
+    result.color_primaries, result.color_trc = after.primaries, after.transfer
     result.colorspace = after.matrix
     result.color_range = after.range_tag
     return result, regions

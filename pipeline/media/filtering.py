@@ -64,7 +64,7 @@ def describe_frame(frame: VideoFrame) -> Picture:
         graph = filter_graph(frame, ("showinfo", "checksum=0"))
         graph.vpush(frame)
         graph.vpull()
-    picture = replace(picture_of(frame), primaries=frame.color_primaries, transfer=frame.color_trc)
+    picture = picture_of(frame)
     if not (shown := _SHOWN.search("".join(text for _, _, text in lines))):
         return picture
     return replace(

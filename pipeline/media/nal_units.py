@@ -1,5 +1,7 @@
 """The units that an H.264 or HEVC packet is made of."""
 
+import re
+
 _START_CODE = b"\x00\x00\x01"
 _PLACE_OF_LENGTH_SIZE = {"h264": 4, "hevc": 21}  # in the header that MP4 and Matroska keep
 
@@ -30,3 +32,12 @@ class NalReader:
 
     def kind(self, unit: bytes) -> int:
         return unit[0] >> 1 & 63 if self._is_hevc else unit[0] & 31
+
+
+def unescaped(payload: bytes) -> bytes:
+    """Without the bytes that keep a start code from appearing inside a unit."""
+    return payload.replace(b"\0\0\3", b"\0\0")
+
+
+def escaped(payload: bytes) -> bytes:
+    return re.sub(rb"\x00\x00(?=[\x00-\x03])", b"\0\0\3", payload)

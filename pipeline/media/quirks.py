@@ -65,3 +65,12 @@ def codec_name(stream: AvStream) -> str:
     if stream.codec_context:
         return str(stream.codec_context.codec.canonical_name)
     return str((stream.type == "data" and stream.name) or "unknown")
+
+
+def packet_like(original: AnyPacket, content: bytes) -> AnyPacket:
+    """It owns its bytes, as a muxer needs it to."""
+    packet = av.Packet(len(content))
+    packet.update(content)
+    for name in ("pts", "dts", "duration", "time_base", "is_keyframe"):
+        setattr(packet, name, getattr(original, name))
+    return packet

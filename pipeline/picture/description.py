@@ -7,11 +7,14 @@ from numbers import Integral
 from typing import Literal, NamedTuple
 
 from ..errors import Error, UsageError
+from .extras import Extras
 from .formats import FORMATS, PixelFormat, Plane
+from .tags import HLG, PQ
 
 MAX_SIDE = 16384
 UNSPECIFIED = 2  # H.273's code for a matrix, transfer or primaries that nobody stated
 BT709, BT601 = 1, 6
+NO_EXTRAS = Extras()
 UNSTATED_RANGE, LIMITED_RANGE, FULL_RANGE = 0, 1, 2  # FFmpeg's codes
 
 # Where a chroma sample lies among the luma samples it covers: 0 on the first, 1 on the last.
@@ -49,6 +52,8 @@ class Picture:
     transfer: int = UNSPECIFIED
     mastering: Mastering | None = None
     light_levels: tuple[int, int] | None = None
+    extras: Extras = NO_EXTRAS
+    wants_dither: bool = False  # its gradients are computed, and have no noise to hide steps
     matrix_is_assumed: bool = False  # the source had none, and this is what players took it for
     matrix_before_rgb: int | None = None
     # As it was before FFmpeg changed its format unasked, to suit one of its filters.
@@ -75,6 +80,13 @@ class Picture:
         if self.matrix != UNSPECIFIED:
             return self.matrix
         return BT709 if self.width >= 1280 or self.height > 576 else BT601
+
+    @property
+    def is_hdr(self) -> bool:
+        return self.transfer in (PQ, HLG)
+
+    def recoloured(self) -> "Picture":
+        return replace(self, extras=self.extras.recoloured())
 
     def read_like(self, earlier: "Picture") -> "Picture":
         """Tagged, if its new size would make players read it in another way."""

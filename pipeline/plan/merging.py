@@ -7,8 +7,9 @@ from typing import NamedTuple
 from ..errors import Error, UsageError
 from ..picture.description import FULL_RANGE, LIMITED_RANGE, Picture
 from .operation import DeviceOperation, Orient, Reorientation
-from .planner import CannotComputeError, Canvas, Steps
+from .planner import CannotComputeError, Canvas
 from .steps import Recipe
+from .views import Steps, needed_steps
 
 
 class Plan(NamedTuple):
@@ -16,6 +17,7 @@ class Plan(NamedTuple):
     output: Picture
     recipe: Recipe
     losses: tuple[str, ...]
+    warnings: tuple[str, ...]
     notes: tuple[str, ...]
     is_format_chosen: bool  # by the chain, so frames don't go back to their own packing
     revisions: tuple[str, ...]  # results that an earlier release got wrong, for resume state
@@ -61,7 +63,10 @@ def _plan(operations: Sequence[DeviceOperation], inputs: tuple[Picture, ...]) ->
     results = tuple(steps.gather(steps.views_of(plane), copy=plane < borrowed) for plane in planes)
     losses = tuple(dict.fromkeys(steps.losses))
     recipe = Recipe(
-        planes=tuple(steps.planes), input_count=borrowed, steps=tuple(steps.steps), results=results
+        planes=tuple(steps.planes),
+        input_count=borrowed,
+        steps=needed_steps(steps.steps, results),
+        results=results,
     )
     output = replace(canvas.picture, range_tag=_range_tag(inputs[0], canvas.picture))
     return Plan(
@@ -69,6 +74,7 @@ def _plan(operations: Sequence[DeviceOperation], inputs: tuple[Picture, ...]) ->
         output=output,
         recipe=recipe,
         losses=losses,
+        warnings=tuple(dict.fromkeys(steps.warnings)),
         notes=tuple(dict.fromkeys(steps.notes)),
         is_format_chosen=steps.is_format_chosen,
         revisions=tuple(dict.fromkeys(steps.revisions)),
@@ -79,6 +85,10 @@ def _plan(operations: Sequence[DeviceOperation], inputs: tuple[Picture, ...]) ->
 def _range_tag(before: Picture, after: Picture) -> int:
     """An unstated range stays unstated, unless it would then be read wrongly."""
     unchanged = (before.full_range, before.format.is_rgb) == (after.full_range, after.format.is_rgb)
-    if unchanged and (before.range_tag or after.full_range == after.format.is_full_range):
+    if (
+        unchanged
+        and before.range_tag == after.range_tag
+        and (before.range_tag or after.full_range == after.format.is_full_range)
+    ):
         return before.range_tag
     return FULL_RANGE if after.full_range else LIMITED_RANGE

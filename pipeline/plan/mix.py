@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..picture.formats import Plane
+from .dither import DITHER_BITS, dither_thresholds
 from .resample import TRIAL_LEVELS
 from .steps import BuiltInStep, PlaneArgument, Program, Recipe, Samples, StepArgument, ints
 
@@ -24,9 +25,12 @@ class Mix(BuiltInStep):
     source_shift: int
     peak: int
     shift: int
+    dithers: bool = False
 
     def compute(self, sources: Sequence[Samples], target: Samples) -> None:
         total = np.full(target.shape, self.bias, np.int64)
+        if self.dithers:
+            total += (dither_thresholds(*target.shape[:2]) - 64) << (MIX_BITS - DITHER_BITS)
         for source, weight in zip(sources, self.weights, strict=True):
             total += (source >> self.source_shift).astype(np.int64) * weight
         target[:] = (total >> MIX_BITS).clip(0, self.peak) << self.shift
@@ -37,6 +41,7 @@ class Mix(BuiltInStep):
             "SOURCE_BYTES": self._source_bytes(planes),
             "SAMPLE_BYTES": planes[self.target].sample_bytes,
             "MIX_BITS": MIX_BITS,
+            "DITHERS": int(self.dithers),
         }
         return Program("mix.cl", "mix_planes", macros)
 

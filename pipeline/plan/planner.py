@@ -4,76 +4,35 @@ result, so that any run of flips, turns, crops, pads and re-packs costs one pass
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any
 
 from ..errors import Error, UsageError
 from ..picture import colour
 from ..picture.colour import YCGCO
 from ..picture.description import BT601, BT709, SITINGS, UNSPECIFIED, Picture
-from ..picture.formats import PixelFormat, Plane, ceil_div
-from ..picture.orientation import Orientation
+from ..picture.extras import Move, Shift, Stretch
+from ..picture.formats import PixelFormat, ceil_div
+from ..picture.orientation import UPRIGHT, Orientation
+from .colour_map import ColourMap
+from .grading import Grading, can_look_up
 from .mapping import Mapping
 from .mix import MIX_BITS, Mix
-from .recolouring import recolours, tags_in, terms_of, with_matrices_in_use
-from .remap import Remap
+from .recolouring import check_plain_colours, recolours, tags_in, terms_of, with_matrices_in_use
 from .resample import Resample
 from .sample_step import SampleStep
-from .steps import Step
 from .taps import Taps
 from .user_step import Custom, CustomKernel
+from .views import Steps, View
 
 _TRANSPOSE = Orientation(transpose=True)
+_KERNELS_THAT_MOVE_NOTHING = ("adjust", "denoise", "blur", "pixelate", "sharpen")
+_HDR_IN_8_BITS = (
+    "HDR is cut to 8 bits, which shows bands; for an SDR copy, put tonemap in the chain"
+)
 
 
 class CannotComputeError(Error):
     """The operation needs sample values, and the format has no whole-number ones."""
-
-
-class View(NamedTuple):
-    """One component, as it would look if it were written out now."""
-
-    plane: int
-    channel: int
-    mapping: Mapping
-    fills: tuple[int, ...] = ()
-
-
-class Steps:
-    """The planes and steps planned so far, shared by all the inputs of a plan."""
-
-    def __init__(self) -> None:
-        self.planes: list[Plane] = []
-        self.steps: list[Step] = []
-        self.losses: list[str] = []
-        self.notes: list[str] = []
-        self.revisions: list[str] = []
-        self.is_format_chosen = False
-
-    def new_plane(self, plane: Plane) -> int:
-        self.planes.append(plane)
-        return len(self.planes) - 1
-
-    def views_of(self, number: int) -> list[View]:
-        plane = self.planes[number]
-        whole = Mapping.whole(plane.width, plane.height)
-        return [View(number, channel, whole) for channel in range(plane.channels)]
-
-    def gather(self, views: list[View], *, copy: bool = False) -> int:
-        """A plane that holds these views as its channels."""
-        if views == self.views_of(views[0].plane) and not copy:
-            return views[0].plane
-        if len({(view.mapping, self.planes[view.plane]) for view in views}) > 1:
-            views = [self.views_of(self.gather([view]))[0] for view in views]
-        mapping = views[0].mapping
-        sources = tuple(dict.fromkeys(view.plane for view in views))
-        sample_bytes = self.planes[sources[0]].sample_bytes
-        target = self.new_plane(Plane(mapping.width, mapping.height, len(views), sample_bytes))
-        channels = tuple((sources.index(view.plane), view.channel) for view in views)
-        fills = tuple(zip(*(view.fills for view in views), strict=True))
-        self.steps.append(
-            Remap(target=target, sources=sources, channels=channels, mapping=mapping, fills=fills)
-        )
-        return target
 
 
 class Canvas:
@@ -83,11 +42,23 @@ class Canvas:
         self.picture = picture
         self.steps = steps
         self.further_inputs: list[Canvas] = []
-        self._views: dict[str, View] = {}
+        self._settled: dict[str, View] = {}
+        self._grading: Grading | None = None
+        # What a conversion that lost nothing started from, and what it gave.
+        self._widening: tuple[Picture, dict[str, View], Picture, dict[str, View]] | None = None
         for components, plane in zip(picture.format.planes, picture.planes, strict=True):
             self._show(components, steps.new_plane(plane))
 
+    @property
+    def _views(self) -> dict[str, View]:
+        if self._grading:
+            self._settled, self._grading = self._grading.write(self.steps), None
+        return self._settled
+
     def orient(self, orientation: Orientation) -> None:
+        if orientation == UPRIGHT:
+            return
+        self._note_move(orientation)
         before = self.picture
         self._move(lambda _, mapping: mapping.oriented(orientation))
         across, down = before.siting[::-1] if orientation.transpose else before.siting
@@ -118,6 +89,7 @@ class Canvas:
             )
 
     def crop(self, x: int, y: int, width: int, height: int) -> None:
+        self._note_move(Shift(-x, -y, width, height))
         self._move(lambda name, mapping: mapping.cropped(*self._box(name, x, y, width, height)))
         self.picture = self._sized(width, height)
         self._rows_moved_by(y)
@@ -125,6 +97,7 @@ class Canvas:
     def pad(self, x: int, y: int, width: int, height: int, fill: str) -> None:
         self._need_samples()
         values = colour.sample_values(fill, self.picture)
+        self._note_move(Shift(x, y, width, height))
         self._move(lambda name, mapping: mapping.padded(*self._box(name, x, y, width, height)))
         for name, view in self._views.items():
             self._views[name] = view._replace(fills=(*view.fills, values[name]))
@@ -132,6 +105,7 @@ class Canvas:
         self._rows_moved_by(y)
 
     def resize(self, width: int, height: int, method: str) -> None:
+        self._note_move(Stretch(width, height))
         before = self.picture
         if height != before.height:
             self._mix_fields("scaling")
@@ -140,6 +114,8 @@ class Canvas:
 
     def extend(self, width: int, height: int) -> None:
         """Grows the picture by repeating its right and bottom edges."""
+        if (width, height) == (self.picture.width, self.picture.height):
+            return
         after = self._sized(width, height)
         pairs = zip(after.format.planes, self.picture.planes, after.planes, strict=True)
         for components, old, new in pairs:
@@ -165,8 +141,60 @@ class Canvas:
         if not form.can_compute:
             raise UsageError(f"can't convert to {form.name}")
         before, after = with_matrices_in_use(given, result, like)
-        self.picture = before
+        if given.is_hdr and given.format.depth > form.depth == 8:
+            self.steps.warnings.append(_HDR_IN_8_BITS)
+        grading = self._open_grading()
+        earlier_views = {} if grading else dict(self._views)
+        if grading and grading.can_make(after):
+            self._grading = grading._replace(target=_with_matrix(after))
+        else:
+            self._convert_now(before, after)
+        self.picture = result
+        widens = not (grading or given.format.losses_in(form, counts_colour_space=False))
+        self._widening = (given, earlier_views, result, dict(self._views)) if widens else None
+
+    def grade(self, colour_map: ColourMap, **tags: Any) -> None:
+        """Sends each pixel's colour through a function. `tags` are the changes to the picture's."""
+        self._need_samples()
+        given = self.picture
+        check_plain_colours(given)
+        self.note_matrix(given)
+        if not can_look_up(given):
+            fuller = (min(given.format.subsampling[0], 2), 1) if given.format.has_chroma else (1, 1)
+            planes = tuple("YUV" + "A" * given.format.has_alpha)
+            self.convert(replace(given.format, planes=planes, subsampling=fuller), like=given)
+        grading = self._open_grading()
+        if grading is None or grading.has_narrowed or colour_map.shaper_grid:
+            grading = self._new_grading()
+        self.picture = replace(self.picture, **tags).recoloured()
+        self._grading = grading._replace(
+            maps=(*grading.maps, colour_map), target=_with_matrix(self.picture)
+        )
+        self.convert(given.format, like=self.picture)
+
+    def _open_grading(self) -> Grading | None:
+        """The one that is noted down, unless its result has since been given other tags."""
+        now = _with_matrix(self.picture)
+        if self._grading and (now.matrix, now.full_range) == (
+            self._grading.target.matrix,
+            self._grading.target.full_range,
+        ):
+            return self._grading
+        return None
+
+    def _new_grading(self) -> Grading:
+        now = _with_matrix(self.picture)
+        if self._widening and self._widening[2:] == (self.picture, self._views):
+            earlier, views = self._widening[:2]
+            grading = Grading(source=_with_matrix(earlier), views=views, maps=(), target=now)
+            if can_look_up(earlier) and grading.can_make(now):
+                return grading
+        return Grading(source=now, views=dict(self._views), maps=(), target=now)
+
+    def _convert_now(self, before: Picture, after: Picture) -> None:
+        given, self.picture = self.picture, before
         if recolours(before, after):
+            check_plain_colours(given)
             self.note_matrix(given)
             if given.matrix_before_rgb not in (None, BT601) or YCGCO in (
                 before.matrix,
@@ -177,7 +205,6 @@ class Canvas:
         is_grey = not (before.format.has_chroma or before.format.is_rgb)
         self._recolour(after if is_grey else _subsampled(after, self.picture.format.subsampling))
         self._resample(after)
-        self.picture = result
 
     def note_matrix(self, picture: Picture) -> None:
         """Says how a picture is read, where its colours are needed and no tag tells."""
@@ -195,6 +222,7 @@ class Canvas:
     def change_samples(self, kind: type[SampleStep], names: str, *parameters: int) -> None:
         """Runs a step on those of the named components that the picture has."""
         self._need_samples()
+        self.picture = self.picture.recoloured()
         form = self.picture.format
         for components in form.planes:
             chosen = [name for name in components if name in names]
@@ -216,7 +244,9 @@ class Canvas:
     ) -> None:
         """Runs a kernel once for each plane, on the planes that `sources` gives for its number."""
         self._need_samples()
-        after = self._sized(*size)
+        after = self._sized(*size).recoloured()
+        if kernel.origin not in _KERNELS_THAT_MOVE_NOTHING:
+            after = replace(after, extras=after.extras.warped())
         for number, components in enumerate(after.format.planes):
             if reads := tuple(sources(number)):
                 target = self.steps.new_plane(after.planes[number])
@@ -235,6 +265,12 @@ class Canvas:
     def planes(self) -> list[int]:
         """Writes out whatever is pending, and gives the planes' numbers."""
         return [self._settle(components) for components in self.picture.format.planes]
+
+    def _note_move(self, move: Move) -> None:
+        picture = self.picture
+        self.picture = replace(
+            picture, extras=picture.extras.moved(move, picture.width, picture.height)
+        )
 
     def _sized(self, width: int, height: int) -> Picture:
         return replace(self.picture, width=width, height=height).read_like(self.picture)
@@ -354,10 +390,11 @@ class Canvas:
                     source_shift=old.shift,
                     peak=new.peak,
                     shift=new.shift,
+                    dithers=before.wants_dither and new.depth < old.depth and name not in "AX",
                 )
                 self.steps.steps.append(mix)
                 views[name] = self.steps.views_of(target)[0]
-        self._views, self.picture = views, after
+        self._settled, self.picture = views, after
 
 
 def _subsampled(picture: Picture, subsampling: tuple[int, int]) -> Picture:
@@ -376,3 +413,7 @@ def _taps(before: Picture, after: Picture, component: str, axis: int, method: st
     (old_length, old_place), (new_length, new_place) = grid(before), grid(after)
     step = old_length / new_length  # as in swscale, an odd size's last chroma cell counts in full
     return Taps(old_length, new_length, new_place * step - old_place, step, method)
+
+
+def _with_matrix(picture: Picture) -> Picture:
+    return replace(picture, matrix=picture.matrix_in_use) if picture.format.has_chroma else picture

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..errors import Error
 from ..picture.colour import rgb_to_yuv
 from ..picture.description import BT601, UNSPECIFIED, Picture
+from ..picture.extras import NEEDS_DOLBY_VISION
 from ..picture.formats import PixelFormat
 
 
@@ -59,3 +61,8 @@ def terms_of(before: Picture, after: Picture, component: str) -> dict[str, float
     from_rgb = np.eye(3) if new == "RGB" else rgb_to_yuv(after.matrix)
     shares = zip(old, (from_rgb @ to_rgb)[new.index(component)], strict=True)
     return {name: float(share) for name, share in shares if name in present and abs(share) > 1e-9}
+
+
+def check_plain_colours(picture: Picture) -> None:
+    if picture.extras.needs_dolby_vision:
+        raise Error(NEEDS_DOLBY_VISION)

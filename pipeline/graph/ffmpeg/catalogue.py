@@ -21,7 +21,7 @@ _INSTEAD = {
     "hqdn3d": "use atadenoise, fftdnoiz or nlmeans",
     "interlace": "use separatefields,select='not(mod(n+1,4))+not(mod(n,4))',weave",
     "kerndeint": "use bwdif",
-    "libplacebo": "use scale, deband or colorspace",
+    "libplacebo": "use tonemap, scale, deband or colorspace",
     "mpdecimate": "use decimate or select",
     "nnedi": "use bwdif or estdif",
     "owdenoise": "use nlmeans or fftdnoiz",
@@ -36,7 +36,7 @@ _INSTEAD = {
     "vaguedenoiser": "use nlmeans or fftdnoiz",
     "vidstabdetect": "use deshake",
     "vidstabtransform": "use deshake",
-    "zscale": "use scale for sizes, and colorspace for colours",
+    "zscale": "for HDR to SDR, write tonemap in place of the whole recipe; otherwise use scale",
 }
 _PLUMBING = {"buffer", "buffersink", "hwmap"}
 _NEEDS_HARDWARE = (

@@ -17,6 +17,7 @@ from ...media.ffmpeg_log import log
 from ...media.filtering import Labeller, describe_frame, filter_graph
 from ...media.quirks import fraction
 from ...picture.description import UNSPECIFIED, Clock, Picture, Stream
+from ...picture.extras import Extras
 from ...picture.formats import FORMATS, PixelFormat
 from ..ports import INPUT, Port
 from .live_graph import FFmpegGraph, LiveGraph
@@ -28,6 +29,14 @@ _FORMAT = re.compile(r" fmt:(\w+) ")
 _CONVERTERS = """
     alphaextract ciescope colorspace elbg extractplanes format histogram mergeplanes noformat
     palettegen paletteuse thistogram vectorscope waveform
+"""
+
+_KEEP_COLOURS = """
+    bwdif crop fps hflip null pad rotate select setdar setpts setsar transpose trim vflip yadif
+"""
+_MOVERS = """
+    crop deshake displace field framepack geq hflip hstack il lenscorrection pad remap rotate scroll
+    shear stereo3d swaprect tile transpose untile v360 vflip vstack xstack zoompan
 """
 
 
@@ -52,7 +61,11 @@ def try_out(graph: FFmpegGraph, streams: Sequence[Stream]) -> Trial:
             has_alpha = any(component.is_alpha for component in frame.format.components)
             endings[port] = "gbrap16le" if has_alpha else "gbrp16le"
             frame = _through(frame, endings[port])
-        picture = _describe(frame, video.picture, has_slipped)
+        picture = replace(
+            _describe(frame, video.picture, has_slipped),
+            extras=_extras(graph, video.picture),
+            wants_dither=video.picture.wants_dither,
+        )
         results.append(Stream(picture, _clock(frame, seen.printed[port], video.clock)))
     return Trial(streams=tuple(results), losses=tuple(losses), endings=endings)
 
@@ -123,6 +136,15 @@ def _describe(frame: VideoFrame, before: Picture, has_slipped: bool) -> Picture:
     return replace(
         picture, slipped_from=before.slipped_from if picture.format == before.format else None
     )
+
+
+def _extras(graph: FFmpegGraph, before: Picture) -> Extras:
+    """Metadata that changes from frame to frame can't follow through FFmpeg's filters."""
+    extras = before.extras.recoloured()
+    names = {member.filter.name for member in graph.members}
+    if names <= set(_KEEP_COLOURS.split()):
+        extras = extras._replace(ambient=before.extras.ambient)
+    return extras.warped() if names & set(_MOVERS.split()) else extras
 
 
 def _clock(frame: VideoFrame, printed: str, before: Clock) -> Clock:

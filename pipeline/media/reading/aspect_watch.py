@@ -6,6 +6,7 @@ from av import VideoFrame
 from av.video.stream import VideoStream
 
 from ..filtering import describe_frame
+from ..frame_notes import notes_on
 from ..quirks import fraction
 
 _LONGEST_DELAY = 64  # frames, from a decoder's reading of a header to its giving that frame
@@ -32,10 +33,5 @@ class AspectWatch:
                 has_arrived = self._current == fraction(announced, 1)
                 self._to_ask = 0 if has_arrived else self._to_ask - 1
             if self._current != self._first:
-                frame.opaque = self._current
+                frame.opaque = notes_on(frame)._replace(aspect=self._current)
         return frames
-
-
-def changed_aspect(frame: VideoFrame) -> Fraction | None:
-    """None where it is still the stream's."""
-    return frame.opaque if isinstance(frame.opaque, Fraction) else None

@@ -3,6 +3,8 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from ..nal_units import unescaped
+
 _AVCHD_MARK = bytes.fromhex("17ee8c60f84d11d98cd60800200c9a66") + b"MDPM"
 _TIMECODE, _AVCHD_DATE, _AVCHD_TIME, _AVCHD_MAKE = 0x13, 0x18, 0x19, 0xE0
 _AVCHD_MODEL = (0xE4, 0xE5, 0xE6)
@@ -22,7 +24,7 @@ def read_camera_data(codec: str, packet: bytes) -> CameraData:
     if codec == "dvvideo":
         return _from_dv(packet)
     if codec == "h264" and _AVCHD_MARK in packet:
-        return _from_avchd(packet.partition(_AVCHD_MARK)[2][:2000].replace(b"\0\0\3", b"\0\0"))
+        return _from_avchd(unescaped(packet.partition(_AVCHD_MARK)[2][:2000]))
     return CameraData({})
 
 

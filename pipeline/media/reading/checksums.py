@@ -1,11 +1,9 @@
 """FFV1's slice checksums. Its decoder paints over a bad slice, and doesn't mark the frame."""
 
-import zlib
-
+from ..bits import mpeg_crc
 from ..quirks import AnyPacket
 
 _PACKETS_TO_TRY = 25
-_BITS_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 class SliceChecksums:
@@ -20,7 +18,8 @@ class SliceChecksums:
         if not self._has_checksums and len(self._failed) >= _PACKETS_TO_TRY:
             return []
         content = bytes(packet)
-        if _leaves_no_remainder(content) and content.strip(b"\0"):
+        # Each whole slice leaves no remainder, and so do all together.
+        if mpeg_crc(content, start=0) == 0 and content.strip(b"\0"):
             self._has_checksums = True
         else:
             self._failed.append(time)
@@ -28,9 +27,3 @@ class SliceChecksums:
             return []
         failed, self._failed = self._failed, []
         return failed
-
-
-def _leaves_no_remainder(content: bytes) -> bool:
-    """True of each whole slice, and so of all together. zlib has the same CRC, with its bits in the
-    other order and inverted at both ends."""
-    return zlib.crc32(content.translate(_BITS_REVERSED), 0xFFFFFFFF) == 0xFFFFFFFF

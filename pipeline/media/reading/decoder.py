@@ -12,7 +12,9 @@ from av.video.stream import VideoStream
 from ...picture.description import MAX_SIDE
 from ..av_frames import converted
 from ..ffmpeg_log import log
-from ..quirks import AnyPacket, codec_name, fraction
+from ..frame_notes import notes_in
+from ..nal_units import NalReader
+from ..quirks import AnyPacket, codec_name, fraction, side_data
 from .damage import DamageWatch
 from .ledger import Entry, Ledger
 
@@ -37,6 +39,8 @@ class Decoder:
         if self._context.is_hwaccel:
             self._context.thread_count = _HARDWARE_THREADS
         self._ledger = Ledger(stream)
+        is_hevc = codec_name(stream) == "hevc"
+        self._units = NalReader("hevc", stream.codec_context.extradata) if is_hevc else None
         self._has_keyframe = False
         self._recent: deque[Entry] = deque()
         self._hardware_format: str | None = None
@@ -91,7 +95,9 @@ class Decoder:
 
     def _ticked_off(self, frames: list[VideoFrame]) -> list[VideoFrame]:
         for frame in frames:
-            self._ledger.tick_off(frame)
+            entry = self._ledger.tick_off(frame)
+            if entry and self._units and _has_dynamic_metadata(frame):
+                frame.opaque = notes_in(bytes(entry.packet), self._units)
             if frame.is_corrupt:
                 self._watch.report(frame.time, "a frame has errors")
         return frames
@@ -138,3 +144,7 @@ class Decoder:
         for setting in _COPIED_SETTINGS.split():
             setattr(context, setting, getattr(self._stream.codec_context, setting))
         return context
+
+
+def _has_dynamic_metadata(frame: VideoFrame) -> bool:
+    return any(kind.name in ("DOVI_RPU_BUFFER", "DYNAMIC_HDR_PLUS") for kind in side_data(frame))

@@ -59,12 +59,12 @@ class Ledger:
     def is_awaited(self, frame: VideoFrame) -> bool:
         return frame.pts in self._by_label
 
-    def tick_off(self, frame: VideoFrame) -> None:
+    def tick_off(self, frame: VideoFrame) -> Entry | None:
         """Also gives the frame its packet's own pts back."""
         if frame.pts is None or (entry := self._by_label.get(frame.pts)) is None:
             if frame.pts is not None and frame.pts < _FIRST_LABEL // 2:
                 frame.pts = None  # a second frame from one packet
-            return
+            return None
         self._remove(entry)
         frame.pts, self._latest_number = entry.pts, entry.number
         if not self._first_two:
@@ -73,6 +73,7 @@ class Ledger:
             self._first_two = sorted([*self._first_two, entry], key=lambda each: each.number)[:2]
         if frame.interlaced_frame and (following := self._by_number.get(entry.number + 1)):
             following.may_be_second_field = self._codec == "h264"
+        return entry
 
     def missing(self) -> list[Entry]:
         """Those that should have given a frame, and haven't yet."""

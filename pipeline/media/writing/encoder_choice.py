@@ -20,6 +20,7 @@ from .containers import Container
 from .encoder_format import format_for, format_losses
 from .encoder_options import options_for
 from .encoding import Encoding
+from .kept_extras import storable
 from .wishes import Wishes, encoder_named, is_hardware
 
 # Lossy encoders with no way to ask for good quality are used only by name.
@@ -106,11 +107,12 @@ def _choices(encoder: str, request: Request) -> Iterator[Choice]:
             f"{encoder} can't encode {picture.width}x{picture.height}: "
             f"the edges are repeated to {size[0]}x{size[1]}"
         )
-        encoded = make_plan(operations, picture).output
+        encoded = storable(make_plan(operations, picture).output, codec.canonical_name, container)
         encoding = Encoding(
             encoder=encoder,
             container=container,
             picture=encoded,
+            source_size=(source.properties.picture.width, source.properties.picture.height),
             pixel_format=name,
             rate=clock.rate,
             tick=_tick(encoder, source, clock, container),

@@ -37,6 +37,7 @@ class Encoding(NamedTuple):
     rate: Fraction
     tick: Fraction
     options: dict[str, str]
+    source_size: tuple[int, int] = (0, 0)  # which the source's metadata speaks of
 
     @property
     def codec(self) -> str:

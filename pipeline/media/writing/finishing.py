@@ -12,8 +12,10 @@ from ...cancellation import Cancellation
 from ...errors import Error
 from ..quirks import AvStream, fraction
 from ..reading.user_data import Piece, UserData
+from .encoding import Encoding
+from .kept_extras import sample_entry_boxes, track_elements, video_elements
 from .layout import Layout
-from .matroska_finish import ROOM, finish_matroska
+from .matroska_finish import ROOM, VideoEdit, finish_matroska
 from .quicktime_finish import QuickTimeEdits, TrackEdit, finish_quicktime
 
 _CHUNK = 1 << 20
@@ -25,25 +27,36 @@ class Finisher:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._tracks: dict[int, TrackEdit] = {}
-        self._aspects: dict[int, Fraction] = {}
+        self._videos: dict[int, VideoEdit] = {}
 
     def prepare(self, old: AvStream, new: AvStream) -> None:
-        container, number = self._layout.container, new.index + 1
-        if container.is_quicktime:
+        layout, number = self._layout, new.index + 1
+        is_main = old.index == layout.source.video.index
+        encoding = layout.video if is_main and isinstance(layout.video, Encoding) else None
+        if layout.container.is_quicktime:
             new.id = number
-            is_off = old.type == "subtitle" and not old.disposition & Disposition.default
-            self._tracks[number] = TrackEdit(source_id=old.id, is_off=is_off)
-        elif container.is_matroska and isinstance(old, VideoStream):
-            is_main = old.index == self._layout.source.video.index
-            aspect = (
-                self._layout.picture.aspect if is_main else fraction(old.sample_aspect_ratio, 1)
+            self._tracks[number] = TrackEdit(
+                source_id=old.id,
+                is_off=old.type == "subtitle" and not old.disposition & Disposition.default,
+                entry_boxes=sample_entry_boxes(encoding.picture, encoding.rate) if encoding else [],
             )
-            if aspect != 1:
-                self._aspects[number] = aspect.limit_denominator(4096)
+        elif layout.container.is_matroska and isinstance(old, VideoStream):
+            aspect = layout.picture.aspect if is_main else fraction(old.sample_aspect_ratio, 1)
+            if encoding and (
+                stereo := encoding.picture.extras.stereo
+            ):  # Matroska states one eye's shape
+                aspect *= Fraction(1, 2) if stereo.is_side_by_side else 2
+            edit = VideoEdit(
+                aspect=aspect.limit_denominator(4096),
+                track_elements=track_elements(encoding.picture, encoding.rate) if encoding else b"",
+                video_elements=video_elements(encoding.picture.extras) if encoding else b"",
+            )
+            if edit != VideoEdit(aspect=Fraction(1)):
+                self._videos[number] = edit
                 new.metadata["title"] = new.metadata.get("title", "") + ROOM
 
     def finish(self, output: str | io.BytesIO, cancellation: Cancellation) -> None:
-        if not (self._tracks or self._aspects):
+        if not (self._tracks or self._videos):
             return
         if isinstance(output, str):
             with open(output, "r+b") as file:
@@ -57,7 +70,7 @@ class Finisher:
     ) -> None:
         layout = self._layout
         if layout.container.is_matroska:
-            finish_matroska(file, self._aspects, is_webm=layout.container.name == "webm")
+            finish_matroska(file, self._videos, is_webm=layout.container.name == "webm")
             return
         edits = QuickTimeEdits(
             tracks=self._tracks,

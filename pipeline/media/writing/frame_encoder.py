@@ -11,8 +11,10 @@ from av.video.codeccontext import VideoCodecContext
 
 from ..av_frames import converted
 from ..filtering import Labeller, buffer_like
+from ..frame_notes import NO_NOTES, FrameNotes
 from ..quirks import AnyPacket, fraction
 from .encoding import COUNTING_ENCODERS, Encoding
+from .hdr_units import HdrUnits
 
 
 class FrameEncoder:
@@ -29,9 +31,14 @@ class FrameEncoder:
         self._count = 0
         self._labeller: Labeller | None = None
         self._graph: av.filter.Graph | None = None
+        extras = encoding.picture.extras
+        has_units = extras.dolby_profile or extras.has_hdr10_plus or extras.ambient
+        self._units = HdrUnits(extras, encoding.source_size, lose) if has_units else None
 
-    def encode(self, frame: VideoFrame) -> list[AnyPacket]:
+    def encode(self, frame: VideoFrame, notes: FrameNotes = NO_NOTES) -> list[AnyPacket]:
         self._retime(frame)
+        if self._units:
+            self._units.expect(frame.pts or 0, notes)
         frame = self._prepared(frame)
         if self._encoding.encoder in COUNTING_ENCODERS:
             self._times_by_number[self._count] = frame.pts or 0
@@ -105,7 +112,7 @@ class FrameEncoder:
         packet.duration = self._lengths.pop(packet.pts or 0, packet.duration)
         if self._encoding.encoder == "gif":
             _clear_after_showing(packet)
-        return packet
+        return self._units.added_to(packet) if self._units else packet
 
 
 def _clear_after_showing(packet: AnyPacket) -> None:

@@ -1,10 +1,10 @@
-"""Gives Matroska's video tracks their aspect ratio, for which PyAV has no setter. The muxer is
-made to leave room, by spaces after each such track's name."""
+"""Gives Matroska's video tracks what PyAV has no setter for, such as their aspect ratio. The muxer
+is made to leave room, by spaces after each such track's name."""
 
 import os
 import zlib
 from fractions import Fraction
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from ...picture.formats import ceil_div
 from ..ebml import (
@@ -19,7 +19,7 @@ from ..ebml import (
     tracks_of,
 )
 
-ROOM = " " * 48
+ROOM = " " * 256
 _NAME, _WIDTH, _HEIGHT = 0x536E, 0xB0, 0xBA
 _DISPLAY_WIDTH, _DISPLAY_HEIGHT, _DISPLAY_UNIT = 0x54B0, 0x54BA, 0x54B2
 _DISPLAY = (_DISPLAY_WIDTH, _DISPLAY_HEIGHT, _DISPLAY_UNIT)
@@ -28,13 +28,19 @@ _MODEST_HEIGHT = 1080  # players size their window by the display size
 _VOID_HEAD = 3  # bytes
 
 
-def finish_matroska(file: BinaryIO, aspects: dict[int, Fraction], is_webm: bool) -> None:
-    """`aspects` has the shape of a pixel, by the track's number."""
+class VideoEdit(NamedTuple):
+    aspect: Fraction
+    track_elements: bytes = b""
+    video_elements: bytes = b""
+
+
+def finish_matroska(file: BinaryIO, edits: dict[int, VideoEdit], is_webm: bool) -> None:
+    """`edits` go by the track's number."""
     tracks = tracks_of(file, file.seek(0, os.SEEK_END))
     assert tracks
     old = content_of(file, tracks)
     children = children_in(old)
-    entries = [_entry(entry, aspects, is_webm) for kind, entry in children if kind == TRACK_ENTRY]
+    entries = [_entry(entry, edits, is_webm) for kind, entry in children if kind == TRACK_ENTRY]
     body = b"".join(packed(TRACK_ENTRY, entry) for entry in entries)
     has_checksum = children[0][0] == CHECKSUM
     room = len(old) - len(body) - (len(packed(CHECKSUM, bytes(4))) if has_checksum else 0)
@@ -45,16 +51,18 @@ def finish_matroska(file: BinaryIO, aspects: dict[int, Fraction], is_webm: bool)
     file.write(body)
 
 
-def _entry(entry: bytes, aspects: dict[int, Fraction], is_webm: bool) -> bytes:
+def _entry(entry: bytes, edits: dict[int, VideoEdit], is_webm: bool) -> bytes:
     children = children_in(entry)
-    if (aspect := aspects.get(int.from_bytes(dict(children)[TRACK_NUMBER]))) is None:
+    if (edit := edits.get(int.from_bytes(dict(children)[TRACK_NUMBER]))) is None:
         return entry
     result = b""
     for kind, content in children:
         if kind == _NAME and not (content := content.removesuffix(ROOM.encode())):
             continue
-        result += packed(kind, _video(content, aspect, is_webm) if kind == VIDEO else content)
-    return result
+        if kind == VIDEO:
+            content = _video(content, edit.aspect, is_webm) + edit.video_elements
+        result += packed(kind, content)
+    return result + edit.track_elements
 
 
 def _video(video: bytes, aspect: Fraction, is_webm: bool) -> bytes:

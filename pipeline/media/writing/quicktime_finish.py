@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable
 from typing import BinaryIO, NamedTuple
 
 from ...cancellation import Cancellation
-from ..boxes import Box, header_times, spans_in, table_in, tracks_by_id
+from ..boxes import Box, boxes_in, header_times, spans_in, table_in, tracks_by_id
 from ..reading.user_data import Piece, UserData, describing
 
 _CHUNK = 4 << 20
+_VIDEO_ENTRY_BYTES = 78  # before its boxes
 _ENABLED = 1  # in a track header's flags
 _TEXT = 1  # the type of a keyed tag's value
 
@@ -18,6 +19,7 @@ _TEXT = 1  # the type of a keyed tag's value
 class TrackEdit(NamedTuple):
     source_id: int
     is_off: bool  # the muxer turns the first track of each kind on
+    entry_boxes: list[Box]  # for its sample description
 
 
 class QuickTimeEdits(NamedTuple):
@@ -65,12 +67,25 @@ def _edit(movie: Box, edits: QuickTimeEdits) -> None:
             continue
         if old := old_tracks.get(edit.source_id):
             _carry(old, track, headers=[(b"tkhd",), (b"mdia", b"mdhd")])
+        if edit.entry_boxes and (descriptions := track.find(b"mdia", b"minf", b"stbl", b"stsd")):
+            _extend_entry(descriptions, edit.entry_boxes)
         if edit.is_off and (header := track.find(b"tkhd")):
             content = bytearray(header.content)
             content[3] &= ~_ENABLED
             header.content = bytes(content)
     if edits.keyed_tags and not movie.find(b"meta"):
         movie.children.append(_keyed(edits.keyed_tags))
+
+
+def _extend_entry(descriptions: Box, added: list[Box]) -> None:
+    [entry], _ = boxes_in(descriptions.content[8:])
+    boxes, ending = boxes_in(entry.content[_VIDEO_ENTRY_BYTES:])
+    entry.content = (
+        entry.content[:_VIDEO_ENTRY_BYTES] + b"".join(map(bytes, [*boxes, *added])) + ending
+    )
+    if any(box.kind == b"dvcC" for box in added):
+        entry.kind = b"dvh1"  # so that a player without Dolby Vision doesn't show wrong colours
+    descriptions.content = descriptions.content[:8] + bytes(entry)
 
 
 def _carry(old: Box, new: Box, headers: list[tuple[bytes, ...]]) -> None:

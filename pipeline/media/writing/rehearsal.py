@@ -14,7 +14,7 @@ from ...errors import Error
 from ...picture.description import UNSPECIFIED, Picture
 from ..av_frames import blank_frame
 from ..ffmpeg_log import log
-from ..quirks import AnyPacket, AvStream, open_input
+from ..quirks import AnyPacket, AvStream, open_input, packet_like
 from ..reading.properties import read_properties
 from ..reading.recording import STRUCTURAL_TAG
 from ..reading.source import is_cover
@@ -127,12 +127,8 @@ def _audit(layout: Layout) -> tuple[list[str], list[str]]:
 
 def _write_sample(file: io.BytesIO, layout: Layout) -> None:
     def sample(stream: AvStream, is_copy: bool) -> list[AnyPacket]:
-        packets = []
-        for original in layout.source.early_packets(stream) if is_copy else []:
-            packet = av.Packet(bytes(original))
-            for name in ("pts", "dts", "duration", "time_base", "is_keyframe"):
-                setattr(packet, name, getattr(original, name))
-            packets.append(packet)
+        early = layout.source.early_packets(stream) if is_copy else []
+        packets = [packet_like(original, bytes(original)) for original in early]
         if not packets:
             packets = [av.Packet(bytes(48))]
             packets[0].pts, packets[0].dts, packets[0].duration = 0, 0, 40

@@ -22,7 +22,8 @@ _LEAD_IN_SECONDS = 0.1
 _LOSSLESS_AUDIO = {"flac", "pcm_s24le"}
 # Tags that describe the old stream's bytes, and mkvmerge's statistics of them.
 _STALE_TAG = re.compile(
-    r"(encoder|duration|bps|number_of_\w+|_statistics_\w+|alpha_mode|rotate)(-\w+)?", re.IGNORECASE
+    r"(encoder|duration|bps|number_of_\w+|_statistics_\w+|alpha_mode|rotate|stereo_mode)(-\w+)?",
+    re.IGNORECASE,
 )
 
 

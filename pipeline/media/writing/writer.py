@@ -40,6 +40,10 @@ class Writer:
         self._finisher = None if layout.container.is_streamed else Finisher(layout)
         self._ending = LastFrame() if layout.container.is_quicktime and self._finisher else None
         options = dict(layout.container.options)
+        if layout.container.is_quicktime and isinstance(layout.video, Orientation):
+            options["strict"] = (
+                "unofficial"  # or a copy loses its Dolby Vision and 360-degree boxes
+            )
         if layout.container.name == "avi":  # its sound has no times, and starts with the file
             start = layout.source.picture_start
             sound = layout.source.sound_start
