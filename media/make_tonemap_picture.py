@@ -13,8 +13,8 @@ WIDTH, HEIGHT = 480, 270
 def sunset():
     """Scene light in BT.2020, where 0.265 is white."""
     y, x = np.indices((HEIGHT, WIDTH))[..., None] / HEIGHT
-    glow = np.exp(-np.hypot(x - 1.15, y - 0.5) * 6)
-    sky = (0.7 - y) * np.array([0.05, 0.11, 0.3]) + y * np.array([0.22, 0.11, 0.05])
+    glow = np.exp(-np.hypot(x - 1.15, y - 0.5) * 16)
+    sky = (0.7 - y) * np.array([0.07, 0.11, 0.22]) + y * np.array([0.22, 0.11, 0.05])
     light = sky + glow * np.array([1.0, 0.7, 0.3])
     hills = y > 0.62 + 0.05 * np.sin(5 * x) + 0.02 * np.sin(13 * x)
     light = np.where(hills, (y - 0.4) * np.array([0.04, 0.08, 0.02]), light)

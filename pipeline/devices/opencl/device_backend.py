@@ -9,7 +9,7 @@ import pyopencl as cl
 from ...errors import Error, UsageError
 from ...picture.memory import Bytes, Region
 from ...plan.steps import BLOCK_BYTES, Recipe
-from . import cuda
+from .cuda_numbers import cuda_number
 from .launches import Target
 from .listing import Device, check_not_forked, device_errors
 from .recipes import proved_launches
@@ -43,7 +43,7 @@ class DeviceBackend:
     def nvidia_gpu(self) -> Callable[[], int] | None:
         """For an NVIDIA GPU, a function that gives CUDA's number for it."""
         device = self._runtime.device
-        return partial(cuda.cuda_number, device.handle) if device.is_nvidia else None
+        return partial(cuda_number, device.handle) if device.is_nvidia else None
 
     def host_memory(self, size: int) -> Bytes:
         check_not_forked()
