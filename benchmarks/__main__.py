@@ -8,7 +8,7 @@ import av
 
 from vidkernel.devices.opencl.selection import candidates, working
 
-from . import colour, gpu, jobs, library, whole_process
+from . import colour, gpu, jobs, library, reader, whole_process
 from .harness import Bench, count_frames
 
 ANYWHERE = [
@@ -25,11 +25,19 @@ ANYWHERE = [
     whole_process.flat_memory,
     library.stage,
     library.endurance,
+    reader.reader,
+    reader.reader_endurance,
     jobs.resume,
     jobs.batch,
     jobs.workers,
 ]
-ON_A_GPU = [gpu.gpu_kernels, gpu.gpu_transfers, gpu.gpu_transcode]
+ON_A_GPU = [
+    gpu.gpu_kernels,
+    gpu.gpu_transfers,
+    gpu.gpu_colour,
+    gpu.gpu_transcode,
+    reader.gpu_reader,
+]
 PARTS = {part.__name__: part for part in ANYWHERE + ON_A_GPU}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Prints a table.")

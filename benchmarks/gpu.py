@@ -5,12 +5,14 @@ import statistics
 import time
 from unittest import mock
 
+import av
 import numpy as np
 import pyopencl as cl
 
 from vidkernel import Stage
 
-from .harness import Row, count_frames, cpu_seconds
+from .colour import HLG, hlg_clip, lut
+from .harness import Row, count_frames
 from .library import noise
 from .whole_process import against_peers
 
@@ -28,17 +30,26 @@ def microseconds(events):
     return sum(event.profile.end - event.profile.start for event in events) / 1000
 
 
+def kernel_microseconds(stage, frame):
+    """The stage's queue must keep times."""
+    launch, events, samples = cl.enqueue_nd_range_kernel, [], []
+    with (
+        stage,
+        mock.patch.object(cl, "enqueue_nd_range_kernel", lambda *a: events.append(launch(*a))),
+    ):
+        for _ in range(50):
+            events.clear()
+            stage.process(frame)
+            samples.append(microseconds(events))
+    return statistics.median(samples)
+
+
 def gpu_kernels(bench):
     context = gpu_context()
     queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
     one, other = (cl.Buffer(context, cl.mem_flags.READ_WRITE, FRAME_BYTES) for _ in range(2))
     copy = statistics.median(microseconds([cl.enqueue_copy(queue, one, other)]) for _ in range(50))
     _, planes = noise(*SIZE)
-    launch, events = cl.enqueue_nd_range_kernel, []
-
-    def recorded(*arguments):
-        events.append(launch(*arguments))
-
     for chain, most in [
         ("vflip", 2),
         ("hflip", 2),
@@ -46,18 +57,10 @@ def gpu_kernels(bench):
         ("rotate=90", 3),
         ("rotate=270", 3),
     ]:
-        samples = []
-        with (
-            Stage(chain, queue=queue, memory="image") as stage,
-            mock.patch.object(cl, "enqueue_nd_range_kernel", recorded),
-        ):
-            for _ in range(50):
-                events.clear()
-                result = stage.process(planes)
-                samples.append(microseconds(events))
+        result = Stage(chain, queue=queue, memory="image").process(planes)
         if not all(map(np.array_equal, result, Stage(chain, "numpy").process(planes))):
             raise SystemExit(f"{chain} differs from the reference")
-        ours = statistics.median(samples)
+        ours = kernel_microseconds(Stage(chain, queue=queue, memory="image"), planes)
         times = f"{ours:.1f} µs", f"{copy:.1f} µs"
         yield Row(
             f"Kernels, 4K, {chain}",
@@ -143,11 +146,50 @@ def gpu_transfers(bench):
 
 
 def gpu_transcode(bench):
-    for loops in (6, 20):
-        source = bench.looped(loops)
-        work = f"Flip, ultrafast, {count_frames(source):,} frames"
-        yield from against_peers(bench, work, source, "vflip", "ultrafast", 1.25)
-    name, ffmpeg = next(bench.peers())
-    ours = cpu_seconds(bench.ours(source, "vflip", "ultrafast"))
-    peer = cpu_seconds(bench.theirs(ffmpeg, source, "vflip", "ultrafast"))
-    yield Row(f"{work}, CPU time", name, f"{ours:.0f} s", f"{peer:.0f} s", ours / peer, "x CPU")
+    source = bench.looped(25)
+    work = f"ultrafast, {count_frames(source):,} frames"
+    yield from against_peers(bench, f"360p proxy, {work}", source, "scale=640:360", "ultrafast", 3)
+    yield from against_peers(bench, f"Flip, {work}", source, "vflip", "ultrafast", 1.5)
+    plain, resumable = (
+        bench.ours(source, "vflip", "ultrafast", *flags) for flags in ([], ["--resume"])
+    )
+    ours, peer = bench.race(resumable, plain)
+    yield Row(
+        f"`--resume`, {work}",
+        "our plain run",
+        f"{ours:.1f} s",
+        f"{peer:.1f} s",
+        ours / peer,
+        "x time",
+        most=1.1,
+    )
+    ours, peer = ((bench.folder / name).stat().st_size / 1e6 for name in ("ours.mp4", "theirs.mp4"))
+    yield Row(
+        "Flip in pieces",
+        "FFmpeg's one encoder",
+        f"{ours:.1f} MB",
+        f"{peer:.1f} MB",
+        ours / peer,
+        "x size",
+        most=1.02,
+    )
+
+
+def gpu_colour(bench):
+    context = gpu_context()
+    queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+    one, other = (cl.Buffer(context, cl.mem_flags.READ_WRITE, 2 * FRAME_BYTES) for _ in range(2))
+    copy = statistics.median(microseconds([cl.enqueue_copy(queue, one, other)]) for _ in range(50))
+    with av.open(hlg_clip(bench, "hlg-still.nut", "3840:2160", 1, "-c:v", "rawvideo")) as clip:
+        frame = next(clip.decode(video=0)).reformat(format="p010le")
+    for work, chain in [("tonemap", "tonemap"), ("lut3d", lut(bench).partition(",")[0])]:
+        ours = kernel_microseconds(Stage(f"{HLG},{chain}", queue=queue), frame)
+        yield Row(
+            f"Kernels, 4K P010, `{work}`",
+            "a copy on the device",
+            f"{ours:.1f} µs",
+            f"{copy:.1f} µs",
+            ours / copy,
+            "x time",
+            most=4,
+        )

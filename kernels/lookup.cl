@@ -21,11 +21,6 @@
 #define AFTER(site) (4 - BEFORE(site) - ON(site))
 #define NEIGHBOUR(site, is_odd) ((is_odd) ? 2 - (site) : (site))
 
-#define GATHER_4(table, at) table[at.s0], table[at.s1], table[at.s2], table[at.s3]
-#define GATHER(type, table, at) \
-    (type)(GATHER_4(table, at.lo.lo), GATHER_4(table, at.lo.hi), \
-           GATHER_4(table, at.hi.lo), GATHER_4(table, at.hi.hi))
-
 typedef struct { int16 u, v; } Chroma;
 typedef struct { int16 corners[4], weights[4]; } Tetrahedron;
 
@@ -36,14 +31,7 @@ VK_INLINE int read_one(VK_SOURCE(plane), int x, int y)
     return vk_read1(VK_PASS(plane), 2 * x, y) | vk_read1(VK_PASS(plane), 2 * x + 1, y) << 8;
 }
 
-VK_INLINE int8 read_eight(VK_SOURCE(plane), int x, int y)
-{
-    if (SOURCE_BYTES == 2)
-        return VK_CONVERT(int8, as_ushort8(vk_read_block(VK_PASS(plane), 2 * x, y)));
-    uchar16 block = vk_read_block(VK_PASS(plane), x & ~15, y);
-    return VK_CONVERT(int8, (x & 8 ? block.hi : block.lo));
-}
-
+#define READ_EIGHT(plane, x, y) vk_read_eight(VK_PASS(plane), SOURCE_BYTES, x, y)
 #define READ(plane, x, y) vk_read_samples(VK_PASS(plane), SOURCE_BYTES, x, y)
 
 // Each of these gives four times the value.
@@ -83,8 +71,8 @@ VK_INLINE Chroma chroma_row(VK_SOURCE(b), VK_SOURCE(c), int x, int y)
         row.u = doubled(pairs.even, VK_PASS(b), 0, x / 2, y);
         row.v = doubled(pairs.odd, VK_PASS(b), 1, x / 2, y);
     } else if (UP_X) {
-        row.u = doubled(read_eight(VK_PASS(b), x / 2, y), VK_PASS(b), 0, x / 2, y);
-        row.v = doubled(read_eight(VK_PASS(c), x / 2, y), VK_PASS(c), 0, x / 2, y);
+        row.u = doubled(READ_EIGHT(b, x / 2, y), VK_PASS(b), 0, x / 2, y);
+        row.v = doubled(READ_EIGHT(c, x / 2, y), VK_PASS(c), 0, x / 2, y);
     } else if (PAIRS) {
         int16 first = READ(b, 2 * x, y), second = READ(b, 2 * x + 16, y);
         row.u = 4 * (int16)(first.even, second.even);
@@ -154,15 +142,15 @@ VK_INLINE void interpolate(global const uchar *table, const Tetrahedron *where, 
     for (int corner = 0; corner < 4; corner++) {
         int16 at = where->corners[corner], weight = where->weights[corner];
         if (CHANNELS == 1) {
-            sums[0] += weight * GATHER(int16, ((global const ushort *)table), at);
+            sums[0] += weight * VK_GATHER(int16, ((global const ushort *)table), at);
             continue;
         }
         at *= (CHANNELS + 1) / 2;
-        int16 pair = GATHER(int16, ((global const int *)table), at);
+        int16 pair = VK_GATHER(int16, ((global const int *)table), at);
         sums[0] += weight * (pair & 0xFFFF);
         sums[1] += weight * (pair >> 16 & 0xFFFF);
         if (CHANNELS == 3)
-            sums[2] += weight * GATHER(int16, ((global const int *)table + 1), at);
+            sums[2] += weight * VK_GATHER(int16, ((global const int *)table + 1), at);
     }
 }
 
@@ -175,7 +163,7 @@ VK_INLINE void write_pixels(VK_TARGET(target), int x, int y, const int16 *channe
         runs[1].even = channels[0].hi;
         runs[1].odd = channels[1].hi;
     } else if (CHANNELS == 3) {
-        vk_interleave3(channels, runs);
+        VK_INTERLEAVE_3(int16, channels, runs);
     }
 #pragma unroll
     for (int run = 0; run < CHANNELS; run++)
@@ -205,9 +193,9 @@ VK_KERNEL void lookup(VK_TARGET(target), VK_SOURCE(a), VK_SOURCE(b), VK_SOURCE(c
 #define PLACE(to) vk_clip((to.x * luma + to.y * u + to.z * v + to.w) >> weight_bits, last_place)
         int16 red = PLACE(to_red), green = PLACE(to_green), blue = PLACE(to_blue);
         if (SHAPED) {
-            red = GATHER(int16, shaper, red);
-            green = GATHER(int16, (shaper + last_place + 1), green);
-            blue = GATHER(int16, (shaper + 2 * (last_place + 1)), blue);
+            red = VK_GATHER(int16, shaper, red);
+            green = VK_GATHER(int16, (shaper + last_place + 1), green);
+            blue = VK_GATHER(int16, (shaper + 2 * (last_place + 1)), blue);
         }
         Tetrahedron where = tetrahedron_at(red, green, blue, size);
         int16 channels[3] = {rounding, rounding, rounding};

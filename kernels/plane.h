@@ -26,11 +26,13 @@ VK_INLINE int16 vk_clip(int16 samples, int peak)
     return samples > peak ? peak : samples;
 }
 
-// A layout is (offset of the first row, pitch, bytes in a row, rows).
+// A layout is (offset of the first row, pitch, bytes in a row, rows). In a stack of frames, which
+// is launched along the third axis, the top half of the last has the bytes from frame to frame.
 #define VK_PASS(name) name, name##_layout
 #define VK_ROW_BYTES(name) ((int)name##_layout.s2)
 #define VK_ROWS(name) ((int)name##_layout.s3)
-#define VK_ROW(name, row) (name + name##_layout.s0 + name##_layout.s1 * (row))
+#define VK_FIRST_ROW(name) (name##_layout.s0 + (name##_layout.s3 >> 32) * (long)get_global_id(2))
+#define VK_ROW(name, row) (name + VK_FIRST_ROW(name) + name##_layout.s1 * (row))
 
 // A CPU foresees only accesses that go forward, and a decoded frame is seldom in its cache.
 // This is a hint that touches nothing, so the place may lie outside the plane.
@@ -190,12 +192,35 @@ VK_INLINE int16 vk_dither(int y)
     return 2 * ((mixed & 1) << 5 | (mixed & 2) << 2 | (mixed & 4) >> 1 | rows) + 1;
 }
 
-// Three channels of 16 pixels, as the 48 samples of packed pixels.
-VK_INLINE void vk_interleave3(const int16 *channels, int16 *runs)
+// Eight samples, from a multiple of eight on.
+VK_INLINE int8 vk_read_eight(VK_SOURCE(plane), int sample_bytes, int x, int y)
 {
-    int16 a = channels[0], b = channels[1], c = channels[2];
-#define VK_PIXEL(n) a.s##n, b.s##n, c.s##n
-    runs[0] = (int16)(VK_PIXEL(0), VK_PIXEL(1), VK_PIXEL(2), VK_PIXEL(3), VK_PIXEL(4), a.s5);
-    runs[1] = (int16)(b.s5, c.s5, VK_PIXEL(6), VK_PIXEL(7), VK_PIXEL(8), VK_PIXEL(9), a.sa, b.sa);
-    runs[2] = (int16)(c.sa, VK_PIXEL(b), VK_PIXEL(c), VK_PIXEL(d), VK_PIXEL(e), VK_PIXEL(f));
+    if (sample_bytes == 2)
+        return VK_CONVERT(int8, as_ushort8(vk_read_block(VK_PASS(plane), 2 * x, y)));
+    uchar16 block = vk_read_block(VK_PASS(plane), x & ~15, y);
+    return VK_CONVERT(int8, (x & 8 ? block.hi : block.lo));
+}
+
+#define VK_GATHER_4(table, at) table[at.s0], table[at.s1], table[at.s2], table[at.s3]
+#define VK_GATHER(type, table, at) \
+    (type)(VK_GATHER_4(table, at.lo.lo), VK_GATHER_4(table, at.lo.hi), \
+           VK_GATHER_4(table, at.hi.lo), VK_GATHER_4(table, at.hi.hi))
+
+// Three vectors of 16 pixels' channels, as three of their 48 packed samples.
+#define VK_PIXEL(from, n) from[0].s##n, from[1].s##n, from[2].s##n
+#define VK_INTERLEAVE_3(type, from, to) \
+    to[0] = (type)(VK_PIXEL(from, 0), VK_PIXEL(from, 1), VK_PIXEL(from, 2), VK_PIXEL(from, 3), \
+                   VK_PIXEL(from, 4), from[0].s5); \
+    to[1] = (type)(from[1].s5, from[2].s5, VK_PIXEL(from, 6), VK_PIXEL(from, 7), \
+                   VK_PIXEL(from, 8), VK_PIXEL(from, 9), from[0].sa, from[1].sa); \
+    to[2] = (type)(from[2].sa, VK_PIXEL(from, b), VK_PIXEL(from, c), VK_PIXEL(from, d), \
+                   VK_PIXEL(from, e), VK_PIXEL(from, f))
+
+// What mix.cl does in 64 bits. The three weights and the bias are each split after 12 bits: the
+// top parts come first, and then the bottom parts.
+VK_INLINE int16 vk_weigh(int16 a, int16 b, int16 c, int8 weights)
+{
+    int16 top = weights.s0 * a + weights.s1 * b + weights.s2 * c + weights.s3;
+    int16 bottom = weights.s4 * a + weights.s5 * b + weights.s6 * c + weights.s7;
+    return (top + (bottom >> 12)) >> 12;
 }

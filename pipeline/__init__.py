@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .jobs.report import Report
     from .jobs.single import transcode
     from .stage import Stage
+    from .video import Video
 
 __version__ = "0.1.0"
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "Transpose",
     "UsageError",
     "VFlip",
+    "Video",
     "batch",
     "transcode",
 ]
@@ -61,6 +63,7 @@ _HOMES = {
     ".jobs.report": ["Report"],
     ".jobs.single": ["transcode"],
     ".stage": ["Stage"],
+    ".video": ["Video"],
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -16,6 +16,10 @@ class CancelledError(Error):
     """The caller asked the job to stop, or another of its threads has failed."""
 
 
+class NoSuchFrameError(UsageError, IndexError):
+    """A frame's number or time lies outside the video."""
+
+
 class NoWorkingDeviceError(Error):
     """The message names the fix."""
 

@@ -14,6 +14,7 @@ class Findings:
 
     file: str | None = None  # log records name it, since a program may run several jobs at once
     strict: bool = False
+    refuses_damage: bool = False
     silent: bool = False
     note_level: int = logging.INFO
     losses: list[str] = field(default_factory=list)
@@ -27,6 +28,8 @@ class Findings:
 
     def damaged(self, *messages: str) -> None:
         self._refuse_if_strict(messages)
+        if self.refuses_damage and messages:
+            raise Error(f"{self.file}: {messages[0]}")
         self._add(self.damage, messages, logging.WARNING)
 
     def warn(self, *messages: str) -> None:

@@ -90,7 +90,7 @@ class Stage:
     @property
     def memory(self) -> str | None:
         """What the latest frame went through: "image", "buffer" or, on NumPy, "host"."""
-        return self._engine.latest.memory if self._engine.latest else None
+        return self._engine.latest_memory
 
     @property
     def context(self) -> "Context | None":

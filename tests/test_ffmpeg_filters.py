@@ -372,10 +372,10 @@ def test_a_bad_chain_names_its_fault_and_leaves_nothing(chain, message):
 
 
 def test_a_changed_table_is_not_mixed_with_the_old_ones_segments():
-    Path("a.cube").write_text("one")
-    before = parse_chain("lut3d=a.cube")[0].fingerprint
-    Path("a.cube").write_text("another")
-    assert parse_chain("lut3d=a.cube")[0].fingerprint != before
+    Path("a.3dl").write_text("one")
+    before = parse_chain("lut3d=a.3dl")[0].fingerprint
+    Path("a.3dl").write_text("another")
+    assert parse_chain("lut3d=a.3dl")[0].fingerprint != before
 
 
 @pytest.mark.parametrize("chain", ["gblur,hflip", "fps=5,tmix"])

@@ -24,7 +24,9 @@ def exif(path):
     lines = tool(
         "exiftool", "-a", "-G1", "-s", "-ee", "--System:all", "--Composite:all", path
     ).splitlines()
-    about_the_bytes = "MediaData|Compressor|Bitrate|BufferSize|AudioChannels|Brand|MinorVersion"
+    about_the_bytes = (
+        "MediaData|Compressor|Bitrate|BufferSize|AudioChannels|Brand|MinorVersion|TimeScale"
+    )
     return sorted(" ".join(line.split()) for line in lines if not re.search(about_the_bytes, line))
 
 

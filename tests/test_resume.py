@@ -204,14 +204,16 @@ def test_segments_keep_alpha_tags_and_chapters():
         assert all(p.has_sidedata("matroska_block_additional") for p in out.demux() if p.size)
 
 
-def test_hardware_decoding_must_pay_for_each_segment(monkeypatch):
-    """Every segment starts a decoder of its own."""
-    monkeypatch.setattr("vidkernel.devices.numpy_backend.NumPyBackend.nvidia_gpu", lambda _: 0)
-    monkeypatch.setattr("vidkernel.media.reading.hwaccel._LEAST_PIXELS", 5 * 1280 * 720)
-    ffmpeg(f"{pattern(2, 3, '1280x720')} -c:v libx264 -preset ultrafast -g 3 in.mp4")
-    options = {"device": "numpy", "preset": "ultrafast", "segment_seconds": 1}
-    assert "too short" not in transcode("in.mp4", "whole.mp4", **options).hwaccel_fallback
-    assert "too short" in transcode("in.mp4", "cut.mp4", resume=True, **options).hwaccel_fallback
+def test_a_decoder_stays_open_from_segment_to_segment(monkeypatch):
+    from vidkernel.media.reading import source
+
+    make_input(8)
+    opened_files, open_input = [], source.open_input
+    monkeypatch.setattr(
+        source, "open_input", lambda *a, **k: opened_files.append(1) or open_input(*a, **k)
+    )
+    assert transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS).segments > 6
+    assert len(opened_files) == 3  # to plan, to cut, and to decode
 
 
 def test_an_input_that_is_replaced_midway_by_one_of_its_size():
@@ -227,3 +229,25 @@ def test_an_input_that_is_replaced_midway_by_one_of_its_size():
     with pytest.raises(vidkernel.Error, match="changed while"):
         transcode("in.nut", "out.mkv", resume=True, progress=swap, **LOSSLESS)
     assert not Path("out.mkv").exists()
+
+
+@pytest.mark.parametrize("resume", [False, True])
+@pytest.mark.parametrize("chain", ["vflip", "bwdif"])
+def test_pieces_in_one_process_equal_a_whole_run(chain, resume):
+    make_input(8)
+    transcode("in.mp4", "plain.mkv", chain, pieces=1, **LOSSLESS)
+    report = transcode("in.mp4", "out.mkv", chain, pieces=3, resume=resume, **LOSSLESS)
+    assert (report.pieces, report.segments > 6) == (3, True)
+    assert content("out.mkv") == content("plain.mkv")
+    assert files_here() == ["in.mp4", "out.mkv", "plain.mkv"]
+
+
+def test_pieces_are_chosen_where_they_pay(monkeypatch):
+    monkeypatch.setattr("vidkernel.jobs.piece_count.core_count", lambda: 8)
+    monkeypatch.setattr("vidkernel.jobs.piece_count._LEAST_BYTES", 0)
+    make_input(8)
+    assert transcode("in.mp4", "short.mp4", segment_seconds=1).pieces == 1
+    monkeypatch.setattr("vidkernel.jobs.piece_count._LEAST_PIXELS", 0)
+    assert transcode("in.mp4", "long.mp4", segment_seconds=1).pieces == 4
+    assert transcode("in.mp4", "rate.mp4", segment_seconds=1, bitrate="1M").pieces == 1
+    assert files_here() == ["in.mp4", "long.mp4", "rate.mp4", "short.mp4"]

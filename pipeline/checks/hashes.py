@@ -14,8 +14,9 @@ from ..errors import Error
 from ..filters.parser import Chain
 from ..findings import Findings
 from ..jobs.inputs import Inputs
-from ..jobs.settings import Options, PathName, Settings
+from ..jobs.settings import Options, Settings
 from ..media.av_frames import stored_rows
+from ..media.origins import PathName
 from ..media.quirks import fraction
 
 _VERSION = "2"

@@ -13,7 +13,6 @@ from ..graph.frame import Frame
 from ..graph.reach import is_frame_by_frame
 from ..jobs.inputs import Inputs
 from ..jobs.settings import Settings
-from ..media.pipes import is_pipe
 from ..media.quirks import fraction
 from ..media.reading.source import Source, Window
 from ..media.reading.timing import has_frame_times
@@ -82,7 +81,7 @@ def _stride(source: Source, count: int) -> int:
 
 def _spread(source: Source, count: int) -> Iterator[tuple[int, VideoFrame]]:
     total = source.expected_frames or count
-    if total <= _MOST_DECODED or is_pipe(source.name) or not has_frame_times(source.video):
+    if total <= _MOST_DECODED or not source.origin.can_reread or not has_frame_times(source.video):
         stride = _stride(source, count)
         yield from itertools.islice(enumerate(source.frames()), 0, stride * count, stride)
         return

@@ -17,7 +17,8 @@ from ..filters.timeline import Enabled
 from ..findings import Findings
 from ..graph.wiring import Wiring, wire
 from ..jobs.inputs import Inputs
-from ..jobs.settings import Options, PathName, Settings
+from ..jobs.settings import Options, Settings
+from ..media.origins import PathName
 from ..media.quirks import fraction
 from ..media.reading.source import RAW_SUFFIXES, RawVideo, Source
 from ..picture.description import Picture

@@ -71,6 +71,10 @@ def encoding(
         bool, _flag("--resume", help="Keep finished segments, and go on from them after a crash.")
     ] = False,
     segment_seconds: Annotated[float, _flag(metavar="N", help="Longest segment.")] = 10.0,
+    pieces: Annotated[
+        int | None,
+        _flag(metavar="N", help="Segments to encode at once in this process. Default: what pays."),
+    ] = None,
     jobs: Annotated[int, _flag("-j", "--jobs", metavar="N", help="Worker processes.")] = 1,
     scheduler: Annotated[
         str | None, _flag(metavar="ADDRESS", help="Send the work to this Dask scheduler.")

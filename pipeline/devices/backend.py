@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 from ..picture.memory import Bytes, Region
-from ..plan.steps import Recipe
+from ..plan.steps import FrameWork, Moment, Recipe
 
 if TYPE_CHECKING:
     from .opencl.handles import Buffer, Context, Event
@@ -20,6 +20,17 @@ class Work(Protocol):
     def wait(self) -> None: ...
 
 
+class Batcher(Protocol):
+    capacity: int
+    memory: str
+    notes: list[str]
+
+    def run(self, items: Sequence[FrameWork], stacks: Sequence[Region] = ()) -> None:
+        """Waits for the results. With `stacks`, those take the place of the items' targets."""
+
+    def finish(self) -> None: ...
+
+
 class Runner(Protocol):
     memory: str
     notes: list[str]
@@ -28,8 +39,7 @@ class Runner(Protocol):
         self,
         sources: Sequence[Region],
         targets: Sequence[Region],
-        index: int,
-        time: float,
+        moment: Moment,
         wait_for: "Sequence[Event]" = (),
     ) -> Work: ...
     def finish(self) -> None: ...
@@ -48,5 +58,25 @@ class Backend(Protocol):
     def runner(
         self, recipe: Recipe, slot_count: int, surfaces: Sequence[Region] = ()
     ) -> Runner: ...
+    def why_no_sharing(self) -> str:
+        """Why CUDA's frames have to go through the host. Empty if they needn't."""
+
+    def batcher(self, recipe: Recipe, capacity: int, with_cuda: bool) -> Batcher | None:
+        """None where that would take frames through the host all the same."""
+
+    def device_memory(self, size: int) -> "Buffer | None":
+        """None where the host's memory is as near."""
+
     def locate_buffer(self, buffer: object) -> "tuple[Buffer, int, int]": ...
     def check_events(self, events: "Sequence[Event]") -> None: ...
+
+
+class _Done:
+    event = None
+    is_done = True
+
+    def wait(self) -> None:
+        """The work was done when it was started."""
+
+
+DONE = _Done()

@@ -11,7 +11,7 @@ from ..lazy import with_a_deep_stack
 from ..picture.memory import Bytes, Region
 from ..plan.steps import Recipe
 from ..plan.user_step import Custom
-from .backend import MEMORY_KINDS, Backend, Runner
+from .backend import MEMORY_KINDS, Backend, Batcher, Runner
 from .numpy_backend import NumPyBackend
 
 if TYPE_CHECKING:
@@ -75,6 +75,18 @@ class FirstThatWorks:
                 if is_bound or (needs_a_device and not self._untried):
                     raise
                 self._current = self._next(failure)
+
+    def why_no_sharing(self) -> str:
+        return self._current.why_no_sharing()
+
+    def batcher(self, recipe: Recipe, capacity: int, with_cuda: bool) -> Batcher | None:
+        try:
+            return self._current.batcher(recipe, capacity, with_cuda)
+        except UnprovedError:  # asking for a runner then leads to the next device
+            return None
+
+    def device_memory(self, size: int) -> "Buffer | None":
+        return self._current.device_memory(size)
 
     def locate_buffer(self, buffer: object) -> "tuple[Buffer, int, int]":
         return self._current.locate_buffer(buffer)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from ..errors import UsageError
 from ..picture.memory import Bytes, Region, aligned_bytes
-from ..plan.steps import Recipe
+from ..plan.steps import Moment, Recipe
 from ..plan.user_step import Custom
 from . import reference
-from .backend import Runner, Work
+from .backend import DONE, Runner, Work
 
 if TYPE_CHECKING:
     from .opencl.handles import Buffer, Event
@@ -25,6 +25,15 @@ class NumPyBackend:
 
     def runner(self, recipe: Recipe, slot_count: int, surfaces: Sequence[Region] = ()) -> Runner:
         return _NumPyRunner(recipe)
+
+    def why_no_sharing(self) -> str:
+        return "the filters run on NumPy"
+
+    def batcher(self, recipe: Recipe, capacity: int, with_cuda: bool) -> None:
+        return None
+
+    def device_memory(self, size: int) -> None:
+        return None
 
     def locate_buffer(self, buffer: object) -> "tuple[Buffer, int, int]":
         raise UsageError("a stage on NumPy can't use OpenCL buffers")
@@ -48,23 +57,14 @@ class _NumPyRunner:
         self,
         sources: Sequence[Region],
         targets: Sequence[Region],
-        index: int,
-        time: float,
+        moment: Moment,
         wait_for: "Sequence[Event]" = (),
     ) -> Work:
         recipe = self._recipe
         read = [*map(Region.rows, sources, recipe.planes)]
         results = [recipe.planes[number] for number in recipe.results]
         reference.run(recipe, read, [*map(Region.rows, targets, results)])
-        return _Done()
+        return DONE
 
     def finish(self) -> None:
         """Nothing is ever in flight."""
-
-
-class _Done:
-    event = None
-    is_done = True
-
-    def wait(self) -> None:
-        """The work was done when it was started."""

@@ -28,13 +28,13 @@ class Driver:
             for pad, port in enumerate(run.inputs):
                 self._takers[port].append((number, pad))
 
-    def prepare(self, inputs: Sequence[Stream]) -> None:
+    def prepare(self, inputs: Sequence[Stream], is_on_cuda: bool = False) -> None:
         """Opens the device and builds the kernels, so that their errors come before any output."""
         description = self._wiring.describe(inputs)
         for run, streams in zip(self._wiring.runs, description.inputs_of, strict=True):
             if isinstance(run, DeviceRun):
                 pictures = tuple(stream.picture for stream in streams)
-                self._engine.processor(run).prepare(pictures, may_skip=run.is_optional)
+                self._engine.processor(run).build(pictures, is_on_cuda)
 
     def push(self, number: int, frame: Frame | None) -> Iterator[Frame]:
         """Takes an input's next frame, or None for its end. The results may not be ready yet."""
@@ -69,7 +69,7 @@ class Driver:
 
     def _new_node(self, run: Run) -> Node:
         if isinstance(run, DeviceRun):
-            return DeviceNode(run, self._engine.processor(run))
+            return DeviceNode(run, self._engine)
         from .ffmpeg.ffmpeg_node import FFmpegNode
         from .ffmpeg.ffmpeg_run import FFmpegRun
 

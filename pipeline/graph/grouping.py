@@ -3,6 +3,7 @@
 import graphlib
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..plan.operation import DeviceOperation, Orient
 from .ports import INPUT, Port, Vertex, is_on_device, ports_into, ports_out_of
@@ -38,7 +39,17 @@ def group(vertices: Sequence[Vertex], result: Port, input_count: int) -> tuple[R
             runs.append(_device_run([whole[number] for number in members], outside, is_optional))
         else:
             runs.append(ffmpeg_run(members, whole, outside))
-    return tuple(runs)
+    return tuple(_knowing_its_takers(number, runs) for number in range(len(runs)))
+
+
+def _knowing_its_takers(number: int, runs: Sequence[Run]) -> Run:
+    run = runs[number]
+    takers = [other for other in runs if any(port.owner == number for port in other.inputs)]
+    if not (takers and isinstance(run, DeviceRun)):
+        return run
+    return replace(
+        run, feeds="device" if all(isinstance(taker, DeviceRun) for taker in takers) else "host"
+    )
 
 
 def _device_groups(vertices: Sequence[Vertex]) -> list[list[int]]:

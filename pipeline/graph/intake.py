@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 from av import VideoFrame
@@ -13,10 +13,18 @@ from ..arguments import NUMBER, Kind, check_kind
 from ..errors import UsageError
 from ..media.av_frames import picture_of
 from ..media.filtering import describe_frame
-from ..media.quirks import fraction
+from ..media.quirks import format_name, fraction
 from ..media.side_data import with_side_data
-from ..picture.arrays import Array, arrays_over, picture_of_arrays, planes_in, region_of
+from ..picture.arrays import (
+    Array,
+    arrays_over,
+    is_cuda_tensor,
+    picture_of_arrays,
+    planes_in,
+    region_of,
+)
 from ..picture.description import Clock, Picture, Stream
+from ..picture.memory import Region
 from .frame import Frame
 
 Given: TypeAlias = VideoFrame | Array | Sequence[Array]
@@ -38,7 +46,7 @@ class Intake:
         return next(self._indices)
 
     def frames(
-        self, inputs: Sequence[Given], format_name: str | None, time: float | None
+        self, inputs: Sequence[Given], named_format: str | None, time: float | None
     ) -> list[Frame]:
         """The inputs go in step, so all get the first one's time. With no `time`, arrays follow
         one another at the usual rate."""
@@ -48,9 +56,13 @@ class Intake:
             frames = [self._of_video(video, index) for video in videos]
         else:
             time = index / float(_USUAL_CLOCK.rate) if time is None else time
-            frames = [of_arrays(given, format_name, index, time) for given in inputs]
+            frames = [of_arrays(given, named_format, index, time) for given in inputs]
         for frame in frames[1:]:
             frame.time, frame.clock = frames[0].time, frames[0].clock
+        if frames[0].is_on_cuda:
+            frames[0].home_gpu = (
+                frames[0].planes_as(frames[0].picture, may_be_on_cuda=True)[0].memory.gpu
+            )
         return frames
 
     def _with_levels(self, picture: Picture, video: VideoFrame) -> Picture:
@@ -74,7 +86,7 @@ class Intake:
                 time=video.time or 0.0,
                 video=video,
             )
-        kind = video.width, video.height, video.format.name
+        kind = video.width, video.height, format_name(video)
         if kind not in self._streams:
             first = next(iter(self._streams.values()), None)
             self._streams[kind] = Stream(
@@ -91,22 +103,32 @@ def plain_stream(picture: Picture) -> Stream:
     return Stream(picture, _USUAL_CLOCK)
 
 
-def of_arrays(given: Given, format_name: str | None, index: int, time: float) -> Frame:
+def of_arrays(given: Given, named_format: str | None, index: int, time: float) -> Frame:
     if not isinstance(time, float):
         check_kind(NUMBER, time=time)
+    picture, regions = pixels_in(given, named_format)
+    return Frame(picture=picture, clock=_USUAL_CLOCK, index=index, time=time, regions=regions)
+
+
+def pixels_in(given: object, named_format: str | None) -> tuple[Picture, list[Region]]:
+    """Of arrays on the host, or tensors on CUDA."""
+    members = given if isinstance(given, list | tuple) else [given]
+    if members and not isinstance(members[0], np.ndarray) and all(map(is_cuda_tensor, members)):
+        from ..devices.cuda.dlpack import CudaArray
+
+        tensors = [CudaArray.of(member) for member in members]
+        if all(tensor.ndim in (2, 3) for tensor in tensors):
+            return picture_of_arrays(cast(Sequence[Array], tensors), named_format), [
+                tensor.region() for tensor in tensors
+            ]
     planes = planes_in(given)
-    picture = picture_of_arrays(planes, format_name)
-    return Frame(
-        picture=picture,
-        clock=_USUAL_CLOCK,
-        index=index,
-        time=time,
-        regions=[region_of(plane) for plane in planes],
-    )
+    return picture_of_arrays(planes, named_format), [region_of(plane) for plane in planes]
 
 
 def result_like(given: Given, frame: Frame) -> Given:
     """The caller's own, and of the kind that the caller gave."""
+    if frame.home_gpu is not None:
+        return _on_cuda(given, frame, frame.home_gpu)
     if isinstance(given, VideoFrame):
         video = frame.repacked()
         if not frame.is_from_a_device:
@@ -119,6 +141,15 @@ def result_like(given: Given, frame: Frame) -> Given:
         return planes
     keeps_axis = given.ndim > planes[0].ndim and given.shape[2] == 1
     return planes[0][..., None] if keeps_axis else planes[0]
+
+
+def _on_cuda(given: Given, frame: Frame, gpu: int) -> Given:
+    from ..devices.cuda.dlpack import cuda_arrays_over
+
+    if isinstance(given, VideoFrame):
+        return frame.as_cuda_video(gpu)
+    planes = cuda_arrays_over(frame.planes_on_cuda(gpu), frame.picture)
+    return cast(Given, planes if isinstance(given, list | tuple) or len(planes) > 1 else planes[0])
 
 
 def in_step(*inputs: Iterable[Given]) -> Iterator[list[Given]]:

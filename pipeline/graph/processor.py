@@ -1,48 +1,38 @@
 """A device run on a back end: keeps a plan for each kind of picture, and starts frames' work."""
 
+import itertools
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..devices.backend import Backend, Runner, Work
+from ..devices.backend import DONE, Backend, Work
 from ..errors import UsageError
 from ..filters.timeline import Enabled
 from ..findings import Findings
 from ..media.av_frames import successor
+from ..media.quirks import format_name
 from ..picture.description import Picture
-from ..picture.memory import FramePool, Region
-from ..plan.merging import Plan, make_plan
-from .frame import Frame
+from ..picture.memory import Region
+from ..plan.merging import make_plan
+from ..plan.steps import FrameWork
+from .frame import Frame, copy_planes
+from .prepared import Prepared, Workshop
 from .runs import DeviceRun
 
 if TYPE_CHECKING:
     from ..devices.opencl.handles import Event
 
 _PLANS_KEPT = 8
-_SPARE_FRAMES = 12  # for frames that are done, and wait in a queue or an encoder
+_FRAME_ROW_ALIGNMENT = 32  # what encoders' vector code likes
 
 
-class Engine:
-    """The back end that a chain's runs share. It is opened only when a frame needs it."""
+class Engine(Workshop):
+    """Keeps each run's processor, so that several passes over a chain share their programs."""
 
     def __init__(
         self, open_backend: Callable[[], Backend], findings: Findings, in_flight: int | None = None
     ) -> None:
-        self.findings = findings
-        self.opened: Backend | None = None
-        self.latest: Runner | None = None
-        self._open_backend, self._in_flight = open_backend, in_flight
+        super().__init__(open_backend, findings, in_flight)
         self._processors: dict[DeviceRun, Processor] = {}
-
-    @property
-    def backend(self) -> Backend:
-        self.opened = self.opened or self._open_backend()
-        return self.opened
-
-    @property
-    def in_flight(self) -> int:
-        """More than two frames would fall out of a CPU's cache."""
-        return self._in_flight or (6 if self.opened and self.opened.is_gpu else 2)
 
     def processor(self, run: DeviceRun) -> "Processor":
         if run not in self._processors:
@@ -53,141 +43,190 @@ class Engine:
         """Waits for the work under way."""
         while self._processors:
             self._processors.popitem()[1].close()
-        self.latest = None
-
-
-class Prepared:
-    """With no runner, frames go past."""
-
-    def __init__(self, plan: Plan, runner: Runner | None, engine: Engine) -> None:
-        self.plan, self.runner = plan, runner
-        self._engine = engine
-
-    @cached_property
-    def frame_pool(self) -> FramePool:
-        return self._pool(row_alignment=32)
-
-    @cached_property
-    def array_pool(self) -> FramePool:
-        return self._pool(row_alignment=1)
-
-    def _pool(self, row_alignment: int) -> FramePool:
-        allocate, capacity = (
-            self._engine.backend.host_memory,
-            self._engine.in_flight + _SPARE_FRAMES,
-        )
-        return FramePool(self.plan.output.planes, allocate, capacity, row_alignment)
+        self.latest_memory = None
 
 
 class Processor:
-    """Not thread-safe."""
+    """Not thread-safe. Its methods take groups of frames: one for each of the plan's inputs."""
 
-    def __init__(self, run: DeviceRun, engine: Engine) -> None:
-        self._run, self._engine = run, engine
+    def __init__(self, run: DeviceRun, workshop: Workshop) -> None:
+        self._run, self._workshop = run, workshop
         self._switched = [each for each in run.operations if isinstance(each, Enabled)]
         self._prepared: dict[object, Prepared] = {}
 
-    def prepare(
+    def build(self, pictures: tuple[Picture, ...], is_on_cuda: bool) -> None:
+        """Ahead of the first frame."""
+        prepared = self._prepare(pictures)
+        if self._run.is_optional and prepared.plan.changes_nothing:
+            return
+        if not (is_on_cuda and prepared.batcher(with_cuda=True)):
+            prepared.runner()
+
+    def start(self, group: Sequence[Frame]) -> Frame:
+        """The result, which may not be ready yet."""
+        if self.is_for_cuda(group):
+            return self.run_together([group])[0]
+        prepared, first = self._prepare_for(group), group[0]
+        if self._goes_past(prepared, first):
+            return first
+        sources = _sources(prepared, group)
+        # Before the result's memory, since a failed proof leads to another device.
+        runner = prepared.runner([region for region in sources if not region.on_host])
+        result = self._result(prepared, first)
+        if not result.regions[0].on_host:
+            runner = prepared.runner(result.regions)
+        result.work = runner.start(sources, result.regions, first.moment)
+        return result
+
+    def is_for_cuda(self, group: Sequence[Frame]) -> bool:
+        return self._gpu_for(group[0]) is not None or any(frame.is_on_cuda for frame in group)
+
+    def run_together(self, groups: Sequence[Sequence[Frame]]) -> list[Frame]:
+        """The results of frames that come from CUDA or go there, ready."""
+        results: list[Frame] = []
+        for prepared, alike in itertools.groupby(groups, self._prepare_for):
+            members = list(alike)
+            if self._gpu_for(members[0][0]) is None and self._goes_past(prepared, members[0][0]):
+                results += [group[0] for group in members]
+                continue
+            made = [self._result(prepared, group[0]) for group in members]
+            self._fill(prepared, members, [result.regions for result in made])
+            results += made
+        return results
+
+    def run_into_stacks(self, frames: Sequence[Frame], stacks: Sequence[Region]) -> None:
+        """Writes the results one after another into memory that is the caller's, and waits."""
+        done = 0
+        for prepared, alike in itertools.groupby(([frame] for frame in frames), self._prepare_for):
+            members = list(alike)
+            self._fill(prepared, members, [], _from_frame(stacks, done))
+            done += len(members)
+
+    def start_into(
         self,
-        pictures: tuple[Picture, ...],
-        disabled: tuple[Enabled, ...] = (),
-        surfaces: Sequence[Region] = (),
-        may_skip: bool = True,
-    ) -> Prepared:
-        key = (
-            pictures,
-            disabled,
-            bool(surfaces),
-            all(region.on_host for region in surfaces),
-            may_skip,
+        frame: Frame,
+        picture: Picture,
+        targets: Sequence[Region],
+        wait_for: "Sequence[Event]" = (),
+    ) -> Work:
+        """Into memory that is the caller's."""
+        prepared = self._prepare_for([frame])
+        if str(prepared.plan.output) != str(picture):
+            raise UsageError(f"the target is {picture}, not {prepared.plan.output}")
+        if frame.is_on_cuda or targets[0].on_cuda:
+            for event in wait_for:
+                event.wait()
+            self._fill(prepared, [[frame]], [targets])
+            return DONE
+        sources = _sources(prepared, [frame])
+        return prepared.runner([*sources, *targets]).start(sources, targets, frame.moment, wait_for)
+
+    def close(self) -> None:
+        while self._prepared:
+            self._prepared.popitem()[1].close()
+
+    def _fill(
+        self,
+        prepared: Prepared,
+        groups: Sequence[Sequence[Frame]],
+        targets: Sequence[Sequence[Region]],
+        stacks: Sequence[Region] = (),
+    ) -> None:
+        with_cuda = (stacks or targets[0])[0].on_cuda or any(
+            frame.is_on_cuda for frame in groups[0]
         )
-        if (prepared := self._prepared.get(key)) is None:
+        if not (batcher := prepared.batcher(with_cuda)):
+            for number, group in enumerate(groups):
+                _through_the_host(
+                    prepared, group, _from_frame(stacks, number) if stacks else targets[number]
+                )
+            return
+        items = [
+            FrameWork(
+                _sources(prepared, group, with_cuda),
+                () if stacks else targets[number],
+                group[0].moment,
+            )
+            for number, group in enumerate(groups)
+        ]
+        for start in range(0, len(items), batcher.capacity):
+            batcher.run(items[start : start + batcher.capacity], _from_frame(stacks, start))
+
+    def _prepare_for(self, group: Sequence[Frame]) -> Prepared:
+        first, pictures = group[0], tuple(frame.picture for frame in group)
+        if not self._switched:
+            return self._prepare(pictures)
+        seconds = round(first.time - first.clock.origin, 9)
+        disabled = [
+            each for each in self._switched if not each.holds(first.index, seconds, first.picture)
+        ]
+        return self._prepare(pictures, tuple(disabled))
+
+    def _prepare(
+        self, pictures: tuple[Picture, ...], disabled: tuple[Enabled, ...] = ()
+    ) -> Prepared:
+        if (prepared := self._prepared.get((pictures, disabled))) is None:
             if len(self._prepared) == _PLANS_KEPT:
-                self._forget(next(iter(self._prepared)))
+                self._prepared.pop(next(iter(self._prepared))).close()
             plan = make_plan(
                 [each for each in self._run.operations if each not in disabled], *pictures
             )
-            self._engine.findings.lose(*plan.losses)
-            self._engine.findings.warn(*plan.warnings)
-            self._engine.findings.note(*plan.notes)
-            is_skipped = may_skip and self._run.is_optional and plan.changes_nothing
-            runner = None if is_skipped else self._new_runner(plan, surfaces)
-            prepared = self._prepared[key] = Prepared(plan, runner, self._engine)
-        self._engine.latest = prepared.runner or self._engine.latest
+            prepared = self._prepared[pictures, disabled] = Prepared(plan, self._workshop)
         return prepared
 
-    def start(self, inputs: Sequence[Frame]) -> Frame:
-        """The result, which may not be ready yet."""
-        first = inputs[0]
-        # Some encoders crash on rows that run upwards in memory.
-        may_skip = self._run.is_optional and not first.is_bottom_up
-        pictures = tuple(frame.picture for frame in inputs)
-        prepared = self.prepare(pictures, self._disabled_for(first), may_skip=may_skip)
-        plan = prepared.plan
-        if prepared.runner is None:
-            return first
-        sources = [
-            region
-            for frame, picture in zip(inputs, plan.inputs, strict=True)
-            for region in frame.planes_as(picture)
-        ]
+    def _goes_past(self, prepared: Prepared, frame: Frame) -> bool:
+        return self._run.is_optional and prepared.plan.changes_nothing and frame.can_go_past
+
+    def _gpu_for(self, frame: Frame) -> int | None:
+        """Where this run's result is to be on CUDA."""
+        return frame.home_gpu if self._run.feeds == "caller" else None
+
+    def _result(self, prepared: Prepared, first: Frame) -> Frame:
+        """With memory that is yet to be written."""
+        plan, forebear, gpu = prepared.plan, first.lineage, self._gpu_for(first)
         video, packing = None, None
-        if first.video:
-            video, targets = successor(first.video, plan.output, prepared.frame_pool)
-            given = first.packing or first.video.format.name
-            is_as_given = plan.output.format == plan.inputs[0].format and not plan.is_format_chosen
-            if is_as_given and given != "pal8":
-                packing = given
-        else:
-            targets = prepared.array_pool.take()
+        regions = prepared.device_planes() if self._run.feeds == "device" else []
+        if gpu is not None:
+            regions = first.new_cuda_planes(gpu, plan.output)
+        elif forebear and not regions:
+            video, regions = successor(forebear, plan.output, prepared.pool(_FRAME_ROW_ALIGNMENT))
+        if forebear and plan.output.format == plan.inputs[0].format and not plan.is_format_chosen:
+            given = first.packing or (format_name(first.video) if first.video else None)
+            packing = None if given == "pal8" else given
         return Frame(
             picture=plan.output,
             clock=first.clock,
             index=first.index,
             time=first.time,
             video=video,
-            regions=targets,
-            work=prepared.runner.start(sources, targets, first.index, first.time),
+            forebear=None if video else forebear,
+            regions=regions or prepared.pool(row_alignment=1).take(),
             packing=packing,
             notes=first.notes,
             is_from_a_device=True,
+            home_gpu=first.home_gpu,
         )
 
-    def start_into(
-        self, frame: Frame, picture: Picture, targets: Sequence[Region], wait_for: "Sequence[Event]"
-    ) -> Work:
-        """Into memory that is the caller's."""
-        surfaces = [*frame.regions, *targets]
-        prepared = self.prepare(
-            (frame.picture,), self._disabled_for(frame), surfaces, may_skip=False
-        )
-        if str(prepared.plan.output) != str(picture):
-            raise UsageError(f"the target is {picture}, not {prepared.plan.output}")
-        assert prepared.runner
-        sources = frame.planes_as(prepared.plan.inputs[0])
-        return prepared.runner.start(sources, targets, frame.index, frame.time, wait_for)
 
-    def _disabled_for(self, frame: Frame) -> tuple[Enabled, ...]:
-        if not self._switched:
-            return ()
-        seconds = round(frame.time - frame.clock.origin, 9)
-        return tuple(
-            each for each in self._switched if not each.holds(frame.index, seconds, frame.picture)
-        )
+def _sources(
+    prepared: Prepared, group: Sequence[Frame], may_be_on_cuda: bool = False
+) -> list[Region]:
+    pairs = zip(group, prepared.plan.inputs, strict=True)
+    return [
+        region for frame, picture in pairs for region in frame.planes_as(picture, may_be_on_cuda)
+    ]
 
-    def close(self) -> None:
-        for key in list(self._prepared):
-            self._forget(key)
 
-    def _new_runner(self, plan: Plan, surfaces: Sequence[Region]) -> Runner:
-        backend = self._engine.backend
-        context = backend.context
-        runner = backend.runner(plan.recipe, self._engine.in_flight, surfaces)
-        if backend.context is not context:  # that device failed a proof
-            self.close()
-        self._engine.findings.note(*runner.notes)
-        return runner
+def _from_frame(stacks: Sequence[Region], number: int) -> list[Region]:
+    return [stack._replace(offset=stack.offset + number * stack.stride) for stack in stacks]
 
-    def _forget(self, key: object) -> None:
-        if runner := self._prepared.pop(key).runner:
-            runner.finish()
+
+def _through_the_host(
+    prepared: Prepared, group: Sequence[Frame], targets: Sequence[Region]
+) -> None:
+    sources = _sources(prepared, group)
+    near = prepared.pool(row_alignment=1).take() if targets[0].on_cuda else targets
+    runner = prepared.runner([region for region in (*sources, *near) if not region.on_host])
+    runner.start(sources, near, group[0].moment).wait()
+    if near is not targets:
+        copy_planes(near, targets, prepared.plan.output)

@@ -3,7 +3,7 @@ Each says what it makes of its streams before any frame is read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from ..picture.description import Stream
 from ..plan.merging import make_plan
@@ -23,6 +23,9 @@ class DeviceRun:
     operations: tuple[DeviceOperation, ...]
     inputs: tuple[Port, ...]
     is_optional: bool  # frames that it wouldn't change may go past it
+    feeds: Literal["caller", "device", "host"] = (
+        "caller"  # who takes its results, and so where they go
+    )
 
     def describe(self, streams: Sequence[Stream]) -> Outcome:
         plan = make_plan(self.operations, *(stream.picture for stream in streams))

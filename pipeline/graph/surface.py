@@ -1,6 +1,7 @@
 """Surfaces: frames in memory that stays put, with an error for each step out of order."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +9,10 @@ import numpy as np
 
 from ..devices.backend import Backend, Work
 from ..errors import Error, UsageError
-from ..picture.arrays import Array, arrays_over
+from ..picture.arrays import Array, arrays_over, is_cuda_tensor
 from ..picture.description import Picture
 from ..picture.formats import Plane
-from ..picture.memory import Bytes, Region
+from ..picture.memory import Bytes, CudaMemory, Region
 
 if TYPE_CHECKING:
     from ..devices.opencl.handles import Buffer, Event
@@ -52,7 +53,9 @@ class Surface:
         and UV as H/2 x W/2 x 2. The views are valid until `unmap`."""
         self._check_unmapped("map")
         if not self._regions[0].on_host:
-            raise Error("can't map a surface in an OpenCL buffer; read the buffer with pyopencl")
+            raise Error(
+                "can't map a surface in an OpenCL buffer or on CUDA; read that with its own library"
+            )
         self._settle()
         self._views = arrays_over(self._regions, self._picture)
         return self._views
@@ -121,6 +124,11 @@ def overlap(one: Surface, other: Surface) -> bool:
             return False
         if a.on_host:
             return bool(np.shares_memory(a.rows(a_plane), b.rows(b_plane)))
+        if a.on_cuda and b.on_cuda:
+            a, b = (
+                Region(each.memory.gpu, each.memory.address + each.offset, each.pitch)
+                for each in (a, b)
+            )
         a_end, b_end = a.offset + a.pitch * a_plane.height, b.offset + b.pitch * b_plane.height
         return a.memory == b.memory and a.offset < b_end and b.offset < a_end
 
@@ -147,9 +155,12 @@ def _divide(
     block: Any, planes: Sequence[Plane], pitch: int | None, backend: Backend
 ) -> list[Region]:
     first, is_tile = planes[0], False
-    memory: Buffer | Bytes
+    memory: Buffer | Bytes | CudaMemory
     if type(block).__module__.startswith("pyopencl"):
         memory, offset, size = backend.locate_buffer(block)
+    elif is_cuda_tensor(block):
+        memory, size, own_pitch = _cuda_block(block, first)
+        offset, pitch = 0, pitch or own_pitch
     else:
         array = _host_array(block)
         has_other_pixels = array.ndim == 3 and array[0, 0].nbytes != first.pixel_bytes
@@ -194,6 +205,19 @@ def _host_array(block: Any) -> Array:
         return np.asarray(memoryview(block))
     except (TypeError, BufferError, RuntimeError) as error:
         raise UsageError(
-            f"can't register a {type(block).__name__}: it must be host memory that offers the "
-            f"buffer protocol or DLPack, or an OpenCL buffer ({error})"
+            f"can't register a {type(block).__name__}: it must offer the "
+            f"buffer protocol or DLPack, or be an OpenCL buffer ({error})"
         ) from None
+
+
+def _cuda_block(block: Any, plane: Plane) -> tuple[CudaMemory, int, int | None]:
+    """Its memory, the bytes in that, and its own pitch if it has rows."""
+    from ..devices.cuda.dlpack import CudaArray
+
+    tensor = CudaArray.of(block)
+    rows = tensor.region()
+    row_bytes = math.prod(tensor.shape[1:]) * tensor.dtype.itemsize
+    has_rows = tensor.ndim > 1 and row_bytes >= plane.row_bytes
+    if not has_rows and rows.pitch != row_bytes:
+        raise UsageError("can't register memory whose rows aren't contiguous and top down")
+    return rows.memory, rows.pitch * (len(tensor) - 1) + row_bytes, rows.pitch if has_rows else None

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Unpack
 
@@ -15,12 +15,13 @@ from ..devices.choice import open_backend
 from ..errors import Error, UsageError
 from ..filters.parser import Chain
 from ..findings import Findings
+from ..media.origins import PathName
 from ..media.reading.source import RAW_SUFFIXES
 from ..media.writing.containers import container_for
 from .job import Job
 from .report import Report
 from .segment_task import check_visible
-from .settings import Options, PathName, Settings, check_controls
+from .settings import Options, Settings, check_controls
 from .single import do_job
 from .workers import check_jobs, run_all
 
@@ -70,6 +71,8 @@ def batch(
     check_jobs(jobs)
     check_kind(PATH, out_dir=out_dir)
     settings = Settings.of(chain, options).for_workers()
+    if jobs > 1 or executor:  # the files keep the cores busy
+        settings = replace(settings, pieces=settings.pieces or 1)
     folder = Path(out_dir).absolute()
     names = (
         list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]

@@ -17,12 +17,15 @@ from ..graph.driver import Driver
 from ..graph.frame import Frame
 from ..graph.processor import Engine
 from ..graph.wiring import wire
-from ..media.frame_notes import notes_on
+from ..media.origins import Origin
+from ..media.reading.hwaccel import Reading, accelerated
 from ..media.reading.source import PacketWatcher, RawVideo, Source
 from ..picture.description import Stream
 from ..plan.adapting import Fit
 from ..plan.operation import DeviceOperation, Orient
 from .settings import Settings
+
+_BATCH_FRAMES = 12
 
 
 class Inputs:
@@ -31,7 +34,7 @@ class Inputs:
 
     def __init__(
         self,
-        name: str,
+        given: "str | Origin",
         settings: Settings,
         findings: Findings,
         *,
@@ -44,7 +47,7 @@ class Inputs:
             partial(open_backend, settings.device, settings.memory, findings.warn), findings
         )
         with contextlib.ExitStack() as self._open:
-            self.source = self.open(name, settings.raw)
+            self.source = self.open(given, settings.raw)
             self.further = [self.open(other) for other in settings.further_inputs]
             self._open = self._open.pop_all()
         main = self.source.stream
@@ -58,12 +61,29 @@ class Inputs:
         self.wiring = wire(settings.operations).starting_with(heads)
 
     def open(
-        self, name: str, raw: RawVideo | None = None, hwaccel: HWAccel | None = None
+        self, given: "str | Origin", raw: RawVideo | None = None, hwaccel: HWAccel | None = None
     ) -> Source:
         """It is closed with the others."""
         return self._open.enter_context(
-            Source(name, self.findings, raw, hwaccel, self.cancellation)
+            Source(given, self.findings, raw, hwaccel, self.cancellation)
         )
+
+    def best_reading(self, frames: int | None = None) -> Reading:
+        """The video on the decoder that suits so many frames, or by default all of them."""
+        settings, engine = self.settings, self.engine
+        reading = accelerated(
+            self.source,
+            frames=frames or self.source.expected_frames or 0,
+            wanted=settings.hwaccel,
+            gpu=engine.backend.nvidia_gpu if settings.needs_a_backend else None,
+            reopen=partial(self.open, self.source.origin, settings.raw),
+            can_share=lambda: not engine.backend.why_no_sharing(),
+        )
+        if reading.why_not and settings.hwaccel != "auto":
+            self.findings.warn(f"decoding in software: {reading.why_not}")
+        if reading.source.is_on_cuda:
+            engine.batch_frames = _BATCH_FRAMES
+        return reading
 
     def through(self, driver: Driver, frames: Iterable[Frame]) -> Iterator[Frame]:
         further = zip(self.further, self.streams[1:], strict=True)
@@ -71,13 +91,7 @@ class Inputs:
 
     def numbered(self, videos: Iterable[VideoFrame], first_index: int = 0) -> Iterator[Frame]:
         for index, video in enumerate(videos, first_index):
-            frame = Frame.of(video, self.streams[0], index)
-            if video.opaque is not None:
-                frame.notes, video.opaque = notes_on(video), None
-                frame.picture = replace(
-                    frame.picture, aspect=frame.notes.aspect or frame.picture.aspect
-                )
-            yield frame
+            yield Frame.decoded(video, self.streams[0], index)
 
     def processed(self, see: PacketWatcher | None = None) -> Iterator[Frame]:
         """The whole video through the chain."""

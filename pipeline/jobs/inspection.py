@@ -7,7 +7,7 @@ from av import VideoFrame
 from ..graph.frame import Frame
 from ..graph.wiring import Wiring
 from ..media.frame_notes import notes_on
-from ..media.quirks import has_captions
+from ..media.quirks import format_name, has_captions
 from ..media.reading.source import Source
 from ..media.side_data import fragile_in
 from ..media.writing.encoding import KEEPS_CAPTIONS, Encoding
@@ -28,7 +28,7 @@ def losses_beside_the_pixels(
 
 def losses_in(frame: VideoFrame, source: Source, encoding: Encoding) -> list[str]:
     first, losses = source.properties.picture, []
-    if (frame.width, frame.height, frame.format.name) != (
+    if (frame.width, frame.height, format_name(frame)) != (
         first.width,
         first.height,
         source.first_format,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import av
+
 from ..graph.wiring import Wiring
 from ..media.writing import rehearsal
 from ..media.writing.containers import Container
@@ -29,8 +31,9 @@ class JobPlan:
         return self.layout.video
 
 
-def plan_job(inputs: Inputs, container: Container) -> JobPlan:
-    """Names every loss that can be foreseen."""
+def plan_job(inputs: Inputs, container: Container, is_rehearsed: bool = True) -> JobPlan:
+    """Names every loss that can be foreseen. A segment has no other tracks, and needs no
+    rehearsal."""
     source, wiring = inputs.source, inputs.wiring
     stream = wiring.describe(inputs.streams).output
     request = Request(
@@ -47,7 +50,8 @@ def plan_job(inputs: Inputs, container: Container) -> JobPlan:
         wiring = wiring.ending_with(Fit(stream.picture, loss=_SIZE_CHANGES))
     wiring = wiring.ending_with(*choice.operations)
     described = wiring.describe(inputs.streams)
-    layout, losses, notes = rehearsal.complete(Layout(source, container, choice.encoding))
+    layout = Layout(source, container, _fed_on_cuda(inputs, choice.encoding))
+    layout, losses, notes = rehearsal.complete(layout) if is_rehearsed else (layout, [], [])
     side_losses = losses_beside_the_pixels(
         source.properties.fragile, source.has_captions, choice.encoding
     )
@@ -62,3 +66,24 @@ def plan_job(inputs: Inputs, container: Container) -> JobPlan:
         passes=described.passes,
         revisions=(*described.revisions, *choice.encoding.picture.extras.names()),
     )
+
+
+def _fed_on_cuda(inputs: Inputs, encoding: Encoding) -> Encoding:
+    """NVENC takes frames where they are, unless only frames on the host can say all there is to
+    say."""
+    is_plain = not (encoding.picture.first_field or inputs.source.has_captions)
+    if not (
+        encoding.encoder.endswith("_nvenc")
+        and encoding.pixel_format in ("nv12", "p010le")
+        and is_plain
+    ):
+        return encoding
+    backend = inputs.engine.backend
+    if backend.nvidia_gpu is None or backend.why_no_sharing():
+        return encoding
+    fed = encoding._replace(cuda_gpu=backend.nvidia_gpu())
+    try:
+        fed.open()
+    except (av.FFmpegError, NotImplementedError):
+        return encoding
+    return fed

@@ -50,6 +50,8 @@ class Report:
     """The chain's filters that ran on `device`."""
     on_ffmpeg: tuple[str, ...] = ()
     """Those that ran in FFmpeg's library, on the CPU."""
+    pieces: int = 1
+    """How many segments were encoded at once, in this process."""
 
 
 @dataclass
@@ -71,6 +73,7 @@ class Finished(NamedTuple):
     tally: Tally
     segments: int = 1
     segments_reused: int = 0
+    pieces: int = 1
 
 
 def make_report(finished: Finished, findings: Findings, destination: str, seconds: float) -> Report:
@@ -88,6 +91,7 @@ def make_report(finished: Finished, findings: Findings, destination: str, second
         seconds=seconds,
         segments=finished.segments,
         segments_reused=finished.segments_reused,
+        pieces=finished.pieces,
         losses=tuple(findings.losses),
         damage=tuple(findings.damage),
         warnings=tuple(findings.warnings),

@@ -25,7 +25,7 @@ def plan_retagging(inputs: Inputs, container: Container) -> JobPlan:
     if not (container.is_quicktime or container.name == "matroska"):
         raise UsageError(f"--tag-only needs MP4, MOV or MKV: {container.name} has no such tag")
     if not has_frame_times(source.video):
-        raise Error(f"--tag-only can't copy {source.label}: its frames have no times")
+        raise Error(f"--tag-only can't copy {source.name}: its frames have no times")
     orientation = turn.orientation()
     with log.lines() as lines:
         try:

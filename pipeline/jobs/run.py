@@ -15,8 +15,8 @@ from ..errors import Error
 from ..graph.driver import Driver
 from ..graph.frame import Frame
 from ..media.quirks import AnyPacket
-from ..media.reading.hwaccel import accelerated
-from ..media.reading.source import Source, Window
+from ..media.reading.hwaccel import Reading
+from ..media.reading.source import Window
 from ..media.writing.frame_encoder import FrameEncoder
 from .crew import Channel, Crew
 from .inputs import Inputs
@@ -47,14 +47,16 @@ class JobRun:
     """Making one opens the device and builds the kernels, so their errors come before any
     output."""
 
-    def __init__(self, inputs: Inputs, plan: JobPlan, part: Part | None = None) -> None:
-        self.tally = Tally()
+    def __init__(
+        self, inputs: Inputs, plan: JobPlan, reading: Reading, part: Part | None = None
+    ) -> None:
+        self.tally = Tally(hwaccel=reading.hwaccel, hwaccel_fallback=reading.why_not)
         self.times: list[int] = []  # the pts of the input's frames in the part
         self.content_sum = 0  # of its packets, by which a replaced input shows
         self._inputs, self._plan, self._part = inputs, plan, part
         self._driver = Driver(plan.wiring, inputs.engine)
-        self._source = self._best_reader()
-        self._driver.prepare(inputs.streams)
+        self._source = reading.source
+        self._driver.prepare([self._source.stream, *inputs.streams[1:]], self._source.is_on_cuda)
         self._crew = Crew(inputs.cancellation)
         self._decoded: Channel[VideoFrame] = Channel(self._crew, inputs.engine.in_flight)
         self._processed: Channel[Frame | AnyPacket] = Channel(self._crew, inputs.engine.in_flight)
@@ -67,25 +69,11 @@ class JobRun:
         self._started = time.perf_counter()
         with self._crew.working(self._decode, partial(self._encode, sink)):
             self._process(progress)
-        if engine.opened and engine.latest:
-            tally.device, tally.memory = engine.opened.name, engine.latest.memory
+        if engine.opened and engine.latest_memory:
+            tally.device, tally.memory = engine.opened.name, engine.latest_memory
         if progress:
             progress(tally.frames, tally.frames)
         return tally
-
-    def _best_reader(self) -> Source:
-        inputs, settings = self._inputs, self._inputs.settings
-        reading = accelerated(
-            inputs.source,
-            frames=self._part.frames if self._part else inputs.source.expected_frames or 0,
-            wanted=settings.hwaccel,
-            gpu=inputs.engine.backend.nvidia_gpu if settings.needs_a_backend else None,
-            reopen=partial(inputs.open, inputs.source.name, settings.raw),
-        )
-        self.tally.hwaccel, self.tally.hwaccel_fallback = reading.hwaccel, reading.why_not
-        if reading.why_not and settings.hwaccel != "auto":
-            inputs.findings.warn(f"decoding in software: {reading.why_not}")
-        return reading.source
 
     def _busy_seconds(self) -> float:
         return time.perf_counter() - self._started - self._crew.idle_seconds
@@ -125,6 +113,7 @@ class JobRun:
             for frame in inputs.numbered(self._decoded, part.first_index if part else 0):
                 if checks_drift:
                     before.see(frame)
+                frame.home_gpu = self._plan.encoding.cuda_gpu if self._source.is_on_cuda else None
                 yield frame
 
         frames, (start, end), expected = given(), self._bounds(), self._expected_frames()
@@ -168,7 +157,12 @@ class JobRun:
                 elif encoding.container.name == "image2pipe" and tally.frames:
                     raise Error("an image file holds one frame, and the input has more")
                 else:
-                    sink.write_video(encoder.encode(item.as_video(), item.notes))
+                    video = (
+                        item.as_video()
+                        if item.home_gpu is None
+                        else item.as_cuda_video(item.home_gpu)
+                    )
+                    sink.write_video(encoder.encode(video, item.notes))
                     tally.frames += 1
             for packet in encoder.flush():
                 self._inputs.cancellation.check()

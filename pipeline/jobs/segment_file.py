@@ -47,6 +47,8 @@ class SegmentWriter:
                 yield self
             except av.FFmpegError as error:
                 raise Error(f"can't encode {final.name}: {reason(error)}") from None
+            finally:
+                vars(self).pop("encoder", None)  # it holds many frames
 
     def write_video(self, packets: Iterable[AnyPacket]) -> None:
         for packet in packets:

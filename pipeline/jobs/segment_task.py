@@ -1,23 +1,26 @@
 """What a worker does: one segment, through the same run as a whole file."""
 
+import contextlib
 import dataclasses
 import gc
 import os
 import platform
 import threading
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 
 from ..errors import Error
 from ..findings import Findings
+from ..media.reading.hwaccel import Reading
 from ..media.writing.containers import Container
 from ..media.writing.output_file import replacing, write_errors
 from .cuts import Segment, digest_of_times, input_changed
 from .inputs import Inputs
-from .job_plan import plan_job
-from .report import Progress
+from .job_plan import JobPlan, plan_job
 from .run import JobRun
 from .segment_file import SegmentWriter
 from .settings import Settings
@@ -31,6 +34,9 @@ class SegmentTask:
     settings: Settings
     segment: Segment
     path: Path
+    frames_a_worker: int  # over which starting a hardware decoder is repaid
+    encoder_threads: int = 0
+    is_durable: bool = True  # it has to outlast a power cut
     av_version: str = av.__version__
 
 
@@ -42,42 +48,84 @@ def check_visible(*paths: str | Path) -> None:
             )
 
 
-def encode_segment(
-    task: SegmentTask, cancel: threading.Event | None = None, progress: Progress | None = None
-) -> None:
+def encode_segment(task: SegmentTask, cancel: threading.Event | None = None) -> None:
+    """For a worker in another process, which can't know if it will get more of the job."""
     check_visible(task.input, task.path.parent)
     if os.path.getsize(task.input) != task.input_size:
         raise Error(f"the worker on {platform.node()} sees a different {task.input}")
     if task.av_version != av.__version__:  # another encoder's segments may not join ours
         raise Error(f"the worker on {platform.node()} needs av {task.av_version}")
-    try:
-        _encode(task, cancel, progress)
-    finally:
+    with contextlib.closing(SegmentEncoders()) as encoders:
+        encoders.encode(task, cancel)
+
+
+class _Bench(NamedTuple):
+    inputs: Inputs
+    plan: JobPlan
+    reading: Reading
+
+
+class SegmentEncoders:
+    """Keeps each thread's decoder and device open from one of a job's segments to the next."""
+
+    def __init__(self, progress: Callable[[Segment, int], None] | None = None) -> None:
+        self._progress = progress
+        self._idle: list[_Bench] = []
+
+    def encode(self, task: SegmentTask, cancel: threading.Event | None = None) -> None:
+        bench = self._bench_for(task, cancel)
+        try:
+            self._encode(task, bench)
+        except BaseException:
+            bench.inputs.close()
+            raise
+        if bench.inputs.findings.damage:  # which would be taken for the next segment's
+            bench.inputs.close()
+        else:
+            self._idle.append(bench)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().inputs.close()
         gc.collect()  # PyAV's objects refer to each other, and hold megabytes that Python can't see
 
+    def _bench_for(self, task: SegmentTask, cancel: threading.Event | None) -> _Bench:
+        # The file's start, and a further input's, are found only by opening it.
+        if task.segment.part.feed.start is not None and not task.settings.further_inputs:
+            with contextlib.suppress(IndexError):
+                return self._idle.pop()
+        with contextlib.suppress(IndexError):
+            self._idle.pop().inputs.close()
+        findings = Findings(strict=task.settings.strict, silent=True)
+        with contextlib.ExitStack() as undo:
+            inputs = undo.enter_context(Inputs(task.input, task.settings, findings, cancel=cancel))
+            plan = plan_job(inputs, task.container, is_rehearsed=False)
+            encoding = plan.encoding._replace(threads=task.encoder_threads)
+            plan = replace(plan, layout=plan.layout._replace(video=encoding))
+            bench = _Bench(inputs, plan, inputs.best_reading(task.frames_a_worker))
+            undo.pop_all()
+        return bench
 
-def _encode(task: SegmentTask, cancel: threading.Event | None, progress: Progress | None) -> None:
-    findings, segment = Findings(strict=task.settings.strict, silent=True), task.segment
-    with (
-        Inputs(task.input, task.settings, findings, cancel=cancel) as inputs,
-        replacing(str(task.path)) as temporary,
-    ):
-        plan = plan_job(inputs, task.container)
-        run = JobRun(inputs, plan, segment.part)
-        writer = SegmentWriter(temporary, plan.encoding)
-        tally = run.into(writer.opened(task.path), progress)
-        times_digest = digest_of_times(run.times)
-        # With other times and no damage, the job starts again as one piece.
-        is_kept = times_digest == segment.times_digest or findings.damage
-        if is_kept and run.content_sum != segment.content_sum:
-            raise input_changed(task.input)
-        summary = {
-            "times_digest": times_digest,
-            "tally": dataclasses.asdict(tally),
-            "losses": findings.losses,
-            "damage": findings.damage,
-            "warnings": findings.warnings,
-            "notes": findings.notes,
-        }
-        with write_errors(str(task.path)):
-            writer.finish(summary)
+    def _encode(self, task: SegmentTask, bench: _Bench) -> None:
+        findings, segment, tell = bench.inputs.findings, task.segment, self._progress
+        with replacing(str(task.path), is_durable=task.is_durable) as temporary:
+            run = JobRun(*bench, segment.part)
+            writer = SegmentWriter(temporary, bench.plan.encoding)
+            tally = run.into(
+                writer.opened(task.path), (lambda done, _: tell(segment, done)) if tell else None
+            )
+            times_digest = digest_of_times(run.times)
+            # With other times and no damage, the job starts again as one piece.
+            is_kept = times_digest == segment.times_digest or findings.damage
+            if is_kept and run.content_sum != segment.content_sum:
+                raise input_changed(task.input)
+            summary = {
+                "times_digest": times_digest,
+                "tally": dataclasses.asdict(tally),
+                "losses": findings.losses,
+                "damage": findings.damage,
+                "warnings": findings.warnings,
+                "notes": findings.notes,
+            }
+            with write_errors(str(task.path)):
+                writer.finish(summary)

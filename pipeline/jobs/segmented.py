@@ -2,14 +2,15 @@
 
 import contextlib
 import os
+import threading
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import av
 
+from ..devices.choice import start_loading
 from ..errors import Error, UsageError
 from ..filters.ffmpeg_filter import digest_of_file
 from ..findings import Findings
@@ -25,11 +26,12 @@ from .inputs import Inputs
 from .job import Job
 from .job_plan import JobPlan, plan_job
 from .join import check_frame_count, join
+from .piece_count import pieces_for, threads_for
 from .report import Finished, Tally
 from .segment_file import read_summary
-from .segment_task import SegmentTask, encode_segment
+from .segment_task import SegmentEncoders, SegmentTask, encode_segment
 from .state import State, digest
-from .workers import check_jobs, run_all
+from .workers import TaskFunction, check_jobs, run_all
 
 _JOINABLE = {"mp4", "mov", "3gp", "matroska", "webm", "mpegts", "nut", "ivf", "flv", "avi"}
 
@@ -37,48 +39,91 @@ _JOINABLE = {"mp4", "mov", "3gp", "matroska", "webm", "mpegts", "nut", "ivf", "f
 Summary: TypeAlias = dict[str, Any]
 
 
-def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished:
-    """Raises CannotCutError where the job has to run as one piece."""
+class _Hands(NamedTuple):
+    """Who encodes the segments."""
+
+    workers: int
+    executor: Executor | None
+    pieces: int  # threads of this process, where there are no others
+
+
+def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished | None:
+    """None where segments weren't asked for, and wouldn't pay. Raises CannotCutError where the job
+    has to run as one piece."""
     check_jobs(workers)
     settings, findings = job.settings, job.findings
     container = container_for(job.output, settings.format)
     earlier_frames = _lead_in(job, container)
-    state = State(job.output)
+    is_here = workers == 1 and executor is None
+    is_resumable = settings.resume or not is_here
+    state = State(job.output, is_resumable)
     overwrite = settings.overwrite or state.owns_output()
     check_destination(job.output, [job.input, *settings.further_inputs], overwrite)
+    if is_here and settings.needs_a_backend:
+        start_loading(settings.device)
     with state.claimed(), Inputs(job.input, settings, findings, cancel=job.cancel) as inputs:
         if not all(other.is_still for other in inputs.further):
             raise CannotCutError("its further inputs can't be cut at the same places")
+        plan = plan_job(inputs, container)
+        pieces = pieces_for(inputs.source, plan.encoding, settings) if is_here else 1
+        if pieces == 1 and not is_resumable:
+            return None
         with Source(
             job.input, Findings(silent=True), settings.raw, cancellation=inputs.cancellation
         ) as source:
             segments, content = plan_segments(source, settings.segment_seconds, earlier_frames)
-        plan = plan_job(inputs, container)
         state.begin(_identity(inputs, plan, content), settings.overwrite, findings)
-        if (longest := max(s.seconds for s in segments)) > 1.5 * settings.segment_seconds:
+        if (
+            is_resumable
+            and (longest := max(s.seconds for s in segments)) > 1.5 * settings.segment_seconds
+        ):
             findings.note(f"keyframes are far apart: a crash can cost {longest:.0f} s of video")
         stored = _stored_summaries(segments, state, findings)
+        pieces = max(min(pieces, len(segments) - len(stored)), 1)
+        first = SegmentTask(
+            input=os.path.abspath(job.input),
+            input_size=os.path.getsize(job.input),
+            container=container,
+            settings=settings.for_workers(),
+            segment=segments[0],
+            path=state.folder,
+            frames_a_worker=sum(s.frames for s in segments if s not in stored) if is_here else 0,
+            encoder_threads=threads_for(pieces),
+            is_durable=is_resumable,
+        )
+        tasks = [
+            replace(
+                first,
+                segment=segment,
+                path=state.path_of(segment),
+                frames_a_worker=first.frames_a_worker or segment.frames,
+            )
+            for segment in segments
+        ]
         try:
-            tasks = [_task(job, container, segment, state) for segment in segments]
-            summaries = _complete(job, tasks, stored, workers, executor)
+            summaries = _complete(job, tasks, stored, _Hands(workers, executor, pieces))
         except CannotCutError:
             state.spend()
             raise
         tally = Tally()
         for summary in summaries:
             _merge(summary, tally, findings)
-        pieces = [
+        files = [
             (task.path, summary["packet_times"])
             for task, summary in zip(tasks, summaries, strict=True)
         ]
         with replacing(job.output, overwrite, state.folder) as temporary:
             with writing(temporary, job.output, plan.layout, inputs.cancellation) as writer:
-                if join(inputs.source, writer, pieces, plan.encoding.tick) != content:
+                if join(inputs.source, writer, files, plan.encoding.tick) != content:
                     raise input_changed(job.input)
             check_frame_count(temporary, tally.frames)
             state.record_output(temporary)
         state.spend()
-    return Finished(plan=plan, tally=tally, segments=len(segments), segments_reused=len(stored))
+    if pieces > 1:
+        findings.note(f"{pieces} pieces were encoded at once")
+    return Finished(
+        plan=plan, tally=tally, segments=len(segments), segments_reused=len(stored), pieces=pieces
+    )
 
 
 def _lead_in(job: Job, container: Container) -> int | None:
@@ -126,46 +171,41 @@ def _stored_summaries(
     return stored
 
 
-def _task(job: Job, container: Container, segment: Segment, state: State) -> SegmentTask:
-    return SegmentTask(
-        input=os.path.abspath(job.input),
-        input_size=os.path.getsize(job.input),
-        container=container,
-        settings=job.settings,
-        segment=segment,
-        path=state.path_of(segment),
-    )
-
-
 def _complete(
-    job: Job,
-    tasks: Sequence[SegmentTask],
-    stored: dict[Segment, Summary],
-    workers: int,
-    executor: Executor | None,
+    job: Job, tasks: Sequence[SegmentTask], stored: dict[Segment, Summary], hands: _Hands
 ) -> list[Summary]:
     """Every segment's summary, in order, once the missing ones are made."""
     done = {segment: _checked(segment, summary) for segment, summary in stored.items()}
     total = sum(task.segment.frames for task in tasks)
-    settings = job.settings.for_workers()
-    missing = [replace(task, settings=settings) for task in tasks if task.segment not in done]
+    missing = [task for task in tasks if task.segment not in done]
+    counts = {
+        task.segment.first_index: task.segment.frames if task.segment in done else 0
+        for task in tasks
+    }
+    caller = threading.get_ident()
 
-    def tell(under_way: int = 0, expected: int | None = None) -> None:
-        if job.progress:
-            finished = sum(segment.frames for segment in done)
-            job.progress(min(finished + under_way, total), total)
+    def tell(segment: Segment | None = None, frames: int = 0) -> None:
+        if segment:
+            counts[segment.first_index] = min(frames, segment.frames)
+        if job.progress and threading.get_ident() == caller:
+            job.progress(sum(counts.values()), total)
 
     tell()
-    is_here = workers == 1 and executor is None
-    function = partial(encode_segment, progress=tell) if is_here else encode_segment
-    with contextlib.closing(run_all(function, missing, workers, executor, job.cancel)) as outcomes:
-        for task, outcome in outcomes:
+    with contextlib.ExitStack() as stack:
+        function: TaskFunction[SegmentTask, None] = encode_segment
+        executor = hands.executor
+        if hands.workers == 1 and executor is None:
+            function = stack.enter_context(contextlib.closing(SegmentEncoders(tell))).encode
+            if hands.pieces > 1:
+                executor = stack.enter_context(ThreadPoolExecutor(hands.pieces, "vidkernel-piece"))
+        outcomes = run_all(function, missing, hands.workers, executor, job.cancel)
+        for task, outcome in stack.enter_context(contextlib.closing(outcomes)):
             if isinstance(outcome, Error):
                 raise outcome
             if (summary := read_summary(task.path)) is None:
                 raise Error(f"a worker finished {task.path}, but it isn't whole here")
             done[task.segment] = _checked(task.segment, summary)
-            tell()
+            tell(task.segment, task.segment.frames)
     return [done[task.segment] for task in tasks]
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import TypeAlias, TypedDict
+from typing import TypedDict
 
 from ..arguments import (
     NUMBER,
@@ -22,13 +22,12 @@ from ..filters.ffmpeg_filter import FFmpegFilter
 from ..filters.parser import Chain, parse_chain
 from ..filters.sizes import parse_size
 from ..graph.wiring import wire
+from ..media.origins import PathName
 from ..media.reading.hwaccel import check_hwaccel
 from ..media.reading.source import RawVideo
 from ..media.writing.wishes import Wishes
 from ..picture.arrays import plain_picture
 from ..plan.operation import Operation
-
-PathName: TypeAlias = str | os.PathLike[str]
 
 
 class Options(TypedDict, total=False):
@@ -48,6 +47,7 @@ class Options(TypedDict, total=False):
     overwrite: bool
     resume: bool
     segment_seconds: float
+    pieces: int | None
     further_inputs: Sequence[PathName]
     raw_size: str | None
     raw_rate: float | str | Fraction | None
@@ -58,6 +58,7 @@ _KINDS = {
     **dict.fromkeys(("codec", "format", "memory", "hwaccel", "raw_size", "raw_format"), TEXT),
     **dict.fromkeys(("preset", "bitrate", "device", "raw_rate"), NUMBER_OR_TEXT),
     **dict.fromkeys(("crf", "segment_seconds"), NUMBER),
+    "pieces": WHOLE_NUMBER,
     "encoder_options": Kind("a mapping", (Mapping, list)),
 }
 
@@ -75,6 +76,7 @@ class Settings:
     overwrite: bool
     resume: bool
     segment_seconds: float
+    pieces: int | None
     further_inputs: tuple[str, ...]
     raw: RawVideo | None
 
@@ -102,6 +104,7 @@ class Settings:
             overwrite=options.get("overwrite", False),
             resume=options.get("resume", False),
             segment_seconds=options.get("segment_seconds", 10.0),
+            pieces=options.get("pieces"),
             further_inputs=tuple(os.fspath(name) for name in options.get("further_inputs", ())),
             raw=_raw_video(options),
         )
@@ -123,6 +126,8 @@ class Settings:
             raise unknown("kind of memory", self.memory, MEMORY_KINDS)
         if self.tag_only and self.wishes != Wishes():
             raise UsageError("--tag-only copies the video, so it takes no encoder settings")
+        if self.pieces is not None and not 1 <= self.pieces <= 64:
+            raise UsageError(f"pieces must be between 1 and 64, not {self.pieces}")
         if not self.segment_seconds > 0:
             raise UsageError("a segment must be longer than 0 seconds")
 

@@ -10,15 +10,17 @@ from ..arguments import PATH, check_kind
 from ..devices.choice import start_loading
 from ..filters.parser import Chain
 from ..findings import Findings
+from ..media.origins import PathName
 from ..media.pipes import label_of
 from ..media.writing.containers import container_for
 from .destination import output_file, writing
 from .inputs import Inputs
 from .job import Job
 from .job_plan import plan_job
+from .piece_count import may_pay
 from .report import Finished, Progress, Report, make_report
 from .run import JobRun
-from .settings import Options, PathName, Settings, check_controls
+from .settings import Options, Settings, check_controls
 
 
 def transcode(
@@ -54,7 +56,9 @@ def transcode(
 
 def do_job(job: Job, workers: int = 1, executor: Executor | None = None) -> Report:
     started, finished = time.perf_counter(), None
-    if job.settings.resume or workers != 1 or executor:
+    settings = job.settings
+    is_asked_for = settings.resume or workers != 1 or executor or (settings.pieces or 1) > 1
+    if is_asked_for or (settings.pieces is None and may_pay(job)):
         # Imported here, as a plain job shouldn't pay for them at start-up.
         from .cuts import CannotCutError
         from .segmented import in_segments
@@ -62,7 +66,8 @@ def do_job(job: Job, workers: int = 1, executor: Executor | None = None) -> Repo
         try:
             finished = in_segments(job, workers, executor)
         except CannotCutError as reason:
-            job.findings.note(f"the input runs as one piece, and can't be resumed: {reason}")
+            if is_asked_for:
+                job.findings.note(f"the input runs as one piece, and can't be resumed: {reason}")
     finished = finished or _whole(job)
     return make_report(finished, job.findings, job.output, time.perf_counter() - started)
 
@@ -84,4 +89,4 @@ def _whole(job: Job) -> Finished:
                 return Finished(plan, copy_packets(plan.layout, writer, job.progress))
         plan = plan_job(inputs, container)
         sink = writing(name, job.output, plan.layout, inputs.cancellation)
-        return Finished(plan, JobRun(inputs, plan).into(sink, job.progress))
+        return Finished(plan, JobRun(inputs, plan, inputs.best_reading()).into(sink, job.progress))

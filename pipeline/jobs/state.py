@@ -24,13 +24,16 @@ def digest(value: object) -> str:
 
 
 class State:
-    def __init__(self, destination: str) -> None:
-        self.destination = destination
-        self.folder = Path(f"{os.path.abspath(destination)}.vidkernel-resume")
+    def __init__(self, destination: str, is_resumable: bool = True) -> None:
+        """A job that is in segments only for speed gets a hidden folder, which is never kept."""
+        self.destination, self._is_resumable = destination, is_resumable
+        path = Path(os.path.abspath(destination))
+        hidden = f".vidkernel-{digest(path.name)[:12]}.pieces"
+        self.folder = path.with_name(f"{path.name}.vidkernel-resume" if is_resumable else hidden)
         self._manifest = self.folder / "manifest.json"
         self._receipt = self.folder / "joined.json"
         self._job = ""
-        self._is_spent = False
+        self._is_spent = not is_resumable
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -45,7 +48,7 @@ class State:
         except OSError as error:
             raise Error(f"can't write {self.destination}: {error.strerror}") from None
         try:
-            self._remove(".vidkernel-*.part")
+            self._remove(".vidkernel-*.part", *([] if self._is_resumable else ["*.segment"]))
             yield
         finally:
             if self._is_spent or not any(self.folder.glob("*.segment")):

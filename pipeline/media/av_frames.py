@@ -7,14 +7,16 @@ from typing import Any, cast
 
 import numpy as np
 from av import VideoFrame
+from av.video.frame import CudaContext
 from av.video.plane import VideoPlane
 
 from ..errors import Error
 from ..picture.arrays import arrays_over
 from ..picture.description import FULL_RANGE, UNSPECIFIED, Picture
 from ..picture.formats import FORMATS, PixelFormat, Plane, Rows, ceil_div
-from ..picture.memory import FramePool, Region
-from .quirks import has_captions
+from ..picture.memory import CudaMemory, FramePool, Region
+from .ffmpeg_log import log
+from .quirks import format_name, has_captions, is_on_cuda
 
 # Formats whose pixels share or split bytes. swscale unpacks them on the host, without loss.
 _UNPACKED = {
@@ -37,6 +39,8 @@ _UNPACKED = {
     "monow": "gray",
 }
 
+_WRAPPED_ARRAYS = ("rgb24", "bgr24")
+
 
 def device_format(name: str) -> PixelFormat | None:
     """The format in which frames of this one go through the device."""
@@ -46,7 +50,7 @@ def device_format(name: str) -> PixelFormat | None:
 
 def picture_of(frame: VideoFrame, known: Picture | None = None) -> Picture:
     tags = frame.color_range, frame.colorspace, frame.color_primaries, frame.color_trc
-    return _picture(frame.width, frame.height, frame.format.name, tags, known)
+    return _picture(frame.width, frame.height, format_name(frame), tags, known)
 
 
 @functools.lru_cache(maxsize=64)
@@ -83,12 +87,21 @@ def _picture(
 
 
 def converted(frame: VideoFrame, name: str) -> VideoFrame:
-    """The same samples, packed another way."""
+    """The same samples on the host, packed in this way."""
+    if is_on_cuda(frame):
+        with log.muted():
+            frame = _reformat(frame, format=format_name(frame))
     return frame if frame.format.name == name else _reformat(frame, format=name)
 
 
 def regions_of(frame: VideoFrame, picture: Picture) -> list[Region]:
-    return [_region(plane) for plane in frame.planes[: len(picture.planes)]]
+    planes = frame.planes[: len(picture.planes)]
+    if is_on_cuda(frame):
+        gpu = planes[0].__dlpack_device__()[1]
+        return [
+            Region(CudaMemory(plane.buffer_ptr, gpu, frame), 0, plane.line_size) for plane in planes
+        ]
+    return [_region(plane) for plane in planes]
 
 
 def _region(plane: VideoPlane) -> Region:
@@ -117,17 +130,26 @@ def successor(
     name = after.format.name
     if has_captions(frame) and name != "pal8":
         # Captions can't be put on a new frame, but they survive scaling.
+        frame = converted(frame, format_name(frame))
         seed = _reformat(frame, width=18 if frame.width == 16 else 16, height=16, format="gbrp")
         result = _reformat(seed, width=after.width, height=after.height, format=name)
         regions = regions_of(result, after)
     elif _can_wrap(after):
         regions = pool.take()
         result = VideoFrame.from_dlpack(arrays_over(regions, after), name)
+    elif name in _WRAPPED_ARRAYS:
+        regions = pool.take()
+        result = VideoFrame.from_numpy_buffer(arrays_over(regions, after)[0], name)
     else:
         result = VideoFrame(after.width, after.height, name)
         regions = regions_of(result, after)
         if name == "pal8":
             result.planes[1].update(bytes(frame.planes[1]))
+    return succeeding(frame, result, after), regions
+
+
+def succeeding(frame: VideoFrame, result: VideoFrame, after: Picture) -> VideoFrame:
+    """`result`, with the frame's times and the picture's tags."""
     result.pts, result.dts, result.duration = frame.pts, frame.dts, frame.duration
     if frame.time_base:
         result.time_base = frame.time_base
@@ -135,7 +157,7 @@ def successor(
     result.color_primaries, result.color_trc = after.primaries, after.transfer
     result.colorspace = after.matrix
     result.color_range = after.range_tag
-    return result, regions
+    return result
 
 
 @functools.lru_cache(maxsize=64)
@@ -177,3 +199,8 @@ def blank_frame(picture: Picture, tick: Fraction) -> VideoFrame:
         plane.update(bytes(plane.buffer_size))
     frame.pts, frame.duration, frame.time_base = 0, 1, tick
     return frame
+
+
+@functools.cache
+def cuda_context(gpu: int) -> CudaContext:
+    return CudaContext(gpu, primary_ctx=True)

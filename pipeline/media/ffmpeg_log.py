@@ -2,6 +2,8 @@
 whole process, so it is switched on only briefly, and no verdict on a file rests on it."""
 
 import contextlib
+import os
+import sys
 import threading
 from collections.abc import Iterator
 from typing import TypeAlias
@@ -13,27 +15,29 @@ LogLine: TypeAlias = tuple[int, str, str]  # level, component, text
 
 class _Log:
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        self._lock = threading.Condition()
         self._levels: list[int] = []
         self._restore = contextlib.ExitStack()
+        self._hosts_level: int | None = None
+        self._muters = self._listeners = 0
 
     @contextlib.contextmanager
     def lines(self, level: int = av.logging.WARNING) -> Iterator[list[LogLine]]:
-        """What this thread logs meanwhile."""
-        with self._lock:
+        """What this thread logs meanwhile, unless a hardware decoder is at work."""
+        with self._changing():
             if not self._levels:
                 self._take_over()
             self._levels.append(level)
-            av.logging.set_level(max(self._levels))
         try:
             with av.logging.Capture() as lines:
                 yield lines
         finally:
-            with self._lock:
+            with self._changing():
                 self._levels.remove(level)
-                if self._levels:
-                    av.logging.set_level(max(self._levels))
-                else:
+                if not self._levels:
                     self._restore.close()
 
     @contextlib.contextmanager
@@ -41,21 +45,41 @@ class _Log:
         """FFmpeg 9 logs under the lock of its pool of downloaded frames, and PyAV frees a frame
         under the GIL, which logging needs: with the log on, hardware decoding deadlocks."""
         with self._lock:
-            level = av.logging.get_level()
-            av.logging.set_level(None)
-            try:
-                yield
-            finally:
-                av.logging.set_level(level)
+            while self._listeners:
+                self._lock.wait()
+            with self._changing():
+                self._muters += 1
+        try:
+            yield
+        finally:
+            with self._changing():
+                self._muters -= 1
+                self._lock.notify_all()
 
     @contextlib.contextmanager
     def all_lines(self) -> Iterator[list[LogLine]]:
         """Like `lines`, with what filters print, and with no muting meanwhile. Keep it short."""
-        with self._lock, self.lines(av.logging.INFO) as lines:
-            yield lines
+        with self._lock:
+            self._listeners += 1
+            try:
+                self._lock.wait_for(lambda: not self._muters)
+                with self.lines(av.logging.INFO) as lines:
+                    yield lines
+            finally:
+                self._listeners -= 1
+                self._lock.notify_all()
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self._lock:
+            if not (self._levels or self._muters):
+                self._hosts_level = av.logging.get_level()
+            yield
+            level = None if self._muters else max(self._levels, default=self._hosts_level)
+            if level != av.logging.get_level():
+                av.logging.set_level(level)
 
     def _take_over(self) -> None:
-        self._restore.callback(av.logging.set_level, av.logging.get_level())
         self._restore.callback(av.logging.set_skip_repeated, av.logging.get_skip_repeated())
         av.logging.set_skip_repeated(False)  # it would span files
         # Or other threads' messages would suddenly be printed.
@@ -65,6 +89,8 @@ class _Log:
 
 
 log = _Log()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=log.start_afresh)  # another thread may have held its lock
 
 
 def reason(error: Exception, lines: list[LogLine] | None = None) -> str:

@@ -11,9 +11,9 @@ from av import VideoFrame
 from av.filter.context import FilterContext
 
 from ..picture.description import SITINGS, UNSPECIFIED, Picture, Stream
-from .av_frames import new_frame, picture_of
+from .av_frames import converted, new_frame, picture_of
 from .ffmpeg_log import log
-from .quirks import fraction
+from .quirks import format_name, fraction
 
 _FIRST_FIELDS: dict[str, Literal["top", "bottom"]] = {"T": "top", "B": "bottom"}
 _FIELD_MODES = {"top": "tff", "bottom": "bff", None: "prog"}
@@ -60,6 +60,7 @@ def _buffer(graph: av.filter.Graph, frame: VideoFrame, **ratios: Fraction) -> Fi
 
 def describe_frame(frame: VideoFrame) -> Picture:
     """All that a frame says of itself. This is slow, so ask once for a stream."""
+    frame = converted(frame, format_name(frame))
     with log.all_lines() as lines:
         graph = filter_graph(frame, ("showinfo", "checksum=0"))
         graph.vpush(frame)

@@ -74,3 +74,12 @@ def packet_like(original: AnyPacket, content: bytes) -> AnyPacket:
     for name in ("pts", "dts", "duration", "time_base", "is_keyframe"):
         setattr(packet, name, getattr(original, name))
     return packet
+
+
+def is_on_cuda(frame: av.VideoFrame) -> bool:
+    return frame.format.name == "cuda"
+
+
+def format_name(frame: av.VideoFrame) -> str:
+    """Of its samples, wherever they are."""
+    return (frame.sw_format or frame.format).name

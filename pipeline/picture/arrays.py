@@ -13,6 +13,7 @@ from .memory import Region
 
 Array: TypeAlias = NDArray[Any]
 
+DLPACK_CUDA = 2  # a kind of device
 _PACKED = {
     "uint8": ("gray", "ya8", "rgb24", "rgba"),
     "uint16": ("gray16le", "ya16le", "rgb48le", "rgba64le"),
@@ -42,7 +43,7 @@ def picture_of_arrays(arrays: Sequence[Array], format_name: str | None) -> Pictu
     for form in [pixel_format(format_name)] if format_name else map(FORMATS.__getitem__, guesses):
         planes = form.layout(width, height)
         if len(planes) == len(arrays) and all(
-            array.dtype == _dtype(form) and array.shape in _shapes(plane)
+            array.dtype == dtype_of(form) and array.shape in _shapes(plane)
             for array, plane in zip(arrays, planes, strict=True)
         ):
             return plain_picture(width, height, form.name)
@@ -59,8 +60,8 @@ def region_of(array: Array) -> Region:
 
 def arrays_over(regions: Sequence[Region], picture: Picture) -> tuple[Array, ...]:
     """HxW for a plane of one channel, else HxWxC."""
-    dtype, arrays = _dtype(picture.format), []
-    for (memory, offset, pitch, _), plane in zip(regions, picture.planes, strict=True):
+    dtype, arrays = dtype_of(picture.format), []
+    for (memory, offset, pitch, *_), plane in zip(regions, picture.planes, strict=True):
         axes = 2 if plane.channels == 1 else 3
         shape = plane.height, plane.width, plane.channels
         strides = pitch, plane.pixel_bytes, plane.sample_bytes
@@ -68,7 +69,7 @@ def arrays_over(regions: Sequence[Region], picture: Picture) -> tuple[Array, ...
     return tuple(arrays)
 
 
-def _dtype(form: PixelFormat) -> np.dtype[Any]:
+def dtype_of(form: PixelFormat) -> np.dtype[Any]:
     return np.dtype(np.float32 if "f32" in form.name else f"u{form.sample_bytes}")
 
 
@@ -77,3 +78,8 @@ def _shapes(plane: Plane) -> list[tuple[int, ...]]:
         (plane.height, plane.width, plane.channels),
         (plane.height, plane.width * plane.channels),
     ]
+
+
+def is_cuda_tensor(value: object) -> bool:
+    where = getattr(value, "__dlpack_device__", None)
+    return where is not None and where()[0] == DLPACK_CUDA

@@ -17,8 +17,14 @@ Bytes: TypeAlias = NDArray[np.uint8]
 _ALIGNMENT = 128  # what encoders' vector code and OpenCL's zero-copy buffers ask for
 
 
+class CudaMemory(NamedTuple):
+    address: int
+    gpu: int
+    owner: object  # which keeps it valid
+
+
 class Region(NamedTuple):
-    """`memory` is a flat array of bytes, or an OpenCL buffer that the caller owns.
+    """`memory` is a flat array of bytes, an OpenCL buffer, or `CudaMemory`.
 
     In a tile, the bytes between the rows are someone else's. A device may not wrap those: OpenCL
     leaves buffers that overlap undefined, and some runtimes write all of a buffer back.
@@ -28,6 +34,7 @@ class Region(NamedTuple):
     offset: int  # of the first row
     pitch: int
     is_tile: bool = False
+    stride: int = 0  # to the same plane of the next frame, in a stack of frames
 
     @classmethod
     def of(cls, rows: Rows) -> "Region":
@@ -40,6 +47,14 @@ class Region(NamedTuple):
     @property
     def on_host(self) -> bool:
         return isinstance(self.memory, np.ndarray)
+
+    @property
+    def on_cuda(self) -> bool:
+        return isinstance(self.memory, CudaMemory)
+
+    def of_frame(self, number: int) -> "Region":
+        """Of a stack."""
+        return Region(self.memory, self.offset + number * self.stride, self.pitch)
 
     def rows(self, plane: Plane) -> Rows:
         shape = plane.height, plane.row_bytes

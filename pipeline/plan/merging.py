@@ -27,9 +27,9 @@ class Plan(NamedTuple):
 def make_plan(operations: Sequence[DeviceOperation], *inputs: Picture) -> Plan:
     """The plan's inputs are those given, unless a format had to be unpacked for it."""
     try:
-        return _plan(operations, inputs)
+        return _plan(tuple(operations), inputs)
     except CannotComputeError:
-        return _plan(operations, tuple(picture.unpacked() for picture in inputs))
+        return _plan(tuple(operations), tuple(picture.unpacked() for picture in inputs))
 
 
 def merged(operations: Sequence[DeviceOperation]) -> list[DeviceOperation]:

@@ -1,7 +1,7 @@
 """Turns operations into steps. Moves of pixels are only noted down until something needs the
 result, so that any run of flips, turns, crops, pads and re-packs costs one pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -16,8 +16,15 @@ from ..picture.orientation import UPRIGHT, Orientation
 from .colour_map import ColourMap
 from .grading import Grading, can_look_up
 from .mapping import Mapping
-from .mix import MIX_BITS, Mix
-from .recolouring import check_plain_colours, recolours, tags_in, terms_of, with_matrices_in_use
+from .mix import Mix
+from .recolouring import (
+    check_plain_colours,
+    in_fixed_point,
+    recolours,
+    tags_in,
+    weights_of,
+    with_matrices_in_use,
+)
 from .resample import Resample
 from .sample_step import SampleStep
 from .taps import Taps
@@ -47,7 +54,7 @@ class Canvas:
         # What a conversion that lost nothing started from, and what it gave.
         self._widening: tuple[Picture, dict[str, View], Picture, dict[str, View]] | None = None
         for components, plane in zip(picture.format.planes, picture.planes, strict=True):
-            self._show(components, steps.new_plane(plane))
+            self.show(components, steps.new_plane(plane))
 
     @property
     def _views(self) -> dict[str, View]:
@@ -95,7 +102,7 @@ class Canvas:
         self._rows_moved_by(y)
 
     def pad(self, x: int, y: int, width: int, height: int, fill: str) -> None:
-        self._need_samples()
+        self.need_samples()
         values = colour.sample_values(fill, self.picture)
         self._note_move(Shift(x, y, width, height))
         self._move(lambda name, mapping: mapping.padded(*self._box(name, x, y, width, height)))
@@ -111,6 +118,10 @@ class Canvas:
             self._mix_fields("scaling")
         aspect = before.aspect * Fraction(before.width * height, before.height * width)
         self._resample(replace(self._sized(width, height), aspect=aspect), method)
+
+    def fill_in_chroma(self) -> None:
+        """Gives every pixel a chroma sample of its own."""
+        self._resample(_subsampled(self.picture, (1, 1)))
 
     def extend(self, width: int, height: int) -> None:
         """Grows the picture by repeating its right and bottom edges."""
@@ -137,7 +148,7 @@ class Canvas:
         )
         if (form, like.full_range, like.matrix) == (given.format, given.full_range, given.matrix):
             return
-        self._need_samples()
+        self.need_samples()
         if not form.can_compute:
             raise UsageError(f"can't convert to {form.name}")
         before, after = with_matrices_in_use(given, result, like)
@@ -155,7 +166,7 @@ class Canvas:
 
     def grade(self, colour_map: ColourMap, **tags: Any) -> None:
         """Sends each pixel's colour through a function. `tags` are the changes to the picture's."""
-        self._need_samples()
+        self.need_samples()
         given = self.picture
         check_plain_colours(given)
         self.note_matrix(given)
@@ -182,6 +193,10 @@ class Canvas:
             return self._grading
         return None
 
+    @property
+    def is_being_graded(self) -> bool:
+        return self._grading is not None
+
     def _new_grading(self) -> Grading:
         now = _with_matrix(self.picture)
         if self._widening and self._widening[2:] == (self.picture, self._views):
@@ -201,7 +216,7 @@ class Canvas:
                 after.matrix,
             ):
                 self.steps.revisions.append("the source's matrix")
-            self._resample(_subsampled(before, (1, 1)))
+            self.fill_in_chroma()
         is_grey = not (before.format.has_chroma or before.format.is_rgb)
         self._recolour(after if is_grey else _subsampled(after, self.picture.format.subsampling))
         self._resample(after)
@@ -221,13 +236,13 @@ class Canvas:
 
     def change_samples(self, kind: type[SampleStep], names: str, *parameters: int) -> None:
         """Runs a step on those of the named components that the picture has."""
-        self._need_samples()
+        self.need_samples()
         self.picture = self.picture.recoloured()
         form = self.picture.format
         for components in form.planes:
             chosen = [name for name in components if name in names]
             for group in [components] if len(chosen) == len(components) else chosen:
-                source = self._settle(group)
+                source = self.settle(group)
                 target = self.steps.new_plane(self.steps.planes[source])
                 step = kind(
                     target=target,
@@ -237,13 +252,13 @@ class Canvas:
                     parameters=parameters,
                 )
                 self.steps.steps.append(step)
-                self._show(group, target)
+                self.show(group, target)
 
     def run(
         self, kernel: CustomKernel, size: tuple[int, int], sources: Callable[[int], list[int]]
     ) -> None:
         """Runs a kernel once for each plane, on the planes that `sources` gives for its number."""
-        self._need_samples()
+        self.need_samples()
         after = self._sized(*size).recoloured()
         if kernel.origin not in _KERNELS_THAT_MOVE_NOTHING:
             after = replace(after, extras=after.extras.warped())
@@ -259,12 +274,12 @@ class Canvas:
                     frame_size=size,
                 )
                 self.steps.steps.append(step)
-                self._show(components, target)
+                self.show(components, target)
         self.picture = after
 
     def planes(self) -> list[int]:
         """Writes out whatever is pending, and gives the planes' numbers."""
-        return [self._settle(components) for components in self.picture.format.planes]
+        return [self.settle(components) for components in self.picture.format.planes]
 
     def _note_move(self, move: Move) -> None:
         picture = self.picture
@@ -275,12 +290,18 @@ class Canvas:
     def _sized(self, width: int, height: int) -> Picture:
         return replace(self.picture, width=width, height=height).read_like(self.picture)
 
-    def _show(self, components: str, plane: int) -> None:
+    def show(self, components: str, plane: int) -> None:
         self._views.update(zip(components, self.steps.views_of(plane), strict=True))
 
-    def _settle(self, components: str) -> int:
+    def replace_with(self, picture: Picture, planes: Sequence[int]) -> None:
+        self.picture, self._settled = picture, {}
+        for components, plane in zip(picture.format.planes, planes, strict=True):
+            self.show(components, plane)
+
+    def settle(self, components: str) -> int:
+        """A plane that has these components as its channels."""
         plane = self.steps.gather([self._views[name] for name in components])
-        self._show(components, plane)
+        self.show(components, plane)
         return plane
 
     def _move(self, change: Callable[[str, Mapping], Mapping]) -> None:
@@ -301,7 +322,7 @@ class Canvas:
             self.steps.losses.append(f"interlacing is lost: {cause} mixes the two fields")
             self.picture = replace(self.picture, first_field=None)
 
-    def _need_samples(self) -> None:
+    def need_samples(self) -> None:
         if not self.picture.format.can_compute:
             name = self.picture.format.name
             raise CannotComputeError(f"{name} can only be flipped, turned and cropped")
@@ -325,12 +346,12 @@ class Canvas:
         for taps in (across, down) if transposed else (down, across):
             if taps.is_identity:
                 continue
-            self._need_samples()
+            self.need_samples()
             if taps is across:
                 self._turn(components, _TRANSPOSE)
             # Flips needn't be written out first: the taps can read upwards, and a mirror can wait.
             flips = self._take_flips(components)
-            source = self._settle(components)
+            source = self.settle(components)
             plane = replace(self.steps.planes[source], height=taps.target_length)
             target = self.steps.new_plane(plane)
             flipped_taps = taps._replace(upside_down=flips.vflip)
@@ -343,7 +364,7 @@ class Canvas:
                     shift=form.shift,
                 )
             )
-            self._show(components, target)
+            self.show(components, target)
             self._turn(components, Orientation(hflip=flips.hflip))
             if taps is across:
                 self._turn(components, _TRANSPOSE)
@@ -366,22 +387,13 @@ class Canvas:
         views = {}
         for components, plane in zip(new.planes, after.planes, strict=True):
             for name in components:
-                zero, span = colour.levels(after, name)
-                terms = terms_of(before, after, name)
-                weights = {
-                    source: share * span / colour.levels(before, source)[1]
-                    for source, share in terms.items()
-                }
-                bias = zero - sum(w * colour.levels(before, s)[0] for s, w in weights.items())
-                if name in "AX" and not terms:
-                    bias = span
-                elif (weights, bias, old.shift) == ({name: 1}, 0, new.shift):
+                weights, bias = weights_of(before, after, name)
+                if (weights, bias, old.shift) == ({name: 1}, 0, new.shift):
                     views[name] = self._views[name]
                     continue
-                sources = tuple(self._settle(source) for source in weights)
+                sources = tuple(self.settle(source) for source in weights)
                 target = self.steps.new_plane(replace(plane, channels=1))
-                fixed = tuple(round(weight * (1 << MIX_BITS)) for weight in weights.values())
-                rounding = round((bias + 0.5) * (1 << MIX_BITS))
+                fixed, rounding = in_fixed_point(weights.values(), bias)
                 mix = Mix(
                     target=target,
                     sources=sources,

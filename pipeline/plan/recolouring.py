@@ -1,14 +1,16 @@
 """Which matrix and range a conversion goes from and to, and each component's share in it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from ..errors import Error
-from ..picture.colour import rgb_to_yuv
+from ..picture.colour import levels, rgb_to_yuv
 from ..picture.description import BT601, UNSPECIFIED, Picture
 from ..picture.extras import NEEDS_DOLBY_VISION
 from ..picture.formats import PixelFormat
+from .mix import MIX_BITS
 
 
 def tags_in(picture: Picture, form: PixelFormat) -> Picture:
@@ -51,7 +53,7 @@ def recolours(before: Picture, after: Picture) -> bool:
     return not np.array_equal(rgb_to_yuv(before.matrix), rgb_to_yuv(after.matrix))
 
 
-def terms_of(before: Picture, after: Picture, component: str) -> dict[str, float]:
+def _terms(before: Picture, after: Picture, component: str) -> dict[str, float]:
     """The share that each component of `before` has in one component of `after`."""
     present = before.format.components
     if component in "AX" or not recolours(before, after):
@@ -66,3 +68,21 @@ def terms_of(before: Picture, after: Picture, component: str) -> dict[str, float
 def check_plain_colours(picture: Picture) -> None:
     if picture.extras.needs_dolby_vision:
         raise Error(NEEDS_DOLBY_VISION)
+
+
+def weights_of(before: Picture, after: Picture, name: str) -> tuple[dict[str, float], float]:
+    """One of `after`'s samples as a sum of `before`'s: the weights by component, and the bias."""
+    zero, span = levels(after, name)
+    terms = _terms(before, after, name)
+    if name in "AX" and not terms:
+        return {}, span
+    weights = {source: share * span / levels(before, source)[1] for source, share in terms.items()}
+    return weights, zero - sum(
+        weight * levels(before, source)[0] for source, weight in weights.items()
+    )
+
+
+def in_fixed_point(weights: Iterable[float], bias: float) -> tuple[tuple[int, ...], int]:
+    """The bias also does the rounding."""
+    one = 1 << MIX_BITS
+    return tuple(round(weight * one) for weight in weights), round((bias + 0.5) * one)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from numpy.typing import NDArray
 
 from ..picture.formats import Plane, ceil_div
+from ..picture.memory import Region
 
 Samples: TypeAlias = NDArray[Any]
 """A plane as height x width x channels."""
@@ -106,3 +107,17 @@ class BuiltInStep(Step):
 
 def ints(*values: int) -> bytes:
     return struct.pack(f"{len(values)}i", *values)
+
+
+class Moment(NamedTuple):
+    """Which frame a recipe runs on. Times are in seconds."""
+
+    number: int = 0
+    time: float = 0.0
+    origin: float = 0.0  # of the file, from which an expression's `t` counts
+
+
+class FrameWork(NamedTuple):
+    sources: Sequence[Region]
+    targets: Sequence[Region]
+    moment: Moment

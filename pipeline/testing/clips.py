@@ -11,7 +11,7 @@ from av import VideoFrame
 from av.video.stream import VideoStream
 
 from ..filters.builtin.format import Format
-from ..jobs.settings import PathName
+from ..media.origins import PathName
 from ..media.quirks import open_output
 from ..picture.arrays import Array
 from ..picture.description import check_size

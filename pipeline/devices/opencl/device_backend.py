@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import pyopencl as cl
 
@@ -15,6 +15,9 @@ from .listing import Device, check_not_forked, device_errors
 from .recipes import proved_launches
 from .runner import DeviceRunner
 from .runtime import Runtime
+
+if TYPE_CHECKING:
+    from .batcher import DeviceBatcher
 
 _CONTEXT: Any = cl.event_info.CONTEXT
 
@@ -67,6 +70,40 @@ class DeviceBackend:
                 # Surfaces go as they are: they may be pinned, or not written yet.
                 stages_uploads=not surfaces and not device.shares_host_memory,
             )
+
+    def why_no_sharing(self) -> str:
+        from .sharing import sharing_on
+
+        if self._memory == "image":
+            return "shared memory is a buffer, and images were asked for"
+        sharing = sharing_on(self._runtime)
+        return sharing if isinstance(sharing, str) else ""
+
+    def batcher(self, recipe: Recipe, capacity: int, with_cuda: bool) -> "DeviceBatcher | None":
+        from .batcher import DeviceBatcher, capacity_for
+        from .sharing import Sharing, sharing_on
+
+        check_not_forked()
+        if with_cuda and self.why_no_sharing():
+            return None
+        sharing = sharing_on(self._runtime) if with_cuda else None
+        device, capacity = self._runtime.device, capacity_for(recipe, capacity)
+        with device_errors(device):
+            target = Target(self._runtime, recipe.planes, images=False)
+            launches, notes = proved_launches(recipe, target)
+            queue = self._queue or cl.CommandQueue(self.context, device.handle)
+            runner = DeviceRunner(
+                recipe, target, launches, notes=notes, queue=queue, depth=capacity
+            )
+            return DeviceBatcher(
+                recipe, runner, queue, capacity, sharing if isinstance(sharing, Sharing) else None
+            )
+
+    def device_memory(self, size: int) -> cl.Buffer | None:
+        if self._runtime.device.shares_host_memory:
+            return None
+        with device_errors(self._runtime.device):
+            return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size)
 
     def locate_buffer(self, buffer: Any) -> tuple[cl.Buffer, int, int]:
         """A caller's buffer or pyopencl array as (buffer, first byte, end)."""

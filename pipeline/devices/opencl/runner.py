@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from ...errors import Error
 from ...picture.memory import Region
-from ...plan.steps import Recipe
+from ...plan.steps import FrameWork, Moment, Recipe
 from .launches import Launch, Target
 from .listing import Device, check_not_forked, device_errors
 from .runtime import BuildError
@@ -74,7 +74,10 @@ class DeviceRunner:
         slot_count: int = 1,
         queue: cl.CommandQueue | None = None,
         stages_uploads: bool = False,
+        depth: int = 1,
     ) -> None:
+        """`depth` is the most frames in a stack."""
+        self.device, self._depth = target.runtime.device, depth
         self.memory = "image" if target.images else "buffer"
         self.notes = list(notes)
         self._recipe, self._target, self._launches = recipe, target, launches
@@ -90,9 +93,9 @@ class DeviceRunner:
         self,
         sources: Sequence[Region],
         targets: Sequence[Region],
-        index: int,
-        time: float,
+        moment: Moment,
         wait_for: Sequence[cl.Event] = (),
+        count: int = 1,
     ) -> DeviceWork:
         check_not_forked()
         device = self._target.runtime.device
@@ -101,7 +104,7 @@ class DeviceRunner:
                 self._retire_oldest()
             slot = self._idle.pop() if self._idle else self._new_slot()
             held: list[object] = [sources, targets]
-            job = partial(slot.enqueue, sources, targets, index, time, wait_for, held)
+            job = partial(slot.enqueue, FrameWork(sources, targets, moment), count, wait_for, held)
             marker = self._helpers.submit(job) if self._helpers else job()
             work = DeviceWork(device, marker, held, is_gated=bool(wait_for))
             self._busy.append((slot, work))
@@ -129,6 +132,8 @@ class DeviceRunner:
         # A queue each, so that one frame's upload overlaps another's download.
         queue = self._queue or cl.CommandQueue(runtime.context, runtime.device.handle)
         try:
-            return Slot(self._recipe, self._target, self._launches, queue, self._stages_uploads)
+            return Slot(
+                self._recipe, self._target, self._launches, queue, self._stages_uploads, self._depth
+            )
         except BuildError as error:
             raise Error(f"{runtime.device.name} can't build vidkernel's kernels: {error}") from None

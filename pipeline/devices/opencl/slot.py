@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from ...picture.formats import Plane, ceil_div
 from ...picture.memory import FramePool, Region, from_aligned_address
-from ...plan.steps import BLOCK_BYTES, PlaneArgument, Recipe, Table
+from ...plan.steps import BLOCK_BYTES, FrameWork, PlaneArgument, Recipe, Table
 from .launches import FrameValue, Launch, Target, TexelImage
 from .listing import image_format
 
@@ -27,8 +27,9 @@ class Slot:
         launches: Sequence[Launch],
         queue: cl.CommandQueue,
         stages_uploads: bool,
+        depth: int,
     ) -> None:
-        self._recipe = recipe
+        self._recipe, self._depth = recipe, depth
         self._images = target.images
         self._context = target.runtime.context
         self._in_place = target.runtime.device.shares_host_memory and not target.images
@@ -43,7 +44,7 @@ class Slot:
         self._plane_places: dict[int, list[tuple[cl.Kernel, int]]] = {}
         self._value_places: list[tuple[cl.Kernel, int, str]] = []
         self._on_own_memory: set[int] = set()
-        self._layouts: dict[int, tuple[int, int]] = {}
+        self._layouts: dict[int, tuple[int, int, int]] = {}
         self._tables: list[cl.Buffer] = []
         self._kernels = []
         for launch in launches:
@@ -54,10 +55,8 @@ class Slot:
 
     def enqueue(
         self,
-        sources: Sequence[Region],
-        targets: Sequence[Region],
-        index: int,
-        time: float,
+        work: FrameWork,
+        count: int,
         wait_for: Sequence[cl.Event],
         held: list[object],
     ) -> cl.Event:
@@ -66,7 +65,7 @@ class Slot:
         if wait_for:
             held.append(cl.enqueue_barrier(self._queue, wait_for=list(wait_for)))
         try:
-            self._enqueue_work(sources, targets, index, time, held)
+            self._enqueue_work(work, count, held)
             marker = cl.enqueue_marker(self._queue)
             self._queue.flush()
         except BaseException:
@@ -76,13 +75,11 @@ class Slot:
 
     def _enqueue_work(
         self,
-        sources: Sequence[Region],
-        targets: Sequence[Region],
-        index: int,
-        time: float,
+        work: FrameWork,
+        count: int,
         held: list[object],
     ) -> None:
-        queue = self._queue
+        queue, (sources, targets, moment) = self._queue, work
         for number, region in enumerate(sources):
             if number in self._plane_places and not self._attach(number, region, False, held):
                 if self._pinned:
@@ -93,10 +90,19 @@ class Slot:
         results = list(zip(self._recipe.results, targets, strict=True))
         attached = [self._attach(number, region, True, held) for number, region in results]
         for kernel, place, name in self._value_places:
-            value = np.uint32(index & 0xFFFFFFFF) if name == "index" else np.float32(time)
+            value = (
+                np.uint32(moment.number & 0xFFFFFFFF)
+                if name == "index"
+                else np.float32(moment.time)
+            )
             kernel.set_arg(place, value)
         for kernel, global_size, group in self._kernels:
-            cl.enqueue_nd_range_kernel(queue, kernel, global_size, group)
+            if count == 1:
+                cl.enqueue_nd_range_kernel(queue, kernel, global_size, group)
+            else:
+                cl.enqueue_nd_range_kernel(
+                    queue, kernel, (*global_size, count), group and (*group, 1)
+                )
         for (number, region), buffer in zip(results, attached, strict=True):
             if buffer is None:
                 self._transfer(number, region, False, held)
@@ -134,14 +140,16 @@ class Slot:
             self._context, _FLAGS.READ_WRITE, image_format(*form), (width, height)
         )
 
-    def _bind(self, number: int, memory: cl.Buffer | cl.Image, offset: int, pitch: int) -> None:
+    def _bind(
+        self, number: int, memory: cl.Buffer | cl.Image, offset: int, pitch: int, stride: int
+    ) -> None:
         plane = self._recipe.planes[number]
         for kernel, place in self._plane_places[number]:
             kernel.set_arg(place, memory)
         # Setting bytes takes pyopencl 12 microseconds, and a layout seldom changes.
-        if self._layouts.get(number) != (offset, pitch):
-            self._layouts[number] = offset, pitch
-            layout = _LAYOUT.pack(offset, pitch, plane.row_bytes, plane.height)
+        if self._layouts.get(number) != (offset, pitch, stride):
+            self._layouts[number] = offset, pitch, stride
+            layout = _LAYOUT.pack(offset, pitch, plane.row_bytes, stride << 32 | plane.height)
             for kernel, place in self._plane_places[number]:
                 kernel.set_arg(place + 1, layout)
 
@@ -155,10 +163,13 @@ class Slot:
             )
         if number not in self._on_own_memory:
             self._on_own_memory.add(number)
-            self._bind(number, self._own[number], 0, _blocks(plane) * BLOCK_BYTES)
+            pitch = _blocks(plane) * BLOCK_BYTES
+            self._bind(
+                number, self._own[number], 0, pitch, pitch * plane.height if self._depth > 1 else 0
+            )
 
     def _padded_buffer(self, plane: Plane) -> cl.Buffer:
-        size = _blocks(plane) * BLOCK_BYTES * plane.height
+        size = _blocks(plane) * BLOCK_BYTES * plane.height * self._depth
         return cl.Buffer(self._context, _FLAGS.READ_WRITE, size)
 
     def _attach(
@@ -183,7 +194,7 @@ class Slot:
             return None
         held.append(buffer)
         self._on_own_memory.discard(number)
-        self._bind(number, buffer, offset, region.pitch)
+        self._bind(number, buffer, offset, region.pitch, region.stride)
         return buffer
 
     def _transfer(self, number: int, region: Region, upload: bool, held: list[object]) -> None:

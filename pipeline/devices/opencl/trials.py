@@ -9,7 +9,7 @@ import numpy as np
 from ...errors import Error
 from ...picture.formats import Plane, Rows
 from ...picture.memory import Region
-from ...plan.steps import BuiltInStep, Recipe
+from ...plan.steps import BuiltInStep, Moment, Recipe
 from .. import reference
 from .launches import Launch, Target, built_in_launch, source_of
 from .runner import DeviceRunner
@@ -63,7 +63,7 @@ def compare(
     plane = recipe.planes[recipe.results[0]]
     result = _noise(plane, random, None)  # so that a sample which is never written shows
     runner = DeviceRunner(recipe, target, launches)
-    runner.start([Region.of(rows) for rows in sources], [Region.of(result)], 0, 0).wait()
+    runner.start([Region.of(rows) for rows in sources], [Region.of(result)], Moment()).wait()
     [expected] = reference.run(recipe, sources)
     errors = np.abs(plane.samples(result).astype(np.int64) - plane.samples(expected))
     if wrong := np.count_nonzero(errors > tolerance):

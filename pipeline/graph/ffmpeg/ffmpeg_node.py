@@ -114,7 +114,9 @@ class FFmpegNode:
         video.pts = round((time + clock.origin) / clock.tick)
         video.duration, video.time_base = max(round(length / clock.tick), 1), clock.tick
         video.pict_type = 0  # the decoder's would force the encoder's hand
-        return Frame.of(video, stream, self._first_index + count)
+        frame = Frame.of(video, stream, self._first_index + count)
+        frame.home_gpu = next(iter(self._latest.values())).home_gpu
+        return frame
 
     def _end_outputs(self, but: Sequence[int]) -> Iterator[Output]:
         for pad in range(len(self._run.graph.outputs)):

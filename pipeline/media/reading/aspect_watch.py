@@ -24,14 +24,16 @@ class AspectWatch:
 
     def marked(self, frames: list[VideoFrame]) -> list[VideoFrame]:
         for frame in frames:
-            if (announced := self._decoder.sample_aspect_ratio) != self._announced:
-                self._announced, self._to_ask = announced, _LONGEST_DELAY
+            announced = self._decoder.sample_aspect_ratio
             if self._first is None:
-                self._first = self._current = describe_frame(frame).aspect
-            elif self._to_ask:
+                self._announced, self._first = announced, fraction(announced, 1)
+                self._current = self._first
+            if announced != self._announced:
+                self._announced, self._to_ask = announced, _LONGEST_DELAY
+            if self._to_ask:
                 self._current = describe_frame(frame).aspect
                 has_arrived = self._current == fraction(announced, 1)
                 self._to_ask = 0 if has_arrived else self._to_ask - 1
-            if self._current != self._first:
+            if self._current is not self._first and self._current != self._first:
                 frame.opaque = notes_on(frame)._replace(aspect=self._current)
         return frames

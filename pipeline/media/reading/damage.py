@@ -12,7 +12,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from ...findings import Findings
-from ..pipes import is_pipe
+from ..origins import Origin
 from ..quirks import AnyPacket, codec_name, fraction, is_quicktime
 from ..walks.flaws import Flaws, Seen
 from .checksums import SliceChecksums
@@ -25,13 +25,13 @@ _MOST_PLACES = 20
 class DamageWatch:
     def __init__(
         self,
-        name: str,
+        origin: Origin,
         container: InputContainer,
         video: VideoStream,
         timeline: Timeline,
         findings: Findings,
     ) -> None:
-        self._name, self._container, self._video = name, container, video
+        self._origin, self._container, self._video = origin, container, video
         self._timeline, self._findings = timeline, findings
         self._is_indexed = is_quicktime(container)
         self._checksums = SliceChecksums() if codec_name(video) == "ffv1" else None
@@ -89,7 +89,7 @@ class DamageWatch:
         del self._positions[:], self._times[:]
 
     def finish(self) -> None:
-        flaws = flaws_in(self._name, self._container.format.name, self._seen())
+        flaws = flaws_in(self._origin, self._container.format.name, self._seen())
         self._report_tracks(flaws)
         suspects = [] if flaws.has_restarts else self._suspect_times
         for time in [*suspects, *self._times_at(flaws.skips)]:
@@ -168,7 +168,7 @@ class DamageWatch:
                 return self._end < self._stated_length() - 0.1
             case "flv":
                 return self._end < (self._container.duration or 0) / av.time_base - 1
-            case "matroska,webm" if is_pipe(self._name):  # whose structure can't be walked
+            case "matroska,webm" if not self._origin.can_reread:  # whose structure can't be walked
                 return self._end < (self._container.duration or 0) / av.time_base - 1
             case "yuv4mpegpipe":
                 return bool(size > self._bytes_used + len(b"FRAME\n"))

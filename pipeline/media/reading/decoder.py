@@ -14,7 +14,7 @@ from ..av_frames import converted
 from ..ffmpeg_log import log
 from ..frame_notes import notes_in
 from ..nal_units import NalReader
-from ..quirks import AnyPacket, codec_name, fraction, side_data
+from ..quirks import AnyPacket, codec_name, format_name, fraction, is_on_cuda, side_data
 from .damage import DamageWatch
 from .ledger import Entry, Ledger
 
@@ -44,6 +44,7 @@ class Decoder:
         self._has_keyframe = False
         self._recent: deque[Entry] = deque()
         self._hardware_format: str | None = None
+        self._stays_on_cuda = False
 
     def decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
         """With None, the frames that are still inside."""
@@ -52,8 +53,9 @@ class Decoder:
         if frames is None and self._is_past_the_start():
             self._watch.report(None, "a frame is lost")
         frames = self._ticked_off(frames or [])
-        if frames and self._context.is_hwaccel:
-            self._hardware_format = frames[-1].format.name
+        if frames and self._context.is_hwaccel and not self._hardware_format:
+            self._hardware_format = format_name(frames[-1])
+            self._stays_on_cuda = is_on_cuda(frames[-1])
         if packet is None and self._ledger.missing():
             frames += self._ticked_off(self._recover_tail())
         self._report(
@@ -78,7 +80,11 @@ class Decoder:
         if entry:
             entry.packet.pts = entry.label
         try:
-            with log.muted() if context.is_hwaccel else contextlib.nullcontext():
+            with (
+                log.muted()
+                if context.is_hwaccel and not self._stays_on_cuda
+                else contextlib.nullcontext()
+            ):
                 return context.decode(entry.packet if entry else None)
         except av.error.MemoryError:
             raise

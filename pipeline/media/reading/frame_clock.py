@@ -3,6 +3,7 @@
 import itertools
 from collections import deque
 from fractions import Fraction
+from functools import partial
 
 from av import VideoFrame
 from av.video.stream import VideoStream
@@ -11,6 +12,8 @@ from ...findings import Findings
 from ..quirks import AnyPacket, fraction, has_flag
 from .timing import frame_rate, has_frame_times
 from .wild_stamps import Stamped, WildStamps
+
+_REPAIRED = "a frame's timestamp is far from its neighbours', and is moved between them"
 
 
 class FrameClock:
@@ -24,12 +27,14 @@ class FrameClock:
         self._slots: deque[int] = deque()
         self._due = 0
         self._last_pts: int | None = None
-        self._wild: WildStamps[VideoFrame] = WildStamps(self._usual_length, self._name_repair)
+        self._wild: WildStamps[VideoFrame] = WildStamps(
+            self._usual_length, partial(findings.lose, _REPAIRED)
+        )
         # With B-frames, these files give the last frame's length to the packet that is stored last.
         self._stated_end: int | None = None
         if stream.container.format.name.startswith("mov,") and self._decoder.has_b_frames:
             self._stated_end = (stream.start_time or 0) + (stream.duration or 0)
-        self._longest = 0
+        self._index = stream.index_entries
 
     def stamp(self, packet: "AnyPacket | None", frames: list[VideoFrame]) -> list[VideoFrame]:
         """Takes the frames that came out when this packet went in. None is the end."""
@@ -44,7 +49,10 @@ class FrameClock:
         if packet is None and result and self._stated_end:
             last = result[-1]
             rest = self._stated_end - (last.pts or 0)
-            last.duration = rest if 2 * last.duration < rest <= 2 * self._longest else last.duration
+            is_the_last_listed = self._index and self._index[-1].timestamp <= (last.pts or 0)
+            last.duration = (
+                rest if is_the_last_listed and rest > 2 * last.duration else last.duration
+            )
         return result
 
     def _as_stated(self, frame: VideoFrame) -> Stamped[VideoFrame]:
@@ -52,7 +60,7 @@ class FrameClock:
         time = self._due if time is None else time
         is_known = frame.duration > (0 if self._trusts_lengths else 1)
         length = frame.duration if is_known else self._usual_length
-        self._due, self._longest = time + length, max(self._longest, length)
+        self._due = time + length
         return Stamped(frame, time, length)
 
     def _time_of(self, frame: VideoFrame) -> int | None:
@@ -76,8 +84,3 @@ class FrameClock:
         frame.pts, frame.duration, frame.time_base = pts, length, self._tick
         self._last_pts = pts
         return frame
-
-    def _name_repair(self) -> None:
-        self._findings.lose(
-            "a frame's timestamp is far from its neighbours', and is moved between them"
-        )

@@ -7,7 +7,6 @@ import av
 from av.codec.hwaccel import HWAccel, hwdevices_available
 
 from ...errors import Error, unknown
-from ..pipes import is_pipe
 from ..quirks import codec_name
 from .source import Source
 
@@ -36,21 +35,28 @@ def accelerated(
     wanted: str,
     gpu: NvidiaGpu | None,
     reopen: Callable[[HWAccel], Source],
+    can_share: Callable[[], bool],
 ) -> Reading:
     """The same input on a hardware decoder, or else the given one.
 
-    `gpu` is the device that processes the frames, if that is NVIDIA's.
+    `gpu` is the device that processes the frames, if that is NVIDIA's. Frames stay on it if it
+    `can_share` memory with CUDA.
     """
     if wanted == "none" or (wanted == "auto" and gpu is None):
         return Reading(source)
     kind = "cuda" if wanted == "auto" else wanted
-    if is_pipe(source.name):
+    if not source.origin.can_reread:
         return Reading(source, why_not="a pipe can't be opened twice")
     if wanted == "auto" and (obstacle := _why_not_worth_it(source, frames)):
         return Reading(source, why_not=obstacle)
     try:
         number = gpu() if gpu and kind == "cuda" else None
-        other = reopen(HWAccel(kind, number, allow_software_fallback=True))
+        stays = number is not None and can_share()
+        other = reopen(
+            cuda_decoder(number or 0)
+            if stays
+            else HWAccel(kind, number, allow_software_fallback=True)
+        )
     except (Error, av.FFmpegError, RuntimeError) as error:
         return Reading(source, why_not=f"{kind} doesn't start ({str(error).rpartition(': ')[2]})")
     if other.video.codec_context.is_hwaccel and other.first_format != source.first_format:
@@ -59,13 +65,26 @@ def accelerated(
     return Reading(source, why_not=f"{kind} can't decode this {codec_name(source.video)} video")
 
 
-def _why_not_worth_it(source: Source, frames: int) -> str | None:
+def cuda_decoder(gpu: int) -> HWAccel:
+    """One whose frames stay on the GPU."""
+    return HWAccel("cuda", gpu, allow_software_fallback=True, is_hw_owned=True)
+
+
+def why_not_exact(source: Source) -> str | None:
+    """Why a hardware decoder's pixels might not be software's."""
     picture = source.properties.picture
     # For these two, the standards fix every bit that a decoder puts out.
     if codec_name(source.video) not in ("h264", "hevc"):
         return "hardware is used by default only for H.264 and HEVC"
     if picture.format.subsampling != (2, 2) or picture.first_field:
         return "hardware is used by default only for progressive 4:2:0"
+    return None
+
+
+def _why_not_worth_it(source: Source, frames: int) -> str | None:
+    picture = source.properties.picture
+    if reason := why_not_exact(source):
+        return reason
     if picture.height * picture.width < 1280 * 720:
         return "the picture is too small for hardware to be faster"
     if frames * picture.width * picture.height < _LEAST_PIXELS:

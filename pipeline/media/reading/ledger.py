@@ -97,7 +97,7 @@ class Ledger:
     def _owes_a_frame(self, entry: Entry) -> bool:
         if entry.may_be_second_field or self._precedes_the_start(entry):
             return False
-        return _shows_a_picture(bytes(entry.packet), self._codec, self._extradata)
+        return shows_a_picture(bytes(entry.packet), self._codec, self._extradata)
 
     def _precedes_the_start(self, entry: Entry) -> bool:
         """A recording may start between keyframes, or at one whose next packets refer further
@@ -110,7 +110,7 @@ class Ledger:
         return len(first_two) < 2 or entry.number < first_two[1].number
 
 
-def _shows_a_picture(packet: bytes, codec: str, extradata: bytes | None) -> bool:
+def shows_a_picture(packet: bytes, codec: str, extradata: bytes | None) -> bool:
     """True also for a packet that makes no sense."""
     if codec in ("h264", "hevc"):
         reader = NalReader(codec, extradata)

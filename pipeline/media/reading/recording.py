@@ -7,7 +7,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from ...errors import Error
-from ..pipes import is_pipe
+from ..origins import Origin
 from ..quirks import codec_name, is_quicktime
 from ..walks.avi_walk import top_chunks
 from .camera_data import CameraData, read_camera_data
@@ -31,7 +31,7 @@ class Recording(NamedTuple):
     unread: tuple[str, ...]  # the names of what FFmpeg doesn't show
 
 
-def read_recording(name: str, video: VideoStream, first_packet: bytes) -> Recording:
+def read_recording(origin: Origin, video: VideoStream, first_packet: bytes) -> Recording:
     container = video.container
     assert isinstance(container, InputContainer)
     camera = read_camera_data(codec_name(video), first_packet)
@@ -54,7 +54,7 @@ def read_recording(name: str, video: VideoStream, first_packet: bytes) -> Record
     tags = {
         key: value for key, value in (camera.tags | stated).items() if key.lower() != "timecode"
     }
-    user_data, unread = _own_boxes(name, container)
+    user_data, unread = _own_boxes(origin, container)
     return Recording(
         tags=tags,
         camera=camera,
@@ -70,15 +70,15 @@ def _playable(timecode: str, video: VideoStream) -> str:
     return timecode if can_drop else timecode.replace(";", ":")
 
 
-def _own_boxes(name: str, container: InputContainer) -> tuple[UserData | None, list[str]]:
-    if is_pipe(name) or not (is_quicktime(container) or container.format.name == "avi"):
+def _own_boxes(origin: Origin, container: InputContainer) -> tuple[UserData | None, list[str]]:
+    if not origin.can_reread or not (is_quicktime(container) or container.format.name == "avi"):
         return None, []
     try:
-        with open(name, "rb") as file:
+        with origin.reread() as file:
             if is_quicktime(container):
                 user_data = read_user_data(file)
                 return user_data, user_data.unread() if user_data else []
             chunks = top_chunks(file, container.size or 0)
             return None, ["XMP"] if any(chunk == b"_PMX" for chunk, _ in chunks) else []
     except OSError as error:
-        raise Error(f"can't read {name}: {error.strerror}") from None
+        raise Error(f"can't read {origin.name}: {error.strerror}") from None

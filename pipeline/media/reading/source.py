@@ -1,7 +1,6 @@
 """An open input: its first frame's properties, then its frames and other tracks' packets."""
 
 import contextlib
-import io
 import itertools
 import os
 from collections import deque
@@ -24,8 +23,17 @@ from ...errors import Error, UsageError
 from ...findings import Findings
 from ...picture.description import Clock, Picture, Stream, check_size
 from ..ffmpeg_log import LogLine, log, reason
-from ..pipes import Pipe, is_pipe, label_of
-from ..quirks import AnyPacket, AvStream, codec_name, fraction, has_captions, open_input
+from ..origins import Origin, origin_of
+from ..quirks import (
+    AnyPacket,
+    AvStream,
+    codec_name,
+    format_name,
+    fraction,
+    has_captions,
+    is_on_cuda,
+    open_input,
+)
 from .aspect_watch import AspectWatch
 from .damage import DamageWatch
 from .decoder import DECODER_LIMITS, Decoder
@@ -76,14 +84,14 @@ class Source:
 
     def __init__(
         self,
-        name: str,
+        given: "str | Origin",
         findings: Findings,
         raw: RawVideo | None = None,
         hwaccel: HWAccel | None = None,
         cancellation: Cancellation | None = None,
     ) -> None:
-        self.name = name
-        self.label = label_of(name)
+        self.origin = origin_of(given)
+        self.name = self.origin.name
         self.findings = findings
         self._cancellation = cancellation or Cancellation()
         with contextlib.ExitStack() as self._cleanup:
@@ -91,11 +99,13 @@ class Source:
                 try:
                     self.container = self._cleanup.enter_context(self._open(raw, hwaccel))
                 except (av.FFmpegError, OSError, ValueError) as error:
-                    raise Error(f"can't read {self.label}: {_why(error, opening_log)}") from None
+                    raise Error(f"can't read {self.name}: {_why(error, opening_log)}") from None
             self.video = self._main_video()
             self.rate = raw.rate if raw else frame_rate(self.video)
             self.timeline = Timeline(self.container, findings)
-            self._watch = DamageWatch(name, self.container, self.video, self.timeline, findings)
+            self._watch = DamageWatch(
+                self.origin, self.container, self.video, self.timeline, findings
+            )
             self._decoder = Decoder(self.video, self._watch)
             self._unread = with_steady_sound(self._demux(), findings)
             if self.rate > HIGHEST_USUAL_RATE and not raw:
@@ -106,10 +116,11 @@ class Source:
             self._early_frames: deque[VideoFrame] = deque()
             self._probe()
             first_packet = bytes(self.early_packets(self.video)[0])
-            self._read_recording = partial(read_recording, name, self.video, first_packet)
+            self._read_recording = partial(read_recording, self.origin, self.video, first_packet)
             self.properties = read_properties(self.video, self._early_frames[0])
             self.first_pts = self._early_frames[0].pts or 0
-            self.first_format = self._early_frames[0].format.name
+            self.first_format = format_name(self._early_frames[0])
+            self.is_on_cuda = is_on_cuda(self._early_frames[0])
             self.has_captions = has_captions(self._early_frames[0])
             self._cleanup = self._cleanup.pop_all()
 
@@ -200,6 +211,17 @@ class Source:
 
     def close(self) -> None:
         self._cleanup.close()
+        # These refer back to us, and would keep the decoder and its threads until a collection.
+        for name in (
+            "_unread",
+            "_decoder",
+            "_clock",
+            "_aspects",
+            "_watch",
+            "_held",
+            "_early_frames",
+        ):
+            vars(self).pop(name, None)
 
     def __enter__(self) -> Self:
         return self
@@ -208,34 +230,29 @@ class Source:
         self.close()
 
     def _open(self, raw: RawVideo | None, hwaccel: HWAccel | None) -> InputContainer:
-        arguments: dict[str, object] = {}
-        options = {"protocol_whitelist": "file"}  # or a playlist could open a network address
+        opening = self.origin.opening(self._cleanup, self._cancellation)
+        demuxer, options = opening.format, dict(opening.options)
         if raw:
-            arguments["format"] = "rawvideo"
+            demuxer = "rawvideo"
             options["video_size"] = f"{raw.picture.width}x{raw.picture.height}"
             options |= {"pixel_format": raw.picture.format.name, "framerate": str(raw.rate)}
         elif Path(self.name).suffix.lower() in RAW_SUFFIXES and os.path.exists(self.name):
             raise UsageError(f"{self.name} has no header; give --raw-size and --raw-rate")
-        if hwaccel:
-            arguments["hwaccel"] = hwaccel
-        file: str | Pipe | io.FileIO = f"file:{os.path.abspath(self.name)}"
-        if is_pipe(self.name):
-            pipe = Pipe.from_name(self.name, self._cancellation)
-            file = self._cleanup.enter_context(contextlib.closing(pipe))
-        elif "%" in os.path.abspath(
-            self.name
-        ):  # FFmpeg would take such an image for a numbered sequence
-            file = self._cleanup.enter_context(io.FileIO(os.open(self.name, os.O_RDONLY)))
         return open_input(
-            file, container_options=options, options=dict(DECODER_LIMITS), **arguments
+            opening.file,
+            format=demuxer,
+            container_options=options,
+            options=dict(DECODER_LIMITS),
+            hwaccel=hwaccel,
+            timeout=opening.timeout,
         )
 
     def _main_video(self) -> VideoStream:
         tracks = [stream for stream in self.container.streams.video if not is_cover(stream)]
         if not tracks or self.container.format.name in _TEXT_ART:
-            raise Error(f"{self.label} has no video")
+            raise Error(f"{self.name} has no video")
         if not (context := tracks[0].codec_context):
-            raise Error(f"there is no decoder for the video in {self.label}")
+            raise Error(f"there is no decoder for the video in {self.name}")
         check_size(context.width or 1, context.height or 1)
         return tracks[0]
 
@@ -261,7 +278,7 @@ class Source:
         try:
             return self._clock.stamp(packet, self._aspects.marked(self._decoder.decode(packet)))
         except av.FFmpegError as error:
-            raise Error(f"can't decode {self.label}: {reason(error)}") from None
+            raise Error(f"can't decode {self.name}: {reason(error)}") from None
 
     def _measure_rate(self) -> None:
         early = list(itertools.islice(self._unread, _PACKETS_FOR_A_RATE))
@@ -287,7 +304,7 @@ class Source:
             self._early_frames.extend(self._decode(None))
         if not self._early_frames:
             codec = codec_name(self.video)
-            raise Error(f"no frame of the {codec} video in {self.label} can be decoded")
+            raise Error(f"no frame of the {codec} video in {self.name} can be decoded")
         if 0 < skipped < self._decoded_count and self._early_frames[0].key_frame:
             self._watch.report_late_start(self.early_packets(self.video)[0], skipped)
         unseen = {stream.index for stream in self.container.streams if stream.type == "audio"}
@@ -298,18 +315,28 @@ class Source:
             if not unseen:
                 break
 
+    def skip_packets(self, count: int) -> None:
+        """Starts decoding anew at one of the video's packets. For an input that has no times to
+        seek by."""
+        video = (packet for packet in self.packets() if packet.stream_index == self.video.index)
+        self._unread, self._held = itertools.islice(video, count, None), deque()
+        self._restart()
+
+    def _restart(self) -> None:
+        self._decoded_count, self._is_drained = 0, False
+        self._decoder.restart()
+        self._clock = FrameClock(self.video, self.rate, self.findings)
+        self._watch.after_seek()
+
     def _seek(self, keyframe: int, seek_to: int) -> None:
         """Lands early, as seeking can be inexact, and reads on to the keyframe."""
         self._early_frames.clear()
         self._held.clear()
-        self._decoded_count, self._is_drained = 0, False
         offset = round(self.timeline.shift / fraction(self.video.time_base))
         with contextlib.suppress(av.FFmpegError):  # the caller checks which frames it got
             self.container.seek(seek_to - offset, stream=self.video)
         self.timeline.forget()
-        self._decoder.restart()
-        self._clock = FrameClock(self.video, self.rate, self.findings)
-        self._watch.after_seek()
+        self._restart()
 
         def is_early(packet: AnyPacket) -> bool:
             is_video = packet.stream_index == self.video.index and not packet.is_discard

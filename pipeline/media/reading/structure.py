@@ -2,7 +2,7 @@
 
 import importlib
 
-from ..pipes import is_pipe
+from ..origins import Origin
 from ..walks.flaws import Flaws, Seen
 
 _WALKS = {
@@ -14,13 +14,13 @@ _WALKS = {
 }
 
 
-def flaws_in(name: str, demuxer: str, seen: Seen) -> Flaws:
+def flaws_in(origin: Origin, demuxer: str, seen: Seen) -> Flaws:
     kind = _WALKS.get(demuxer.partition(",")[0])
-    if kind is None or is_pipe(name):
+    if kind is None or not origin.can_reread:
         return Flaws()
     walk = importlib.import_module(f"..walks.{kind}_walk", __package__).walk
     try:
-        with open(name, "rb") as file:
+        with origin.reread() as file:
             flaws: Flaws = walk(file, seen)
     except OSError:  # as when it was moved meanwhile; the demuxer has read it all the same
         return Flaws()

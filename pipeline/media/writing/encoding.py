@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 import av
 import av.filter
 from av.codec.context import Flags
+from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
 
 from ...errors import UsageError
@@ -38,10 +39,20 @@ class Encoding(NamedTuple):
     tick: Fraction
     options: dict[str, str]
     source_size: tuple[int, int] = (0, 0)  # which the source's metadata speaks of
+    threads: int = 0  # as many as the encoder likes
+    cuda_gpu: int | None = None  # where the encoder takes frames that are on that GPU
 
     @property
     def codec(self) -> str:
         return str(av.Codec(self.encoder, "w").canonical_name)
+
+    @property
+    def hwaccel(self) -> HWAccel | None:
+        return (
+            None
+            if self.cuda_gpu is None
+            else HWAccel("cuda", self.cuda_gpu, options={"primary_ctx": "1"})
+        )
 
     def miniature(self) -> "Encoding":
         """The same at a size that costs nothing to try out."""
@@ -67,10 +78,12 @@ class Encoding(NamedTuple):
     def open(self, context: VideoCodecContext | None = None) -> VideoCodecContext:
         """Opens a stream's encoder, or a new one that stands alone."""
         os.environ.setdefault("SVT_LOG", "0")  # or SVT-AV1 prints a page at each start
-        context = context or cast(VideoCodecContext, av.CodecContext.create(self.encoder, "w"))
+        context = context or cast(
+            VideoCodecContext, av.CodecContext.create(self.encoder, "w", self.hwaccel)
+        )
         self.describe(context)
         context.time_base = 1 / self.rate if self.encoder in COUNTING_ENCODERS else self.tick
-        context.thread_type, context.thread_count = "AUTO", 0
+        context.thread_type, context.thread_count = "AUTO", self.threads
         context.bit_rate, context.bit_rate_tolerance = 0, 4_000_000
         if self.container.needs_global_header:
             context.flags |= Flags.global_header

@@ -80,11 +80,11 @@ class Finisher:
         finish_quicktime(file, edits, self._bytes_of, cancellation)
 
     def _bytes_of(self, piece: Piece) -> Iterator[bytes]:
-        name = self._layout.source.name
+        origin = self._layout.source.origin
         try:
-            with open(name, "rb") as file:
+            with origin.reread() as file:
                 file.seek(piece.start)
                 for position in range(piece.start, piece.end, _CHUNK):
                     yield file.read(min(_CHUNK, piece.end - position))
         except OSError as error:
-            raise Error(f"can't read {name}: {error.strerror}") from None
+            raise Error(f"can't read {origin.name}: {error.strerror}") from None

@@ -12,7 +12,7 @@ from av.video.codeccontext import VideoCodecContext
 from ..av_frames import converted
 from ..filtering import Labeller, buffer_like
 from ..frame_notes import NO_NOTES, FrameNotes
-from ..quirks import AnyPacket, fraction
+from ..quirks import AnyPacket, fraction, is_on_cuda
 from .encoding import COUNTING_ENCODERS, Encoding
 from .hdr_units import HdrUnits
 
@@ -70,6 +70,8 @@ class FrameEncoder:
 
     def _prepared(self, frame: VideoFrame) -> VideoFrame:
         encoding = self._encoding
+        if is_on_cuda(frame):
+            return frame
         if encoding.pixel_format == "pal8" and frame.format.name != "pal8":
             return self._with_palette(frame)
         frame = converted(frame, encoding.pixel_format)

@@ -45,7 +45,7 @@ def mode_for(destination: str) -> int:
 
 @contextlib.contextmanager
 def replacing(
-    destination: str, overwrite: bool = True, folder: Path | None = None
+    destination: str, overwrite: bool = True, folder: Path | None = None, is_durable: bool = True
 ) -> Iterator[str]:
     """A temporary file that takes the destination's name if the block ends well."""
     final = Path(os.path.realpath(destination))
@@ -60,8 +60,9 @@ def replacing(
             cleanup.callback(os.close, descriptor)
         yield str(temporary)
         with write_errors(destination):
-            with temporary.open("rb+") as written:
-                os.fsync(written.fileno())  # or a power cut could leave the name on an empty file
+            if is_durable:  # or a power cut could leave the name on an empty file
+                with temporary.open("rb+") as written:
+                    os.fsync(written.fileno())
             check_destination(destination, [], overwrite)  # it may have appeared meanwhile
             # Windows' only mode is read-only, which would keep the temporary file from being
             # removed.

@@ -143,7 +143,9 @@ class Writer:
         if not (is_hdr and is_same_codec and video.encoder not in KEEPS_HDR):
             stream = cast(
                 VideoStream,
-                self._output.add_stream(video.encoder, video.rate, time_base=video.tick),
+                self._output.add_stream(
+                    video.encoder, video.rate, time_base=video.tick, hwaccel=video.hwaccel
+                ),
             )
             self.encoder = video.open(stream.codec_context)
             stream.time_base = video.tick

@@ -1,0 +1,166 @@
+"""Runs one recipe on several frames at once. They are stacked in one buffer, so that each kernel is
+launched, and CUDA hands over to OpenCL, once for them all."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from ...picture.formats import Plane
+from ...picture.memory import Region, lay_out
+from ...plan.steps import BLOCK_BYTES, BuiltInStep, FrameWork, Moment, Recipe
+from .listing import device_errors
+from .runner import DeviceRunner
+from .sharing import Sharing
+from .start_up import is_forked
+
+_MOST_BYTES = 512 << 20  # on the device, for all of a batch's planes
+
+
+def capacity_for(recipe: Recipe, wanted: int) -> int:
+    _, frame_bytes = lay_out(recipe.planes, BLOCK_BYTES)
+    return max(min(wanted, _MOST_BYTES // frame_bytes), 1)
+
+
+class DeviceBatcher:
+    """Not thread-safe. With `sharing`, frames may be in CUDA memory."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        runner: DeviceRunner,
+        queue: cl.CommandQueue,
+        capacity: int,
+        sharing: Sharing | None,
+    ) -> None:
+        self.capacity, self.memory, self.notes = capacity, runner.memory, runner.notes
+        self._runner, self._queue, self._sharing = runner, queue, sharing
+        self._inputs = recipe.planes[: recipe.input_count]
+        self._results = [recipe.planes[number] for number in recipe.results]
+        # A user's kernel has arguments that change from frame to frame.
+        self._goes_together = all(isinstance(step, BuiltInStep) for step in recipe.steps)
+        input_places, input_bytes = lay_out(self._inputs, BLOCK_BYTES)
+        result_places, result_bytes = lay_out(self._results, 1)
+        size = capacity * (input_bytes + result_bytes)
+        self._block = sharing.take(size) if sharing else None
+        buffer = (
+            self._block.buffer
+            if self._block
+            else cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size)
+        )
+        self._sources = [
+            Region(buffer, offset, pitch, stride=input_bytes) for offset, pitch in input_places
+        ]
+        self._targets = [
+            Region(buffer, capacity * input_bytes + offset, pitch, stride=result_bytes)
+            for offset, pitch in result_places
+        ]
+
+    def run(self, items: Sequence[FrameWork], stacks: Sequence[Region] = ()) -> None:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(device_errors(self._runner.device))
+            if self._sharing:
+                stack.enter_context(self._sharing.gpu.current())
+            loads = [
+                _Copy(source, own.of_frame(number), plane.row_bytes, plane.height)
+                for number, item in enumerate(items)
+                for source, own, plane in zip(
+                    item.sources, self._sources, self._inputs, strict=True
+                )
+            ]
+            stores = self._stores(items, stacks)
+            self._copy_in_cuda(loads)
+            held: list[object] = []
+            try:
+                with self._acquired():
+                    held += self._copy_in_opencl(loads)
+                    self._launch(items)
+                    held += self._copy_in_opencl(stores)
+            finally:
+                self._queue.finish()
+            self._copy_in_cuda(stores)
+
+    def finish(self) -> None:
+        self._runner.finish()
+        if self._sharing and self._block and not is_forked():
+            self._sharing.give_back(self._block)
+        self._block = None
+
+    def _stores(self, items: Sequence[FrameWork], stacks: Sequence[Region]) -> list["_Copy"]:
+        if stacks:  # both have no padding, so each frame's plane can be taken for one long row
+            return [
+                _Copy(
+                    own._replace(pitch=own.stride),
+                    target._replace(pitch=target.stride),
+                    plane.row_bytes * plane.height,
+                    len(items),
+                )
+                for own, target, plane in zip(self._targets, stacks, self._results, strict=True)
+            ]
+        return [
+            _Copy(own.of_frame(number), target, plane.row_bytes, plane.height)
+            for number, item in enumerate(items)
+            for own, target, plane in zip(self._targets, item.targets, self._results, strict=True)
+        ]
+
+    def _launch(self, items: Sequence[FrameWork]) -> None:
+        if self._goes_together:
+            self._runner.start(self._sources, self._targets, Moment(), count=len(items))
+            return
+        for number, item in enumerate(items):
+            sources, targets = (
+                [region.of_frame(number) for region in side]
+                for side in (self._sources, self._targets)
+            )
+            self._runner.start(sources, targets, item.moment)
+
+    def _acquired(self) -> contextlib.AbstractContextManager[None]:
+        if self._sharing and self._block:
+            return self._sharing.acquired(self._block, self._queue)
+        return contextlib.nullcontext()
+
+    def _copy_in_cuda(self, copies: Sequence["_Copy"]) -> None:
+        if not (own := [copy for copy in copies if copy.is_cudas]):
+            return
+        assert self._sharing and self._block
+        for source, target, row_bytes, rows in own:
+            ends = (
+                end if end.on_cuda else Region(self._block.cuda, end.offset, end.pitch)
+                for end in (source, target)
+            )
+            self._sharing.gpu.copy(next(ends), next(ends), row_bytes, rows)
+        self._sharing.gpu.wait()
+
+    def _copy_in_opencl(self, copies: Sequence["_Copy"]) -> list[cl.Event]:
+        return [_enqueue(self._queue, copy) for copy in copies if not copy.is_cudas]
+
+
+class _Copy(NamedTuple):
+    source: Region
+    target: Region
+    row_bytes: int
+    rows: int
+
+    @property
+    def is_cudas(self) -> bool:
+        return self.source.on_cuda or self.target.on_cuda
+
+
+def _enqueue(queue: cl.CommandQueue, copy: _Copy) -> cl.Event:
+    source, target, row_bytes, rows = copy
+    if source.pitch < 0:  # OpenCL's pitches are unsigned
+        source = Region.of(np.ascontiguousarray(source.rows(Plane(row_bytes, rows, 1, 1))))
+    where: dict[str, Any] = {"region": (row_bytes, rows)}
+    if source.on_host or target.on_host:
+        host, device = (source, target) if source.on_host else (target, source)
+        where |= {"host_origin": (0, 0), "host_pitches": (host.pitch,), "is_blocking": False}
+        where |= {"buffer_origin": (device.offset, 0), "buffer_pitches": (device.pitch,)}
+    else:
+        where |= {"src_origin": (source.offset, 0), "src_pitches": (source.pitch,)}
+        where |= {"dst_origin": (target.offset, 0), "dst_pitches": (target.pitch,)}
+    to, origin = (
+        end.memory[end.offset :] if end.on_host else end.memory for end in (target, source)
+    )
+    return cl.enqueue_copy(queue, to, origin, **where)

@@ -1,0 +1,93 @@
+"""A plan with all that runs it, each part made when a frame first needs it."""
+
+from collections.abc import Callable, Sequence
+
+from ..devices.backend import Backend, Batcher, Runner
+from ..findings import Findings
+from ..picture.memory import FramePool, Region, lay_out
+from ..plan.merging import Plan
+from ..plan.steps import BLOCK_BYTES
+
+_SPARE_FRAMES = 12  # for frames that are done, and wait in a queue or an encoder
+
+
+class Workshop:
+    """The back end that a chain's runs share. It is opened only when a frame needs it."""
+
+    def __init__(
+        self, open_backend: Callable[[], Backend], findings: Findings, in_flight: int | None = None
+    ) -> None:
+        self.findings = findings
+        self.opened: Backend | None = None
+        self.latest_memory: str | None = None
+        self.batch_frames = 1  # how many frames on CUDA are worth gathering for one launch
+        self._open_backend, self._in_flight = open_backend, in_flight
+
+    @property
+    def backend(self) -> Backend:
+        self.opened = self.opened or self._open_backend()
+        return self.opened
+
+    @property
+    def in_flight(self) -> int:
+        """More than two frames would fall out of a CPU's cache."""
+        return self._in_flight or (6 if self.opened and self.opened.is_gpu else 2)
+
+
+class Prepared:
+    def __init__(self, plan: Plan, workshop: Workshop) -> None:
+        self.plan, self._workshop = plan, workshop
+        self._runners: dict[tuple[bool, bool], Runner] = {}
+        self._batchers: dict[bool, Batcher | None] = {}
+        self._pools: dict[int, FramePool] = {}
+        self._context: object = None
+        workshop.findings.lose(*plan.losses)
+        workshop.findings.warn(*plan.warnings)
+        workshop.findings.note(*plan.notes)
+
+    def runner(self, surfaces: Sequence[Region] = ()) -> Runner:
+        workshop, key = self._workshop, (bool(surfaces), all(region.on_host for region in surfaces))
+        if workshop.backend.context is not self._context:  # the device has failed another proof
+            self.close()
+        if key not in self._runners:
+            self._runners[key] = workshop.backend.runner(
+                self.plan.recipe, workshop.in_flight, surfaces
+            )
+            self._context = workshop.backend.context
+            workshop.findings.note(*self._runners[key].notes)
+        workshop.latest_memory = self._runners[key].memory
+        return self._runners[key]
+
+    def batcher(self, with_cuda: bool) -> Batcher | None:
+        workshop = self._workshop
+        if with_cuda not in self._batchers:
+            self._batchers[with_cuda] = workshop.backend.batcher(
+                self.plan.recipe, workshop.batch_frames, with_cuda
+            )
+            self._context = workshop.backend.context
+        if batcher := self._batchers[with_cuda]:
+            workshop.findings.note(*batcher.notes)
+            workshop.latest_memory = batcher.memory
+        return batcher
+
+    def pool(self, row_alignment: int) -> FramePool:
+        if row_alignment not in self._pools:
+            workshop = self._workshop
+            capacity = workshop.in_flight + workshop.batch_frames + _SPARE_FRAMES
+            self._pools[row_alignment] = FramePool(
+                self.plan.output.planes, workshop.backend.host_memory, capacity, row_alignment
+            )
+        return self._pools[row_alignment]
+
+    def device_planes(self) -> list[Region]:
+        """Empty where the host's memory is as near."""
+        places, size = lay_out(self.plan.output.planes, BLOCK_BYTES)
+        buffer = self._workshop.backend.device_memory(size)
+        return [] if buffer is None else [Region(buffer, offset, pitch) for offset, pitch in places]
+
+    def close(self) -> None:
+        for runner in self._runners.values():
+            runner.finish()
+        for batcher in filter(None, self._batchers.values()):
+            batcher.finish()
+        self._runners, self._batchers, self._pools = {}, {}, {}

@@ -1,0 +1,1 @@
+"""The parts of `Video`: finding frames, decoding them, and making arrays of them."""

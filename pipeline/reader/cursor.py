@@ -1,0 +1,103 @@
+"""An open decoder that finds frames by their numbers, and decodes no more than it must."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+
+from av import VideoFrame
+
+from ..errors import Error
+from ..graph.frame import Frame
+from ..media.reading.source import Source, Window
+from .frame_table import FROM_THE_TOP, FrameTable, Start, checksum, counted_table, listed_table
+
+_WORTH_A_SEEK = 8  # frames
+
+
+class Cursor:
+    """Not thread-safe."""
+
+    def __init__(self, open_source: Callable[[], Source]) -> None:
+        self._open_source = open_source
+        self.source = open_source()
+        self.stream, self._is_fresh = self.source.stream, True
+        self._frames: Iterator[VideoFrame] | None = None
+        self._next = 0
+
+    def list_frames(self) -> FrameTable | None:
+        return listed_table(self._from_the_top())
+
+    def count_frames(self) -> FrameTable:
+        return counted_table(self._from_the_top())
+
+    def all_frames(self) -> Iterator[Frame]:
+        for index, video in enumerate(self._from_the_top().frames()):
+            yield Frame.decoded(video, self.stream, index)
+
+    def frames(self, table: FrameTable, wanted: Iterable[int]) -> Iterator[Frame]:
+        """`wanted` rises."""
+        for index in wanted:
+            yield Frame.decoded(self._find(table, index), self.stream, index)
+
+    def close(self) -> None:
+        self._frames = None
+        self.source.close()
+
+    def _find(self, table: FrameTable, index: int) -> VideoFrame:
+        place = table.start_before(index)
+        is_near = self._frames and table.starts[place].frame - _WORTH_A_SEEK <= self._next <= index
+        if is_near and (video := self._read_on(table, index)):
+            return video
+        # A keyframe may be one in name only, and seeking may land late.
+        for start in dict.fromkeys(
+            [table.starts[place], table.starts[max(place - 1, 0)], FROM_THE_TOP]
+        ):
+            self._go_to(table, start)
+            if video := self._read_on(table, index):
+                return video
+        self._frames = None
+        seconds = float(table.pts[index] * self.stream.clock.tick)
+        raise Error(
+            f"frame {index} of {self.source.name}, at {seconds:.3f} s, is damaged and can't be "
+            "decoded"
+        )
+
+    def _read_on(self, table: FrameTable, index: int) -> VideoFrame | None:
+        for video in self._frames or ():
+            if table.checksums:
+                found = self._next
+            else:
+                found = bisect.bisect_right(table.pts, video.pts or 0) - 1
+            self._next = found + 1
+            if found > index:
+                break
+            if found == index and table.checksums and checksum(video) == table.checksums[index]:
+                video.pts = table.pts[index]
+                return video
+            if found == index and not table.checksums and video.pts == table.pts[index]:
+                return video
+        return None
+
+    def _go_to(self, table: FrameTable, start: Start) -> None:
+        self._next = start.frame
+        if start == FROM_THE_TOP or (self._is_fresh and not start.frame):
+            self._frames = self._from_the_top().frames()
+        elif table.checksums:
+            source = self._from_the_top()
+            source.skip_packets(start.place)
+            self._frames = itertools.dropwhile(lambda video: not video.key_frame, source.frames())
+        else:
+            # MP4 and Matroska land exactly, and other demuxers are given room to miss.
+            is_exact = self.source.container.format.name.startswith(("mov,", "matroska"))
+            earlier = table.starts[max(table.start_before(start.frame) - 1, 0)]
+            self._is_fresh = False
+            self._frames = self.source.frames(
+                Window(start=start.pts, seek_to=start.pts if is_exact else earlier.place)
+            )
+
+    def _from_the_top(self) -> Source:
+        if not self._is_fresh:
+            self.close()
+            self.source = self._open_source()
+        self._is_fresh, self._frames = False, None
+        return self.source

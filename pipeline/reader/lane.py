@@ -1,0 +1,165 @@
+"""One decoder with the device work behind it. A reader has one for each piece that is under way."""
+
+import itertools
+import os
+import sys
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from ..devices.backend import Work
+from ..devices.choice import open_backend
+from ..errors import Error
+from ..findings import Findings
+from ..graph.driver import Driver
+from ..graph.frame import Frame
+from ..graph.ports import INPUT, Port
+from ..graph.processor import Engine
+from ..graph.runs import DeviceRun
+from ..graph.wiring import Wiring
+from ..media.reading.hwaccel import cuda_decoder, why_not_exact
+from ..media.reading.source import Source
+from ..picture.description import Picture, Stream
+from ..picture.orientation import UPRIGHT, Orientation
+from ..plan.adapting import Fit
+from ..plan.operation import Orient
+from ..plan.packing import AsTensor
+from .cursor import Cursor
+from .request import Augmentation, ReaderSettings
+from .stacks import Stack, planes_of
+
+_BATCH_FRAMES = 16
+_open_lanes: "weakref.WeakSet[Lane]" = weakref.WeakSet()
+_inherited: list["Lane"] = []
+
+
+class Lane:
+    """Not thread-safe."""
+
+    def __init__(self, settings: ReaderSettings, findings: Findings) -> None:
+        self._settings, self._findings = settings, findings
+        self.engine = Engine(
+            partial(open_backend, settings.device, "auto", findings.warn), findings
+        )
+        self.engine.batch_frames = _BATCH_FRAMES
+        self.gpu: int | None = None
+        self.why_on_the_host = ""
+        self.cursor = self._open()
+        self._shown = self.cursor.source.properties.orientation
+        self._ways: dict[Augmentation, Way] = {}
+        _open_lanes.add(self)
+
+    def way(self, augmentation: Augmentation) -> "Way":
+        if augmentation not in self._ways:
+            if len(self._ways) >= 4:  # random crops never come again
+                self.engine.close()
+                self._ways.clear()
+            wiring = self._settings.wiring(self.cursor.stream.picture, self._shown, augmentation)
+            self._ways[augmentation] = Way.of(
+                wiring, self.cursor.stream, augmentation.flips, self._settings.tensor
+            )
+        return self._ways[augmentation]
+
+    def results(self, way: "Way", frames: Iterable[Frame]) -> Iterator[Frame]:
+        """What is to become RGB."""
+        return Driver(way.chain, self.engine).run(frames) if way.chain else iter(frames)
+
+    def fill(self, way: "Way", frames: Iterator[Frame], stack: Stack) -> int:
+        """Gives the number of frames that there were, up to the stack's."""
+        processor, planes = self.engine.processor(way.last), planes_of(stack, way.picture.planes)
+        frames, done = itertools.islice(frames, len(stack)), 0
+        if self.gpu is not None or self.engine.backend.is_gpu:
+            while some := list(itertools.islice(frames, _BATCH_FRAMES)):
+                processor.run_into_stacks(
+                    some, [plane._replace(offset=plane.of_frame(done).offset) for plane in planes]
+                )
+                done += len(some)
+            return done
+        # A CPU works on the decoder's own memory, while the next frame is decoded.
+        under_way: deque[Work] = deque()
+        try:
+            for done, frame in enumerate(frames, 1):
+                under_way.append(
+                    processor.start_into(
+                        frame, way.picture, [plane.of_frame(done - 1) for plane in planes]
+                    )
+                )
+                if len(under_way) > self.engine.in_flight:
+                    under_way.popleft().wait()
+        finally:
+            for work in under_way:
+                work.wait()
+        return done
+
+    def close(self) -> None:
+        _open_lanes.discard(self)
+        self.engine.close()
+        self.cursor.close()
+
+    def _open(self) -> Cursor:
+        settings = self._settings
+        in_software = partial(Source, settings.origin, self._findings)
+        if not (settings.is_into_cuda or settings.hwaccel == "cuda"):
+            return Cursor(in_software)
+        from ..devices.cuda.gpu import open_gpu
+
+        backend = self.engine.backend
+        number = backend.nvidia_gpu() if backend.nvidia_gpu else 0
+        self.gpu = open_gpu(number).number if settings.is_into_cuda else None
+        self.why_on_the_host = (
+            "hardware decoding is turned off"
+            if settings.hwaccel == "none"
+            else backend.why_no_sharing()
+        )
+        if self.why_on_the_host:
+            return Cursor(in_software)
+        try:
+            cursor = Cursor(partial(in_software, hwaccel=cuda_decoder(number)))
+        except Error as error:  # if the file is at fault, software says so too
+            self.why_on_the_host = f"NVDEC doesn't start ({str(error).rpartition(': ')[2]})"
+            return Cursor(in_software)
+        self.why_on_the_host = why_not_exact(cursor.source) or (
+            "" if cursor.source.is_on_cuda else "NVDEC can't decode this video"
+        )
+        if not self.why_on_the_host:
+            return cursor
+        cursor.close()
+        return Cursor(in_software)
+
+    def leave_the_hardware(self, reason: str) -> None:
+        if self.cursor.source.is_on_cuda:
+            self.cursor.close()
+            self.cursor = Cursor(partial(Source, self._settings.origin, self._findings))
+            self.why_on_the_host = reason
+
+
+class Way(NamedTuple):
+    """The last run writes straight into the caller's array. Most chains need no other."""
+
+    chain: Wiring | None
+    last: DeviceRun
+    picture: Picture
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, wiring: Wiring, stream: Stream, flips: Orientation, tensor: AsTensor) -> "Way":
+        ending = (tensor,) if flips == UPRIGHT else (Orient(flips), tensor)
+        picture = wiring.ending_with(*ending).describe([stream]).output.picture
+        sides = picture.height, picture.width
+        shape = (3, *sides) if tensor.is_planar else (*sides, 3)
+        if len(wiring.runs) == 1:
+            return cls(None, wiring.ending_with(*ending).last_run, picture, shape)
+        first = Fit(wiring.describe([stream]).output.picture)
+        return cls(
+            wiring,
+            DeviceRun(operations=(first, *ending), inputs=(Port(INPUT),), is_optional=False),
+            picture,
+            shape,
+        )
+
+
+if sys.platform != "win32":
+    # A child has none of a decoder's threads, so freeing one would wait for ever.
+    os.register_at_fork(after_in_child=lambda: _inherited.extend(_open_lanes))

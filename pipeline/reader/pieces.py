@@ -1,0 +1,74 @@
+"""Divides frames among several decoders, and gives their results in order."""
+
+import bisect
+import contextlib
+import itertools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from ..cancellation import Cancellation
+from .frame_table import FrameTable
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+_PIECE_FRAMES = 200  # a piece costs a seek, and a few frames decoded past its end
+_FRAMES_A_DECODER = 600  # to repay starting one
+MOST_DECODERS = 8  # no GPU has more
+
+
+def pieces_of(wanted: Sequence[int], table: FrameTable, most_frames: int) -> list[Sequence[int]]:
+    """Cut at keyframes. Just one piece where those are too far apart for `most_frames`."""
+    cuts = [0]
+    places = sorted(
+        {bisect.bisect_left(wanted, start.frame) for start in table.starts} | {len(wanted)}
+    )
+    for place, following in itertools.pairwise(places):
+        if place > cuts[-1] and (
+            place - cuts[-1] >= _PIECE_FRAMES or following - cuts[-1] > most_frames
+        ):
+            cuts.append(place)
+    pieces = [wanted[start:end] for start, end in itertools.pairwise([*cuts, len(wanted)])]
+    return pieces if max(map(len, pieces)) <= most_frames else [wanted]
+
+
+class _Budget:
+    """Readers on several threads share the GPU's decoders."""
+
+    def __init__(self) -> None:
+        self._busy, self._lock = 0, threading.RLock()
+
+    @contextlib.contextmanager
+    def share(self, frames: int) -> Iterator[int]:
+        with self._lock:
+            count = max(min(frames // _FRAMES_A_DECODER, MOST_DECODERS - self._busy), 1)
+            self._busy += count
+        try:
+            yield count
+        finally:
+            with self._lock:
+                self._busy -= count
+
+
+decoder_budget = _Budget()
+
+
+def in_order(
+    work: Callable[[Piece, Cancellation], Result], pieces: Sequence[Piece], threads: int
+) -> Iterator[Result]:
+    """Only two more pieces than there are threads are under way, or wait to be taken."""
+    cancellation, under_way = Cancellation(), deque[Future[Result]]()
+    pool = ThreadPoolExecutor(threads, "vidkernel-piece")
+    try:
+        for piece in pieces:
+            under_way.append(pool.submit(work, piece, cancellation))
+            if len(under_way) > threads + 1:
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
+    finally:
+        cancellation.stop()
+        pool.shutdown(cancel_futures=True)

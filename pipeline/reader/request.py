@@ -1,0 +1,95 @@
+"""What a `Video` is to make of its file. It is checked once, and is all that gets pickled."""
+
+from dataclasses import astuple, dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import UsageError, unknown
+from ..filters.builtin.tonemap import Tonemap
+from ..graph.wiring import Wiring, wire
+from ..media.origins import Origin
+from ..picture.description import Picture
+from ..picture.orientation import UPRIGHT, Orientation
+from ..plan.adapting import Fit
+from ..plan.operation import DeviceOperation, Operation, Orient
+from ..plan.packing import AsTensor
+from ..plan.planner import Canvas
+
+_DTYPES = ("uint8", "float16", "float32")
+
+
+class Augmentation(NamedTuple):
+    crop: tuple[int, int, int, int] | None = None
+    flips: Orientation = UPRIGHT
+
+
+class ReaderSettings(NamedTuple):
+    origin: Origin
+    operations: tuple[Operation, ...]
+    tensor: AsTensor
+    is_into_cuda: bool
+    device: str
+    hwaccel: str
+    decoders: int | None
+    strict: bool
+
+    def wiring(self, picture: Picture, shown: Orientation, augmentation: Augmentation) -> Wiring:
+        """From the stored picture to the last before RGB."""
+        head: list[DeviceOperation] = [Fit(picture), Orient(shown)]
+        if augmentation.crop:
+            head.append(_Cut(*augmentation.crop))
+        wiring = wire(self.operations).starting_with([head])
+        wiring.check_input_count(1)
+        has_its_own_colours = any(each.name in ("format", "lut3d") for each in wiring.on_device)
+        return wiring if has_its_own_colours else wiring.ending_with(Tonemap())
+
+
+@dataclass(frozen=True)
+class _Cut(DeviceOperation):
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @property
+    def name(self) -> str:
+        return "crop"
+
+    def apply(self, canvas: Canvas) -> None:
+        picture, (x, y, width, height) = canvas.picture, astuple(self)
+        if not (0 <= x < x + width <= picture.width and 0 <= y < y + height <= picture.height):
+            raise UsageError(f"{width}x{height} at ({x}, {y}) isn't inside the {picture} picture")
+        across, down = picture.format.subsampling
+        if x % across or y % down or width % across or height % down:
+            canvas.convert(replace(picture.format, subsampling=(1, 1)), like=picture)
+        canvas.crop(x, y, width, height)
+
+
+def tensor_for(layout: str, dtype: object, mean: object, std: object) -> AsTensor:
+    if layout not in ("HWC", "CHW"):
+        raise unknown("layout", str(layout), ["HWC", "CHW"])
+    name = str(getattr(dtype, "__name__", dtype)).rpartition(".")[
+        2
+    ]  # NumPy's and torch's types too
+    if name not in _DTYPES:
+        raise unknown("dtype", name, _DTYPES)
+    if name == "uint8" and not (mean is None and std is None):
+        raise UsageError("mean and std need a dtype of float16 or float32")
+    deviations = _for_each_channel("std", std, 1)
+    if not all(deviations):
+        raise UsageError("std can't be zero")
+    return AsTensor(
+        dtype=name,
+        is_planar=layout == "CHW",
+        mean=_for_each_channel("mean", mean, 0),
+        std=deviations,
+    )
+
+
+def _for_each_channel(name: str, given: Any, default: float) -> tuple[float, ...]:
+    try:
+        values = np.asarray(default if given is None else given, float).reshape(-1)
+        return tuple(np.broadcast_to(values, 3).tolist())
+    except (TypeError, ValueError):
+        raise UsageError(f"{name} is one number or three, not {given!r:.60}") from None

@@ -1,0 +1,60 @@
+"""Arrays of frames, on the host or on CUDA."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..picture.formats import Plane
+from ..picture.memory import Region
+
+Stack: TypeAlias = Any
+"""A NumPy array or a `CudaArray`, with frames along its first axis."""
+
+
+def new_stack(count: int, shape: Sequence[int], dtype: str, gpu: int | None) -> Stack:
+    if gpu is None:
+        return np.empty((count, *shape), dtype)
+    from ..devices.cuda.dlpack import CudaArray
+
+    return CudaArray.empty(gpu, (count, *shape), np.dtype(dtype))
+
+
+def planes_of(stack: Stack, planes: Sequence[Plane]) -> list[Region]:
+    memory = stack.reshape(-1).view(np.uint8) if isinstance(stack, np.ndarray) else stack.memory
+    size = planes[0].row_bytes * planes[0].height
+    return [
+        Region(memory, number * size, plane.row_bytes, stride=size * len(planes))
+        for number, plane in enumerate(planes)
+    ]
+
+
+def copy_frames(source: Stack, target: Stack) -> None:
+    if isinstance(source, np.ndarray):
+        target[:] = source
+        return
+    from ..devices.cuda.gpu import copy_plane
+
+    frame_bytes = math.prod(source.shape[1:]) * source.dtype.itemsize
+    ends = (Region(stack.memory, 0, frame_bytes) for stack in (source, target))
+    copy_plane(next(ends), next(ends), Plane(frame_bytes, len(source), 1, 1))
+
+
+def in_batches(stacks: Iterable[Stack], size: int, new: Callable[[int], Stack]) -> Iterator[Stack]:
+    """The same frames in arrays of one size, but for the last."""
+    batch, filled = None, 0
+    for stack in stacks:
+        if not filled and len(stack) == size:
+            yield stack
+            continue
+        taken = 0
+        while count := min(len(stack) - taken, size - filled):
+            batch = batch if filled else new(size)
+            assert batch is not None
+            copy_frames(stack[taken : taken + count], batch[filled : filled + count])
+            taken, filled = taken + count, (filled + count) % size
+            if not filled:
+                yield batch
+    if filled and batch is not None:
+        yield batch[:filled]

@@ -1,0 +1,131 @@
+"""Frames that stay on an NVIDIA GPU. These need one, with cuda-bindings and torch."""
+
+import gc
+
+import av
+import numpy as np
+import pytest
+from av.codec.hwaccel import HWAccel
+from conftest import DEVICES
+from helpers import (
+    LOSSLESS,
+    OPEN_GOP,
+    X264,
+    assert_same,
+    clean,
+    content,
+    decoded,
+    ffmpeg,
+    make_input,
+    pattern,
+)
+
+from vidkernel import Stage, Video
+
+if not any(device.is_nvidia for device in DEVICES):
+    pytest.skip("needs an NVIDIA GPU", allow_module_level=True)
+torch = pytest.importorskip("torch")
+pytest.importorskip("cuda.bindings")
+
+HEVC = "-c:v libx265 -pix_fmt yuv420p10le -color_trc arib-std-b67 -x265-params log-level=none:keyint=12"
+
+
+def fetched(array):
+    return torch.from_dlpack(array).cpu().numpy()
+
+
+@pytest.mark.parametrize("made", [OPEN_GOP, HEVC])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"chain": "scale=99:57", "layout": "CHW", "dtype": "float16", "mean": 0.4},
+        {"chain": "rotate=90", "dtype": "float32"},
+        {"decoders": 3},
+    ],
+)
+def test_the_same_bytes_on_the_cpu_and_the_gpu(made, options, monkeypatch):
+    monkeypatch.setattr("vidkernel.reader.pieces._PIECE_FRAMES", 12)
+    ffmpeg(f"{pattern(2, 25, '320x240')} {made} in.mp4")
+    expected = Video("in.mp4", device="numpy", **options)[:]
+    with Video("in.mp4", into="cuda", **options) as video:
+        assert video.fallback == ""
+        batches = list(video.batches(16))
+        picked, one = video[[30, 2, 30]], video[17]
+    np.testing.assert_array_equal(np.concatenate([fetched(batch) for batch in batches]), expected)
+    np.testing.assert_array_equal(fetched(picked), expected[[30, 2, 30]])
+    np.testing.assert_array_equal(fetched(one), expected[17])
+
+
+def test_results_that_the_user_holds_are_not_overwritten_or_copied():
+    make_input(4, "320x240")
+    expected = Video("in.mp4", device="numpy")[:8]
+    with Video("in.mp4", into="cuda") as video:
+        array = video[:8]
+        held = torch.from_dlpack(array)
+        assert held.data_ptr() == torch.from_dlpack(array).data_ptr()
+        del array
+        for _ in range(3):
+            list(video.batches(8))
+    gc.collect()
+    np.testing.assert_array_equal(held.cpu().numpy(), expected)
+
+
+@pytest.mark.parametrize("library", ["cupy", "jax.numpy"])
+def test_other_libraries_take_the_arrays(library, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    make_input(1, "320x240")
+    taken = pytest.importorskip(library).from_dlpack(Video("in.mp4", into="cuda")[2:5])
+    assert taken.tolist() == Video("in.mp4", device="numpy")[2:5].tolist()
+
+
+@pytest.mark.parametrize(
+    ("made", "options", "reason"),
+    [
+        ("-c:v ffv1", {}, "H.264"),
+        (X264, {"chain": "unsharp"}, "FFmpeg"),
+        (X264, {"device": "numpy"}, "NumPy"),
+    ],
+)
+def test_frames_go_through_the_host_where_they_must(made, options, reason):
+    ffmpeg(f"{pattern(1, 25, '320x240')} {made} in.mkv")
+    with Video("in.mkv", into="cuda", **options) as video:
+        assert reason in video.fallback
+        np.testing.assert_array_equal(fetched(video[5:9]), Video("in.mkv", **options)[5:9])
+
+
+@pytest.mark.parametrize(
+    "chain", ["vflip,scale=160:90", "unsharp", "split[a][b];[a]hflip[c];[b][c]hstack"]
+)
+def test_a_stage_takes_and_gives_cuda_frames(chain):
+    make_input(1, "320x240")
+    with (
+        Stage(chain) as stage,
+        av.open("in.mp4", hwaccel=HWAccel("cuda", is_hw_owned=True)) as clip,
+    ):
+        results = list(stage.map(clip.decode(video=0)))
+    for result, expected in zip(results, Stage(chain, "numpy").map(decoded("in.mp4")), strict=True):
+        assert (result.format.name, result.pts) == ("cuda", expected.pts)
+        assert_same(result.reformat(format="yuv420p"), expected)
+
+
+@pytest.mark.parametrize("device", ["gpu", "numpy"])
+def test_a_stage_takes_and_gives_tensors(device):
+    image = torch.randint(0, 256, (50, 71, 3), dtype=torch.uint8, device="cuda")
+    source, target = torch.randint(0, 256, (2, 72, 64), dtype=torch.uint8, device="cuda")
+    with Stage("vflip", device) as stage:
+        assert torch.equal(torch.from_dlpack(stage.process(image[3:, 5:])), image[3:, 5:].flip(0))
+        stage.process_surface(
+            stage.register(source, 64, 48), stage.register(target, 64, 48)
+        ).result()
+    assert torch.equal(target, torch.cat([source[:48].flip(0), source[48:].flip(0)]))
+
+
+@pytest.mark.parametrize("chain", ["vflip", "scale=160:90,unsharp,hflip", "kernel=sharpen"])
+@pytest.mark.parametrize("pieces", [1, 3])
+def test_a_job_on_shared_surfaces_equals_one_through_the_host(chain, pieces):
+    make_input(4, "320x240")
+    report = clean("in.mp4", "hard.mkv", chain, hwaccel="cuda", pieces=pieces, **LOSSLESS)
+    clean("in.mp4", "soft.mkv", chain, hwaccel="none", memory="buffer", **LOSSLESS)
+    assert (report.hwaccel, report.memory) == ("cuda", "buffer")
+    assert content("hard.mkv") == content("soft.mkv")

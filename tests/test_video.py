@@ -1,0 +1,297 @@
+"""`Video`: the same frames by any way of asking. The oracles are PyAV's decoder and NumPy."""
+
+import gc
+import io
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import (
+    OPEN_GOP,
+    SHARED,
+    decoded,
+    ffmpeg,
+    make_input,
+    noise,
+    noise_clip,
+    overwrite,
+    pattern,
+    pixels,
+    places,
+    samples,
+    times,
+    tool,
+)
+
+import vidkernel
+from vidkernel import Stage, Video
+
+pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
+
+KINDS = {
+    "open GOP": f"{OPEN_GOP} in.mp4",
+    "HEVC": "-c:v libx265 -x265-params log-level=none:keyint=12:min-keyint=12 in.mkv",
+    "MPEG-2 in TS": "-c:v mpeg2video -bf 2 -g 12 in.ts",
+    "MPEG-2 in PS": "-c:v mpeg2video -bf 2 -g 12 in.mpg",
+    "variable rate": f"-vf select='lt(mod(n\\,7)\\,4)' -vsync vfr {OPEN_GOP} in.mp4",
+    "edit list": f"{OPEN_GOP} in.mov",
+    "AVI": f"{OPEN_GOP} in.avi",
+    "raw": f"{OPEN_GOP} in.h264",
+    "intra refresh": "-x264-params intra-refresh=1:keyint=12 in.mkv",
+    "VP9": "-deadline realtime -g 12 in.webm",
+}
+REAL = sorted(
+    path
+    for folder in ("clips", "cases")
+    for path in (SHARED / folder).glob("*")
+    if path.suffix not in (".md", ".tsv")
+)
+
+
+def in_rgb(frames, chain="null"):
+    with Stage(f"{chain},format=rgb24", "numpy") as stage:
+        return np.stack([frame.to_ndarray() for frame in stage.map(frames)])
+
+
+def shuffled(count, most=40):
+    return np.random.default_rng(0).permutation(count)[:most].tolist()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_random_access_gives_what_reading_in_order_gives(kind):
+    name = KINDS[kind].split()[-1]
+    ffmpeg(f"{pattern(3, 25, '160x48')} {KINDS[kind]}")
+    if kind == "edit list":
+        ffmpeg(f"-ss 0.7 -i {name} -c copy {(name := 'cut.mov')}")
+    expected = in_rgb(decoded(name))
+    with Video(name) as video:
+        assert len(video) == len(expected)
+        for index in shuffled(len(video)):
+            np.testing.assert_array_equal(video[index], expected[index], str(index))
+        np.testing.assert_array_equal(np.concatenate(list(video.batches(16))), expected)
+        assert video.damage == ()
+
+
+@pytest.mark.parametrize("path", REAL, ids=lambda path: path.name)
+def test_random_access_to_real_files(path):
+    if "dovi-p5" in path.name:
+        with pytest.raises(vidkernel.Error, match="profile 5"):
+            Video(path)
+        return
+    with Video(path, "scale=32:24") as video:
+        try:
+            in_order = list(video)
+        except vidkernel.Error as error:
+            assert "damaged" in str(error) and path.name in ("damaged.mp4", "hole.avi")
+            return
+        assert len(video) == len(in_order)
+        for index in shuffled(len(video), 6):
+            np.testing.assert_array_equal(video[index], in_order[index])
+
+
+def test_ways_of_asking():
+    make_input(2)
+    expected = in_rgb(decoded("in.mp4"), "scale=30:20")
+    with Video("in.mp4", "scale=30:20") as video:
+        for which in (
+            -1,
+            np.int64(3),
+            slice(0, 32, 2),
+            slice(None, None, -7),
+            slice(4, 4),
+            [5, 1, 9, 1],
+            np.array([2, 3]),
+        ):
+            np.testing.assert_array_equal(video[which], expected[which])
+        assert video.times == pytest.approx(times("in.mp4"))
+        np.testing.assert_array_equal(video.at([1.0, 0.059, 1.999]), expected[[25, 1, 49]])
+        np.testing.assert_array_equal(video.at(video.times), expected)
+        assert [len(batch) for batch in video.batches(16)] == [16, 16, 16, 2]
+        for outside in (lambda: video[50], lambda: video.at(2.1)):
+            with pytest.raises(IndexError):
+                outside()
+    with pytest.raises(vidkernel.Error, match="closed"):
+        video[0]
+
+
+def test_it_decodes_only_what_it_must(monkeypatch):
+    from vidkernel.media.reading.decoder import Decoder
+
+    make_input(20)
+    calls, decode = [], Decoder.decode
+    with Video("in.mp4") as video:
+        monkeypatch.setattr(Decoder, "decode", lambda *given: calls.append(1) or decode(*given))
+        video[[400, 401, 40]]
+    assert len(calls) < 2 * (12 + 20)
+
+
+@pytest.mark.parametrize("layout", ["HWC", "CHW"])
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32"])
+def test_layouts_and_floats(anywhere, layout, dtype):
+    expected = in_rgb(noise_clip("in.mkv", 3, 70, 34))
+    scale = {} if dtype == "uint8" else {"mean": (0.4, 0.5, 0.6), "std": 0.25}
+    expected = (expected / 255 - (0.4, 0.5, 0.6)) / 0.25 if scale else expected
+    with Video("in.mkv", layout=layout, dtype=dtype, device=anywhere["device"], **scale) as video:
+        result = video[:]
+    assert (result.dtype, result.flags.c_contiguous) == (dtype, True)
+    np.testing.assert_array_equal(
+        result, (expected if layout == "HWC" else expected.transpose(0, 3, 1, 2)).astype(dtype)
+    )
+
+
+def test_floats_keep_ten_bits():
+    frames = noise_clip("in.mkv", 1, format="gbrp10le")
+    green = samples(frames[0])[0][..., 0]
+    assert np.abs(Video("in.mkv", dtype="float32")[0][..., 1] - green / 1023).max() < 1e-4
+
+
+def test_pictures_are_upright_and_hdr_is_tone_mapped():
+    frames = noise_clip("in.mov", 1, codec="png", format="rgb24", matrix=(0, 1, -1, 0))
+    np.testing.assert_array_equal(Video("in.mov")[0], np.rot90(frames[0].to_ndarray(), -1))
+    ffmpeg(
+        "-f lavfi -i color=0x949494:32x32:d=0.1 -pix_fmt yuv420p10le -color_trc smpte2084 -colorspace bt2020nc -c:v ffv1 pq.mkv"
+    )
+    assert Video("pq.mkv")[0].min() > 220
+    assert Video("pq.mkv", "format=rgb48le")[0].max() < 152
+
+
+def test_a_call_can_crop_and_flip_with_no_new_build(monkeypatch):
+    whole = in_rgb(noise_clip("in.mkv", 2, format="yuv444p"))
+    with Video("in.mkv") as video:
+        video.get(0, crop=(2, 2, 8, 8), hflip=True)
+        monkeypatch.setattr("vidkernel.devices.opencl.runtime.Runtime._compile", None)
+        for x, y, width, height in np.random.default_rng(0).integers(1, 24, (8, 4)).tolist():
+            found = video.get([1, 0], crop=(x, y, width, height), hflip=x % 2, vflip=y % 2)
+            np.testing.assert_array_equal(
+                found,
+                whole[::-1, y : y + height, x : x + width][:, :: 1 - y % 2 * 2, :: 1 - x % 2 * 2],
+            )
+        with pytest.raises(vidkernel.UsageError, match="inside"):
+            video.get(0, crop=(60, 0, 8, 8))
+
+
+@pytest.mark.parametrize("chain", ["unsharp,hflip", "fps=7", "bwdif", "tmix,select='mod(n,3)'"])
+def test_any_chain(chain):
+    make_input(2)
+    expected = in_rgb(decoded("in.mp4"), chain)
+    with Video("in.mp4", chain) as video:
+        np.testing.assert_array_equal(list(video), expected)
+        for index in shuffled(len(video), 5):
+            np.testing.assert_array_equal(video[index], expected[index])
+
+
+def test_a_damaged_frame_raises_and_the_others_keep_their_numbers():
+    ffmpeg(f"{pattern(3)} -c:v libx264 -g 1 in.mp4")
+    expected = in_rgb(decoded("in.mp4"))
+    position, size = places("in.mp4")[11]
+    overwrite("in.mp4", position, b"\xff" * size)
+    with Video("in.mp4") as video:
+        with pytest.raises(vidkernel.Error, match=r"frame 11 .* damaged"):
+            video[8:14]
+        np.testing.assert_array_equal(video[[12, 10]], expected[[12, 10]])
+        assert video.damage
+
+
+@pytest.mark.parametrize("decoders", [2, 5])
+def test_pieces_come_in_order(decoders, monkeypatch):
+    monkeypatch.setattr("vidkernel.reader.pieces._PIECE_FRAMES", 20)
+    make_input(6)
+    expected = in_rgb(decoded("in.mp4"))
+    with Video("in.mp4", decoders=decoders) as video:
+        np.testing.assert_array_equal(np.concatenate(list(video.batches(16))), expected)
+        np.testing.assert_array_equal(video[3::2], expected[3::2])
+
+
+def test_bytes_file_objects_and_pickles():
+    make_input(1)
+    expected, content = in_rgb(decoded("in.mp4"))[[20, 3]], Path("in.mp4").read_bytes()
+    with open("in.mp4", "rb") as file:
+        for source in ("in.mp4", content, io.BytesIO(content), file):
+            with Video(source) as video, pickle.loads(pickle.dumps(video)) as copy:
+                np.testing.assert_array_equal(video[[20, 3]], expected)
+                np.testing.assert_array_equal(copy[[20, 3]], expected)
+        assert not file.closed
+
+
+FORKED = """
+import multiprocessing, sys, vidkernel
+video = vidkernel.Video("in.mp4", "scale=32:24")
+first = video[7] if sys.argv[1] == "used" else len(video)
+def read(index):
+    return video[index].tobytes()
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    assert pool.map_async(read, [20, 3, 9]).get(100) == [read(index) for index in (20, 3, 9)]
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.parametrize("state", ["fresh", "used"])
+def test_forked_workers(state):
+    make_input(1)
+    subprocess.run([sys.executable, "-W", "ignore", "-c", FORKED, state], check=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_threads_and_descriptors_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr("vidkernel.reader.pieces._PIECE_FRAMES", 12)
+    make_input(3)
+
+    def abandon(count):
+        for number in range(count):
+            next(Video("in.mp4", decoders=1 + number % 2).batches(2))
+        return [len(os.listdir(f"/proc/self/{kind}")) for kind in ("fd", "task")]
+
+    before = abandon(4)
+    gc.disable()
+    try:
+        after = abandon(20)
+    finally:
+        gc.enable()
+    assert all(now <= then + 1 for now, then in zip(after, before, strict=True)), (before, after)
+
+
+@pytest.mark.parametrize("chain", ["transpose=1,scale=21:40,format=rgb24", "kernel=sharpen"])
+def test_a_stack_of_frames_in_one_launch_equals_them_one_by_one(on_device, chain):
+    """What a GPU does for frames on CUDA."""
+    from vidkernel.devices.choice import open_backend
+    from vidkernel.filters.parser import parse_chain
+    from vidkernel.media.av_frames import picture_of, regions_of
+    from vidkernel.picture.memory import Region
+    from vidkernel.plan.merging import make_plan
+    from vidkernel.plan.steps import FrameWork, Moment
+
+    frames = [noise(70, 34, seed=seed) for seed in range(3)]
+    plan = make_plan(parse_chain(chain), picture_of(frames[0]))
+    results = [[plane.empty() for plane in plan.output.planes] for _ in frames]
+    batcher = open_backend(on_device["device"], "buffer", print).batcher(
+        plan.recipe, 4, with_cuda=False
+    )
+    batcher.run(
+        [
+            FrameWork(regions_of(frame, plan.inputs[0]), [*map(Region.of, own)], Moment())
+            for frame, own in zip(frames, results, strict=True)
+        ]
+    )
+    with Stage(chain, on_device["device"], memory="buffer") as stage:
+        for frame, own in zip(frames, results, strict=True):
+            assert [plane.tobytes() for plane in pixels(stage.process(frame))] == [
+                rows.tobytes() for rows in own
+            ]
+
+
+def test_without_sharing_the_reader_says_why():
+    make_input(1)
+    code = "import vidkernel; v = vidkernel.Video('in.mp4', hwaccel='cuda', device='numpy'); print(v[0].shape, v.fallback)"
+    assert "(48, 64, 3) the filters run on NumPy" in tool(sys.executable, "-c", code)
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    result = subprocess.run(
+        [sys.executable, "-c", code.replace("hwaccel", "into")],
+        env=hidden,
+        capture_output=True,
+        text=True,
+    )
+    assert "CUDA can't be used" in result.stderr
