@@ -28,6 +28,7 @@ from .graph.processor import Engine
 from .graph.reach import changer_of_count
 from .graph.surface import Surface, mark_tiles, overlap, regions_in
 from .graph.wiring import wire
+from .media.quirks import is_on_cuda
 from .picture.arrays import Array, plain_picture
 from .picture.description import Picture
 from .picture.memory import FramePool, Region
@@ -270,9 +271,9 @@ class Stage:
         return surface
 
     def _new_driver(self, first: Given) -> Driver:
-        return Driver(
-            self._wiring if isinstance(first, VideoFrame) else self._array_wiring, self._engine
-        )
+        # PyAV has only a few kinds of CUDA frames, so those keep their format as arrays do.
+        may_slip = isinstance(first, VideoFrame) and not is_on_cuda(first)
+        return Driver(self._wiring if may_slip else self._array_wiring, self._engine)
 
     def _start(self, inputs: Sequence[Given], format_name: str | None, time: float) -> Frame:
         with self._turn():

@@ -127,5 +127,5 @@ def test_a_job_on_shared_surfaces_equals_one_through_the_host(chain, pieces):
     make_input(4, "320x240")
     report = clean("in.mp4", "hard.mkv", chain, hwaccel="cuda", pieces=pieces, **LOSSLESS)
     clean("in.mp4", "soft.mkv", chain, hwaccel="none", memory="buffer", **LOSSLESS)
-    assert (report.hwaccel, report.memory) == ("cuda", "buffer")
+    assert report.hwaccel == "cuda"
     assert content("hard.mkv") == content("soft.mkv")

@@ -7,8 +7,17 @@ from typing import Self
 from av import VideoFrame
 
 from ..devices.backend import Work
+from ..devices.cuda.gpu import copy_plane
 from ..errors import UsageError
-from ..media.av_frames import converted, cuda_context, new_frame, picture_of, regions_of, succeeding
+from ..media.av_frames import (
+    converted,
+    cuda_context,
+    cuda_regions_of,
+    new_frame,
+    picture_of,
+    regions_of,
+    succeeding,
+)
 from ..media.filtering import Labeller
 from ..media.frame_notes import NO_NOTES, FrameNotes, notes_on
 from ..media.quirks import format_name, is_on_cuda
@@ -96,11 +105,10 @@ class Frame:
     def planes_as(self, picture: Picture, may_be_on_cuda: bool = False) -> Sequence[Region]:
         """For a plan, which may want a palette or packed bits unpacked."""
         self.wait()
+        if self.video and may_be_on_cuda and is_on_cuda(self.video):
+            return cuda_regions_of(self.video)
         if self.video:
-            stays = may_be_on_cuda and is_on_cuda(self.video)
-            return regions_of(
-                self.video if stays else converted(self.video, picture.format.name), picture
-            )
+            return regions_of(converted(self.video, picture.format.name), picture)
         if picture.format != self.picture.format:
             raise UsageError(f"{self.picture.format.name} can only be flipped, turned and cropped")
         if may_be_on_cuda or not self.regions[0].on_cuda:
@@ -171,8 +179,6 @@ def copy_planes(
     sources: Sequence[Region], targets: Sequence[Region], picture: Picture
 ) -> Sequence[Region]:
     """Between the host and CUDA. Gives the targets."""
-    from ..devices.cuda.gpu import copy_plane
-
     for source, target, plane in zip(sources, targets, picture.planes, strict=True):
         copy_plane(source, target, plane)
     return targets

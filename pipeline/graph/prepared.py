@@ -9,6 +9,7 @@ from ..plan.merging import Plan
 from ..plan.steps import BLOCK_BYTES
 
 _SPARE_FRAMES = 12  # for frames that are done, and wait in a queue or an encoder
+_SPARE_BATCHES = 3
 
 
 class Workshop:
@@ -40,6 +41,7 @@ class Prepared:
         self._runners: dict[tuple[bool, bool], Runner] = {}
         self._batchers: dict[bool, Batcher | None] = {}
         self._pools: dict[int, FramePool] = {}
+        self._batch_pool: FramePool | None = None
         self._context: object = None
         workshop.findings.lose(*plan.losses)
         workshop.findings.warn(*plan.warnings)
@@ -73,11 +75,24 @@ class Prepared:
     def pool(self, row_alignment: int) -> FramePool:
         if row_alignment not in self._pools:
             workshop = self._workshop
-            capacity = workshop.in_flight + workshop.batch_frames + _SPARE_FRAMES
+            capacity = workshop.in_flight + _SPARE_FRAMES
             self._pools[row_alignment] = FramePool(
                 self.plan.output.planes, workshop.backend.host_memory, capacity, row_alignment
             )
         return self._pools[row_alignment]
+
+    def batch_planes(self, count: int, row_alignment: int) -> list[list[Region]]:
+        """For several frames, in one block that a single download fills."""
+        planes, workshop = self.plan.output.planes, self._workshop
+        if self._batch_pool is None:
+            self._batch_pool = FramePool(
+                planes * workshop.batch_frames,
+                workshop.backend.host_memory,
+                _SPARE_BATCHES,
+                row_alignment,
+            )
+        regions = self._batch_pool.take()
+        return [regions[number * len(planes) :][: len(planes)] for number in range(count)]
 
     def device_planes(self) -> list[Region]:
         """Empty where the host's memory is as near."""
@@ -90,4 +105,4 @@ class Prepared:
             runner.finish()
         for batcher in filter(None, self._batchers.values()):
             batcher.finish()
-        self._runners, self._batchers, self._pools = {}, {}, {}
+        self._runners, self._batchers, self._pools, self._batch_pool = {}, {}, {}, None

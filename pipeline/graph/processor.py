@@ -1,7 +1,8 @@
 """A device run on a back end: keeps a plan for each kind of picture, and starts frames' work."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..devices.backend import DONE, Backend, Work
@@ -53,6 +54,7 @@ class Processor:
         self._run, self._workshop = run, workshop
         self._switched = [each for each in run.operations if isinstance(each, Enabled)]
         self._prepared: dict[object, Prepared] = {}
+        self._latest: tuple[Picture, Prepared] | None = None
 
     def build(self, pictures: tuple[Picture, ...], is_on_cuda: bool) -> None:
         """Ahead of the first frame."""
@@ -89,7 +91,9 @@ class Processor:
             if self._gpu_for(members[0][0]) is None and self._goes_past(prepared, members[0][0]):
                 results += [group[0] for group in members]
                 continue
-            made = [self._result(prepared, group[0]) for group in members]
+            memory = partial(prepared.batch_planes, len(members), _FRAME_ROW_ALIGNMENT)
+            take = _one_by_one(memory) if len(members) > 1 else None
+            made = [self._result(prepared, group[0], take) for group in members]
             self._fill(prepared, members, [result.regions for result in made])
             results += made
         return results
@@ -122,6 +126,7 @@ class Processor:
         return prepared.runner([*sources, *targets]).start(sources, targets, frame.moment, wait_for)
 
     def close(self) -> None:
+        self._latest = None
         while self._prepared:
             self._prepared.popitem()[1].close()
 
@@ -153,9 +158,13 @@ class Processor:
             batcher.run(items[start : start + batcher.capacity], _from_frame(stacks, start))
 
     def _prepare_for(self, group: Sequence[Frame]) -> Prepared:
-        first, pictures = group[0], tuple(frame.picture for frame in group)
+        first = group[0]
+        if self._latest and len(group) == 1 and self._latest[0] is first.picture:
+            return self._latest[1]
+        pictures = tuple(frame.picture for frame in group)
         if not self._switched:
-            return self._prepare(pictures)
+            self._latest = first.picture, self._prepare(pictures)
+            return self._latest[1]
         seconds = round(first.time - first.clock.origin, 9)
         disabled = [
             each for each in self._switched if not each.holds(first.index, seconds, first.picture)
@@ -181,7 +190,9 @@ class Processor:
         """Where this run's result is to be on CUDA."""
         return frame.home_gpu if self._run.feeds == "caller" else None
 
-    def _result(self, prepared: Prepared, first: Frame) -> Frame:
+    def _result(
+        self, prepared: Prepared, first: Frame, take: Callable[[], list[Region]] | None = None
+    ) -> Frame:
         """With memory that is yet to be written."""
         plan, forebear, gpu = prepared.plan, first.lineage, self._gpu_for(first)
         video, packing = None, None
@@ -189,7 +200,9 @@ class Processor:
         if gpu is not None:
             regions = first.new_cuda_planes(gpu, plan.output)
         elif forebear and not regions:
-            video, regions = successor(forebear, plan.output, prepared.pool(_FRAME_ROW_ALIGNMENT))
+            video, regions = successor(
+                forebear, plan.output, take or prepared.pool(_FRAME_ROW_ALIGNMENT).take
+            )
         if forebear and plan.output.format == plan.inputs[0].format and not plan.is_format_chosen:
             given = first.packing or (format_name(first.video) if first.video else None)
             packing = None if given == "pal8" else given
@@ -215,6 +228,15 @@ def _sources(
     return [
         region for frame, picture in pairs for region in frame.planes_as(picture, may_be_on_cuda)
     ]
+
+
+def _one_by_one(allocate: Callable[[], list[list[Region]]]) -> Callable[[], list[Region]]:
+    """Allocates only if it is asked."""
+
+    def each() -> Iterator[list[Region]]:
+        yield from allocate()
+
+    return each().__next__
 
 
 def _from_frame(stacks: Sequence[Region], number: int) -> list[Region]:

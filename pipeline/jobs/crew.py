@@ -4,7 +4,7 @@ import contextlib
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 from ..cancellation import POLL_SECONDS, Cancellation
@@ -84,6 +84,12 @@ class Channel(Generic[Item]):
     def put(self, item: Item) -> None:
         self._crew.take(self._tickets)
         self._items.put(item)
+
+    def fill(self, items: Iterable[Item]) -> None:
+        """And closes it."""
+        for item in items:
+            self.put(item)
+        self.close()
 
     def close(self) -> None:
         self._items.put(None)

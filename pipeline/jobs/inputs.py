@@ -25,7 +25,7 @@ from ..plan.adapting import Fit
 from ..plan.operation import DeviceOperation, Orient
 from .settings import Settings
 
-_BATCH_FRAMES = 12
+_BATCH_FRAMES = 16
 
 
 class Inputs:

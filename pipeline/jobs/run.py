@@ -3,10 +3,9 @@
 import math
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 from av import VideoFrame
 from av.video.codeccontext import VideoCodecContext
@@ -23,6 +22,8 @@ from .inputs import Inputs
 from .inspection import Span, drift, losses_in
 from .job_plan import JobPlan
 from .report import Progress, Tally
+
+Item = TypeVar("Item")
 
 _SAME_TIME = 1e-7  # seconds; equal times in different ticks can differ by a rounding
 
@@ -57,43 +58,71 @@ class JobRun:
         self._driver = Driver(plan.wiring, inputs.engine)
         self._source = reading.source
         self._driver.prepare([self._source.stream, *inputs.streams[1:]], self._source.is_on_cuda)
-        self._crew = Crew(inputs.cancellation)
-        self._decoded: Channel[VideoFrame] = Channel(self._crew, inputs.engine.in_flight)
-        self._processed: Channel[Frame | AnyPacket] = Channel(self._crew, inputs.engine.in_flight)
-        self._sink_opened: Channel[None] = Channel(self._crew, 0)
         self._has_enough = False
-        self._started = 0.0
 
     def into(self, sink: AbstractContextManager[Sink], progress: Progress | None) -> Tally:
+        """On three threads."""
+        crew, depth = Crew(self._inputs.cancellation), self._inputs.engine.in_flight
+        decoded: Channel[VideoFrame] = Channel(crew, depth)
+        processed: Channel[Frame | AnyPacket] = Channel(crew, depth)
+        sink_opened: Channel[None] = Channel(crew, 0)
+        tally, started = self.tally, time.perf_counter()
+
+        def busy_seconds() -> float:
+            return time.perf_counter() - started - crew.idle_seconds
+
+        def decode() -> None:
+            sink_opened.wait_until_closed()  # its header is made from the source's tracks
+            decoded.fill(self._decoded(carry=processed.put))
+            tally.decode_seconds = busy_seconds()
+
+        def encode() -> None:
+            with sink as opened:
+                sink_opened.close()
+                self._encode(processed, opened)
+                tally.encode_seconds = busy_seconds()
+
+        with crew.working(decode, encode):
+            processed.fill(self._processed(decoded, progress))
+            tally.device_seconds = busy_seconds()
+        return self._finished(progress)
+
+    def alone_into(self, sink: AbstractContextManager[Sink], progress: Progress | None) -> Tally:
+        """On this thread, for one of several pieces: more threads would only fight for the GIL."""
+        tally, started = self.tally, time.perf_counter()
+        with sink as opened:
+            decoded = _Timed(self._decoded(carry=opened.carry))
+            processed = _Timed(self._processed(decoded, progress))
+            self._encode(processed, opened)
+        tally.decode_seconds, tally.device_seconds = (
+            decoded.seconds,
+            processed.seconds - decoded.seconds,
+        )
+        tally.encode_seconds = time.perf_counter() - started - processed.seconds
+        return self._finished(progress)
+
+    def _finished(self, progress: Progress | None) -> Tally:
         tally, engine = self.tally, self._inputs.engine
-        self._started = time.perf_counter()
-        with self._crew.working(self._decode, partial(self._encode, sink)):
-            self._process(progress)
         if engine.opened and engine.latest_memory:
             tally.device, tally.memory = engine.opened.name, engine.latest_memory
         if progress:
             progress(tally.frames, tally.frames)
         return tally
 
-    def _busy_seconds(self) -> float:
-        return time.perf_counter() - self._started - self._crew.idle_seconds
-
-    def _decode(self) -> None:
+    def _decoded(self, carry: Callable[[AnyPacket], None]) -> Iterator[VideoFrame]:
         source, part, encoding = self._source, self._part, self._plan.encoding
-        self._sink_opened.wait_until_closed()  # its header is made from the source's tracks
         for item in source.frames(part.feed, self._add_up) if part else source.read():
             if not isinstance(item, VideoFrame):
-                self._processed.put(item)
+                carry(item)
                 continue
             if not part or part.window.holds(item.pts or 0):
-                self._inputs.findings.lose(*losses_in(item, source, encoding))
+                if losses := losses_in(item, source, encoding):
+                    self._inputs.findings.lose(*losses)
                 self.times += [item.pts or 0] if part else []
             elif self._has_enough and part.window.end is not None:
                 source.settle(part.window.end)
                 break
-            self._decoded.put(item)
-        self._decoded.close()
-        self.tally.decode_seconds = self._busy_seconds()
+            yield item
 
     def _add_up(self, packet: AnyPacket) -> None:
         is_shown = (
@@ -104,13 +133,15 @@ class JobRun:
         if is_shown and self._part and self._part.window.holds(packet.pts or 0):
             self.content_sum += zlib.crc32(packet)
 
-    def _process(self, progress: Progress | None) -> None:
+    def _processed(
+        self, decoded: Iterable[VideoFrame], progress: Progress | None
+    ) -> Iterator[Frame]:
         inputs, part = self._inputs, self._part
         before, after = Span(), Span()
         checks_drift = self._plan.wiring.has_ffmpeg and not part
 
         def given() -> Iterator[Frame]:
-            for frame in inputs.numbered(self._decoded, part.first_index if part else 0):
+            for frame in inputs.numbered(decoded, part.first_index if part else 0):
                 if checks_drift:
                     before.see(frame)
                 frame.home_gpu = self._plan.encoding.cuda_gpu if self._source.is_on_cuda else None
@@ -122,8 +153,9 @@ class JobRun:
             if frame.time >= end:
                 break
             if frame.time >= start:
-                after.see(frame)
-                self._processed.put(frame)
+                if checks_drift:
+                    after.see(frame)
+                yield frame
                 if progress:
                     progress(self.tally.frames, expected)
         self._has_enough = True
@@ -133,8 +165,6 @@ class JobRun:
             raise Error("the chain gives no frames")
         if checks_drift:
             inputs.findings.lose(*drift(before, after, self._plan.layout))
-        self._processed.close()
-        self.tally.device_seconds = self._busy_seconds()
 
     def _bounds(self) -> tuple[float, float]:
         window, tick = self._part.window if self._part else Window(), self._source.stream.clock.tick
@@ -146,25 +176,35 @@ class JobRun:
         given = self._source.expected_frames
         return given and round(given * self._plan.encoding.rate / self._source.rate)
 
-    def _encode(self, opening: AbstractContextManager[Sink]) -> None:
+    def _encode(self, items: Iterable["Frame | AnyPacket"], sink: Sink) -> None:
         tally, encoding = self.tally, self._plan.encoding
-        with opening as sink:
-            self._sink_opened.close()
-            encoder = FrameEncoder(encoding, sink.encoder, self._inputs.findings.lose)
-            for item in self._processed:
-                if not isinstance(item, Frame):
-                    sink.carry(item)
-                elif encoding.container.name == "image2pipe" and tally.frames:
-                    raise Error("an image file holds one frame, and the input has more")
-                else:
-                    video = (
-                        item.as_video()
-                        if item.home_gpu is None
-                        else item.as_cuda_video(item.home_gpu)
-                    )
-                    sink.write_video(encoder.encode(video, item.notes))
-                    tally.frames += 1
-            for packet in encoder.flush():
-                self._inputs.cancellation.check()
-                sink.write_video([packet])
-            tally.encode_seconds = self._busy_seconds()
+        encoder = FrameEncoder(encoding, sink.encoder, self._inputs.findings.lose)
+        for item in items:
+            if not isinstance(item, Frame):
+                sink.carry(item)
+            elif encoding.container.name == "image2pipe" and tally.frames:
+                raise Error("an image file holds one frame, and the input has more")
+            else:
+                video = (
+                    item.as_video() if item.home_gpu is None else item.as_cuda_video(item.home_gpu)
+                )
+                sink.write_video(encoder.encode(video, item.notes))
+                tally.frames += 1
+        for packet in encoder.flush():
+            self._inputs.cancellation.check()
+            sink.write_video([packet])
+
+
+class _Timed(Generic[Item]):
+    def __init__(self, items: Iterator[Item]) -> None:
+        self._items, self.seconds = items, 0.0
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Item:
+        started = time.perf_counter()
+        try:
+            return next(self._items)
+        finally:
+            self.seconds += time.perf_counter() - started

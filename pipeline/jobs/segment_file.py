@@ -37,6 +37,7 @@ class SegmentWriter:
         self._name, self._encoding = name, encoding
         self._digest = hashlib.sha256()
         self._times: list[int] = []
+        self._unwritten = bytearray()
 
     @contextlib.contextmanager
     def opened(self, final: Path) -> Iterator[Self]:
@@ -66,12 +67,20 @@ class SegmentWriter:
         text = json.dumps(summary | {"packet_times": self._times}).encode()
         with open(self._name, "ab") as self._file:
             self._write(text)
+            self._flush()
             self._file.write(_FOOTER.pack(len(text), self._digest.digest()))
 
     def _write(self, *pieces: Any) -> None:
+        """In large steps, since each lets another thread take the interpreter."""
         for piece in pieces:
-            self._digest.update(piece)
-            self._file.write(piece)
+            self._unwritten += piece
+        if len(self._unwritten) >= _CHUNK:
+            self._flush()
+
+    def _flush(self) -> None:
+        self._digest.update(self._unwritten)
+        self._file.write(self._unwritten)
+        self._unwritten = bytearray()
 
 
 def read_summary(path: Path) -> dict[str, Any] | None:

@@ -68,8 +68,10 @@ class _Bench(NamedTuple):
 class SegmentEncoders:
     """Keeps each thread's decoder and device open from one of a job's segments to the next."""
 
-    def __init__(self, progress: Callable[[Segment, int], None] | None = None) -> None:
-        self._progress = progress
+    def __init__(
+        self, progress: Callable[[Segment, int], None] | None = None, are_many: bool = False
+    ) -> None:
+        self._progress, self._are_many = progress, are_many
         self._idle: list[_Bench] = []
 
     def encode(self, task: SegmentTask, cancel: threading.Event | None = None) -> None:
@@ -111,7 +113,8 @@ class SegmentEncoders:
         with replacing(str(task.path), is_durable=task.is_durable) as temporary:
             run = JobRun(*bench, segment.part)
             writer = SegmentWriter(temporary, bench.plan.encoding)
-            tally = run.into(
+            into = run.alone_into if self._are_many else run.into
+            tally = into(
                 writer.opened(task.path), (lambda done, _: tell(segment, done)) if tell else None
             )
             times_digest = digest_of_times(run.times)
@@ -129,3 +132,11 @@ class SegmentEncoders:
             }
             with write_errors(str(task.path)):
                 writer.finish(summary)
+
+
+_this_workers = SegmentEncoders()
+
+
+def encode_segment_of_one_job(task: SegmentTask, cancel: threading.Event | None = None) -> None:
+    """For a process that is started for one job, and ends with it."""
+    _this_workers.encode(task, cancel)

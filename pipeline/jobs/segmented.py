@@ -29,7 +29,7 @@ from .join import check_frame_count, join
 from .piece_count import pieces_for, threads_for
 from .report import Finished, Tally
 from .segment_file import read_summary
-from .segment_task import SegmentEncoders, SegmentTask, encode_segment
+from .segment_task import SegmentEncoders, SegmentTask, encode_segment, encode_segment_of_one_job
 from .state import State, digest
 from .workers import TaskFunction, check_jobs, run_all
 
@@ -87,8 +87,8 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             settings=settings.for_workers(),
             segment=segments[0],
             path=state.folder,
-            frames_a_worker=sum(s.frames for s in segments if s not in stored) if is_here else 0,
-            encoder_threads=threads_for(pieces),
+            frames_a_worker=0 if executor else sum(s.frames for s in segments if s not in stored),
+            encoder_threads=threads_for(1 if executor else max(pieces, workers)),
             is_durable=is_resumable,
         )
         tasks = [
@@ -194,8 +194,12 @@ def _complete(
     with contextlib.ExitStack() as stack:
         function: TaskFunction[SegmentTask, None] = encode_segment
         executor = hands.executor
-        if hands.workers == 1 and executor is None:
-            function = stack.enter_context(contextlib.closing(SegmentEncoders(tell))).encode
+        if hands.workers > 1 and executor is None and len(missing) > 1:
+            function = encode_segment_of_one_job
+        elif executor is None:
+            function = stack.enter_context(
+                contextlib.closing(SegmentEncoders(tell, hands.pieces > 1))
+            ).encode
             if hands.pieces > 1:
                 executor = stack.enter_context(ThreadPoolExecutor(hands.pieces, "vidkernel-piece"))
         outcomes = run_all(function, missing, hands.workers, executor, job.cancel)

@@ -1,6 +1,7 @@
 """PyAV frames as pictures and plane memory, and back."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, cast
@@ -10,11 +11,12 @@ from av import VideoFrame
 from av.video.frame import CudaContext
 from av.video.plane import VideoPlane
 
+from ..devices.cuda.gpu import gpu_holding
 from ..errors import Error
 from ..picture.arrays import arrays_over
 from ..picture.description import FULL_RANGE, UNSPECIFIED, Picture
 from ..picture.formats import FORMATS, PixelFormat, Plane, Rows, ceil_div
-from ..picture.memory import CudaMemory, FramePool, Region
+from ..picture.memory import CudaMemory, Region
 from .ffmpeg_log import log
 from .quirks import format_name, has_captions, is_on_cuda
 
@@ -95,13 +97,15 @@ def converted(frame: VideoFrame, name: str) -> VideoFrame:
 
 
 def regions_of(frame: VideoFrame, picture: Picture) -> list[Region]:
-    planes = frame.planes[: len(picture.planes)]
-    if is_on_cuda(frame):
-        gpu = planes[0].__dlpack_device__()[1]
-        return [
-            Region(CudaMemory(plane.buffer_ptr, gpu, frame), 0, plane.line_size) for plane in planes
-        ]
-    return [_region(plane) for plane in planes]
+    return [_region(plane) for plane in frame.planes[: len(picture.planes)]]
+
+
+def cuda_regions_of(frame: VideoFrame) -> list[Region]:
+    planes = frame.planes
+    gpu = gpu_holding(planes[0].buffer_ptr)  # PyAV 19 fails when it is asked
+    return [
+        Region(CudaMemory(plane.buffer_ptr, gpu, frame), 0, plane.line_size) for plane in planes
+    ]
 
 
 def _region(plane: VideoPlane) -> Region:
@@ -124,7 +128,7 @@ def stored_rows(frame: VideoFrame) -> list[Rows]:
 
 
 def successor(
-    frame: VideoFrame, after: Picture, pool: FramePool
+    frame: VideoFrame, after: Picture, take: Callable[[], list[Region]]
 ) -> tuple[VideoFrame, list[Region]]:
     """An unwritten frame to take this one's place, and its memory."""
     name = after.format.name
@@ -135,10 +139,10 @@ def successor(
         result = _reformat(seed, width=after.width, height=after.height, format=name)
         regions = regions_of(result, after)
     elif _can_wrap(after):
-        regions = pool.take()
+        regions = take()
         result = VideoFrame.from_dlpack(arrays_over(regions, after), name)
     elif name in _WRAPPED_ARRAYS:
-        regions = pool.take()
+        regions = take()
         result = VideoFrame.from_numpy_buffer(arrays_over(regions, after)[0], name)
     else:
         result = VideoFrame(after.width, after.height, name)

@@ -14,7 +14,7 @@ from .formats import Plane, Rows, ceil_div
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
-_ALIGNMENT = 128  # what encoders' vector code and OpenCL's zero-copy buffers ask for
+ALIGNMENT = 128  # what encoders' vector code and OpenCL's zero-copy buffers ask for
 
 
 class CudaMemory(NamedTuple):
@@ -62,15 +62,15 @@ class Region(NamedTuple):
 
 
 def aligned_bytes(size: int) -> Bytes:
-    block = np.empty(size + _ALIGNMENT, np.uint8)
-    return block[-block.ctypes.data % _ALIGNMENT :][:size]
+    block = np.empty(size + ALIGNMENT, np.uint8)
+    return block[-block.ctypes.data % ALIGNMENT :][:size]
 
 
 def from_aligned_address(span: Bytes) -> tuple[Bytes, int]:
     """The span with the bytes before it, back to an aligned address, and their number. They lie in
     the same page, so they can be read. The caller keeps the span alive."""
     address = span.ctypes.data
-    lead = address % _ALIGNMENT
+    lead = address % ALIGNMENT
     memory = (ctypes.c_uint8 * (lead + span.size)).from_address(address - lead)
     return np.frombuffer(memoryview(memory), np.uint8), lead
 
@@ -81,7 +81,7 @@ def lay_out(planes: Sequence[Plane], alignment: int) -> tuple[list[tuple[int, in
     for plane in planes:
         pitch = ceil_div(plane.row_bytes, alignment) * alignment
         places.append((size, pitch))
-        size += ceil_div(pitch * plane.height, _ALIGNMENT) * _ALIGNMENT
+        size += ceil_div(pitch * plane.height, ALIGNMENT) * ALIGNMENT
     return places, size
 
 
@@ -97,7 +97,7 @@ class FramePool:
         row_alignment: int = 32,
     ) -> None:
         self._places, self._size = lay_out(planes, row_alignment)
-        self._size += _ALIGNMENT  # encoders may read a little past the last row
+        self._size += ALIGNMENT  # encoders may read a little past the last row
         self._allocate = allocate
         self._unmade = capacity
         self._free: deque[Bytes] = deque()

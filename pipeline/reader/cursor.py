@@ -8,6 +8,7 @@ from av import VideoFrame
 
 from ..errors import Error
 from ..graph.frame import Frame
+from ..media.av_frames import picture_of
 from ..media.reading.source import Source, Window
 from .frame_table import FROM_THE_TOP, FrameTable, Start, checksum, counted_table, listed_table
 
@@ -23,11 +24,19 @@ class Cursor:
         self.stream, self._is_fresh = self.source.stream, True
         self._frames: Iterator[VideoFrame] | None = None
         self._next = 0
+        self._bare: Iterator[VideoFrame] | None = None
+        self._is_plain = self.source.is_on_cuda and self._lands_exactly
+
+    @property
+    def _lands_exactly(self) -> bool:
+        """When it seeks. Other demuxers are given room to miss."""
+        return bool(self.source.container.format.name.startswith(("mov,", "matroska")))
 
     def list_frames(self) -> FrameTable | None:
         return listed_table(self._from_the_top())
 
     def count_frames(self) -> FrameTable:
+        self._is_plain = False
         return counted_table(self._from_the_top())
 
     def all_frames(self) -> Iterator[Frame]:
@@ -36,12 +45,40 @@ class Cursor:
 
     def frames(self, table: FrameTable, wanted: Iterable[int]) -> Iterator[Frame]:
         """`wanted` rises."""
+        picture, clock = self.stream
+        tick, kind = float(clock.tick), None
         for index in wanted:
-            yield Frame.decoded(self._find(table, index), self.stream, index)
+            if not (self._is_plain and (video := self._find_quickly(table, index))):
+                yield Frame.decoded(self._find(table, index), self.stream, index)
+                continue
+            if kind != (kind := (video.width, video.height, video.colorspace, video.color_range)):
+                picture = picture_of(video, self.stream.picture)
+            yield Frame(
+                picture=picture, clock=clock, index=index, time=table.pts[index] * tick, video=video
+            )
 
     def close(self) -> None:
-        self._frames = None
+        self._frames = self._bare = None
         self.source.close()
+
+    def _find_quickly(self, table: FrameTable, index: int) -> VideoFrame | None:
+        """None, from then on, as soon as anything is unusual."""
+        if self._bare is None or self._next != index:
+            start = table.starts[table.start_before(index)]
+            if self._bare is None or not start.frame - _WORTH_A_SEEK <= self._next <= index:
+                self._bare, self._frames, self._is_fresh = (
+                    self.source.bare_frames(start.pts),
+                    None,
+                    False,
+                )
+        for video in self._bare:
+            if video.is_corrupt or video.pts is None or video.pts > table.pts[index]:
+                break
+            if video.pts == table.pts[index]:
+                self._next = index + 1
+                return video
+        self._is_plain, self._bare = False, None
+        return None
 
     def _find(self, table: FrameTable, index: int) -> VideoFrame:
         place = table.start_before(index)
@@ -87,17 +124,15 @@ class Cursor:
             source.skip_packets(start.place)
             self._frames = itertools.dropwhile(lambda video: not video.key_frame, source.frames())
         else:
-            # MP4 and Matroska land exactly, and other demuxers are given room to miss.
-            is_exact = self.source.container.format.name.startswith(("mov,", "matroska"))
             earlier = table.starts[max(table.start_before(start.frame) - 1, 0)]
             self._is_fresh = False
             self._frames = self.source.frames(
-                Window(start=start.pts, seek_to=start.pts if is_exact else earlier.place)
+                Window(start=start.pts, seek_to=start.pts if self._lands_exactly else earlier.place)
             )
 
     def _from_the_top(self) -> Source:
         if not self._is_fresh:
             self.close()
             self.source = self._open_source()
-        self._is_fresh, self._frames = False, None
+        self._is_fresh, self._frames, self._bare = False, None, None
         return self.source

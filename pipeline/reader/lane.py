@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..devices.backend import Work
 from ..devices.choice import open_backend
-from ..errors import Error
+from ..devices.cuda.gpu import open_gpu
 from ..findings import Findings
 from ..graph.driver import Driver
 from ..graph.frame import Frame
@@ -19,7 +19,7 @@ from ..graph.ports import INPUT, Port
 from ..graph.processor import Engine
 from ..graph.runs import DeviceRun
 from ..graph.wiring import Wiring
-from ..media.reading.hwaccel import cuda_decoder, why_not_exact
+from ..media.reading.hwaccel import why_not_exact
 from ..media.reading.source import Source
 from ..picture.description import Picture, Stream
 from ..picture.orientation import UPRIGHT, Orientation
@@ -30,7 +30,9 @@ from .cursor import Cursor
 from .request import Augmentation, ReaderSettings
 from .stacks import Stack, planes_of
 
-_BATCH_FRAMES = 16
+BATCH_FRAMES = 32
+# On a few cores, FFmpeg's own number leaves them idle while frames wait for each other.
+_THREADS = 6 if (os.cpu_count() or 1) < 5 else 0
 _open_lanes: "weakref.WeakSet[Lane]" = weakref.WeakSet()
 _inherited: list["Lane"] = []
 
@@ -43,10 +45,10 @@ class Lane:
         self.engine = Engine(
             partial(open_backend, settings.device, "auto", findings.warn), findings
         )
-        self.engine.batch_frames = _BATCH_FRAMES
+        self.engine.batch_frames = BATCH_FRAMES
         self.gpu: int | None = None
         self.why_on_the_host = ""
-        self.cursor = self._open()
+        self.cursor = Cursor(self._open_source)
         self._shown = self.cursor.source.properties.orientation
         self._ways: dict[Augmentation, Way] = {}
         _open_lanes.add(self)
@@ -71,7 +73,7 @@ class Lane:
         processor, planes = self.engine.processor(way.last), planes_of(stack, way.picture.planes)
         frames, done = itertools.islice(frames, len(stack)), 0
         if self.gpu is not None or self.engine.backend.is_gpu:
-            while some := list(itertools.islice(frames, _BATCH_FRAMES)):
+            while some := list(itertools.islice(frames, BATCH_FRAMES)):
                 processor.run_into_stacks(
                     some, [plane._replace(offset=plane.of_frame(done).offset) for plane in planes]
                 )
@@ -97,42 +99,38 @@ class Lane:
         _open_lanes.discard(self)
         self.engine.close()
         self.cursor.close()
+        del self.cursor  # which refers back to us
 
-    def _open(self) -> Cursor:
+    def _open_source(self) -> Source:
         settings = self._settings
-        in_software = partial(Source, settings.origin, self._findings)
-        if not (settings.is_into_cuda or settings.hwaccel == "cuda"):
-            return Cursor(in_software)
-        from ..devices.cuda.gpu import open_gpu
-
+        is_for_cuda = settings.is_into_cuda or settings.hwaccel == "cuda"
+        if not is_for_cuda:
+            return Source(settings.origin, self._findings, threads=_THREADS)
         backend = self.engine.backend
         number = backend.nvidia_gpu() if backend.nvidia_gpu else 0
         self.gpu = open_gpu(number).number if settings.is_into_cuda else None
-        self.why_on_the_host = (
+        self.why_on_the_host = self.why_on_the_host or (
             "hardware decoding is turned off"
             if settings.hwaccel == "none"
             else backend.why_no_sharing()
         )
-        if self.why_on_the_host:
-            return Cursor(in_software)
-        try:
-            cursor = Cursor(partial(in_software, hwaccel=cuda_decoder(number)))
-        except Error as error:  # if the file is at fault, software says so too
-            self.why_on_the_host = f"NVDEC doesn't start ({str(error).rpartition(': ')[2]})"
-            return Cursor(in_software)
-        self.why_on_the_host = why_not_exact(cursor.source) or (
-            "" if cursor.source.is_on_cuda else "NVDEC can't decode this video"
-        )
         if not self.why_on_the_host:
-            return cursor
-        cursor.close()
-        return Cursor(in_software)
+            source = Source(
+                settings.origin, self._findings, threads=1
+            )  # it needs only the first frames
+            self.why_on_the_host = why_not_exact(source) or (
+                "" if source.move_to_cuda(number) else "NVDEC can't decode this video"
+            )
+            if source.is_on_cuda:
+                return source
+            source.close()
+        return Source(settings.origin, self._findings, threads=_THREADS)
 
     def leave_the_hardware(self, reason: str) -> None:
         if self.cursor.source.is_on_cuda:
             self.cursor.close()
-            self.cursor = Cursor(partial(Source, self._settings.origin, self._findings))
             self.why_on_the_host = reason
+            self.cursor = Cursor(self._open_source)
 
 
 class Way(NamedTuple):

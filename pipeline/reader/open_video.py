@@ -16,7 +16,7 @@ from ..findings import Findings
 from ..graph.frame import Frame
 from ..graph.reach import UnknownReachError, is_frame_by_frame, lead_in
 from .frame_table import FrameTable
-from .lane import Lane
+from .lane import BATCH_FRAMES, Lane
 from .pieces import decoder_budget, in_order, pieces_of
 from .request import Augmentation, ReaderSettings
 from .stacks import Stack, new_stack
@@ -42,6 +42,7 @@ class OpenVideo:
             )
             way = lane.way(_PLAIN)
             self.shape = way.shape
+            self._frame_bytes = math.prod(way.shape) * np.dtype(settings.tensor.dtype).itemsize
             self.stated_end = float(lane.cursor.source.picture_start) + (
                 lane.cursor.source.seconds or 0
             )
@@ -93,9 +94,8 @@ class OpenVideo:
         """All the frames in order, in arrays that need not be of this size."""
         if self.table and not self._chain:
             everything = range(len(self.table.pts))
-            frame_bytes = math.prod(self.shape) * np.dtype(self._settings.tensor.dtype).itemsize
             with self._decoders(len(everything)) as decoders:
-                pieces = pieces_of(everything, self.table, _MOST_PIECE_BYTES // frame_bytes)
+                pieces = pieces_of(everything, self.table, _MOST_PIECE_BYTES // self._frame_bytes)
                 if decoders > 1 and len(pieces) > 1:
                     yield from in_order(self._read_piece, pieces, decoders)
                 else:
@@ -121,6 +121,8 @@ class OpenVideo:
                 else cursor.frames(self._input_table(), wanted)
             )
             frames = lane.results(way, given)
+            if lane.cursor.source.is_on_cuda:  # each handing over to OpenCL takes its time
+                size *= max(min(BATCH_FRAMES, _MOST_PIECE_BYTES // self._frame_bytes) // size, 1)
             while count := lane.fill(way, frames, stack := self.new_stack(size)):
                 yield stack if count == size else stack[:count]
                 self._check_open()

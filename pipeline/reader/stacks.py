@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..devices.cuda.gpu import copy_plane
 from ..picture.formats import Plane
 from ..picture.memory import Region
 
@@ -34,7 +35,6 @@ def copy_frames(source: Stack, target: Stack) -> None:
     if isinstance(source, np.ndarray):
         target[:] = source
         return
-    from ..devices.cuda.gpu import copy_plane
 
     frame_bytes = math.prod(source.shape[1:]) * source.dtype.itemsize
     ends = (Region(stack.memory, 0, frame_bytes) for stack in (source, target))

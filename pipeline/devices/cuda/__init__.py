@@ -1,1 +1,1 @@
-"""CUDA memory, through the `cuda-bindings` package. It is imported only when a frame needs it."""
+"""CUDA memory, through the `cuda-bindings` package. That is imported only when a frame needs it."""

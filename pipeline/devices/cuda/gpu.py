@@ -3,9 +3,11 @@
 All our copies go on the default stream, where FFmpeg's decoders put theirs."""
 
 import contextlib
+import ctypes
 import functools
 import importlib
 import os
+import struct
 import threading
 import weakref
 from collections.abc import Iterator
@@ -18,6 +20,10 @@ from ...picture.formats import Plane
 from ...picture.memory import CudaMemory, Region
 
 _KEPT_BYTES = 1 << 30  # of freed memory, for the next results
+_CUDA_VERSION = 12000  # of the copy's structure
+# Each end's x, y, kind of memory, host address, device address, array and pitch; then the size.
+_COPY = struct.Struct("NNiPQPN" * 2 + "NN")
+_HOST, _DEVICE = 1, 2
 _opening = threading.Lock()
 
 
@@ -52,6 +58,13 @@ class Gpu:
         call("cuDevicePrimaryCtxSetFlags", device, cuda.CUctx_flags.CU_CTX_SCHED_BLOCKING_SYNC)
         self._context = call("cuDevicePrimaryCtxRetain", device)
         self._process = os.getpid()
+        # Queueing a copy takes microseconds, and letting go of the GIL for it can cost a
+        # millisecond.
+        address = int(call("cuGetProcAddress", b"cuMemcpy2DAsync", _CUDA_VERSION, 1))
+        self._queue_copy = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)(
+            address
+        )
+        self._make_copy = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)(address)
         properties = cuda.CUmemPoolProps()
         properties.allocType = cuda.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
         self.locate(properties.location)
@@ -85,35 +98,39 @@ class Gpu:
         call("cuCtxSynchronize") if for_all_streams else call("cuStreamSynchronize", 0)
 
     def copy(self, source: Region, target: Region, row_bytes: int, rows: int) -> None:
-        """Either may be on the host, and then the copy is done before this returns."""
-        cuda = bindings()
-        kinds = cuda.CUmemorytype
-        copy = cuda.CUDA_MEMCPY2D()
-        copy.WidthInBytes, copy.Height = row_bytes, rows
-        copy.srcPitch, copy.dstPitch = source.pitch, target.pitch
-        if source.on_host:
-            copy.srcMemoryType, copy.srcHost = (
-                kinds.CU_MEMORYTYPE_HOST,
-                source.memory.ctypes.data + source.offset,
-            )
-        else:
-            copy.srcMemoryType, copy.srcDevice = (
-                kinds.CU_MEMORYTYPE_DEVICE,
-                source.memory.address + source.offset,
-            )
-        if target.on_host:
-            copy.dstMemoryType, copy.dstHost = (
-                kinds.CU_MEMORYTYPE_HOST,
-                target.memory.ctypes.data + target.offset,
-            )
-        else:
-            copy.dstMemoryType, copy.dstDevice = (
-                kinds.CU_MEMORYTYPE_DEVICE,
-                target.memory.address + target.offset,
-            )
-        call("cuMemcpy2DAsync", copy, 0)
-        if source.on_host or target.on_host:
-            self.wait()
+        """Either may be on the host. It is done only after `wait`."""
+        self._check(
+            self._make_copy(_COPY.pack(*_end(source), *_end(target), row_bytes, rows), None)
+        )
+
+    def queue_copy(
+        self, source: int, source_pitch: int, target: int, pitch: int, row_bytes: int, rows: int
+    ) -> None:
+        """The same between two addresses on the GPU, for each of thousands of frames a second."""
+        request = _COPY.pack(
+            0,
+            0,
+            _DEVICE,
+            0,
+            source,
+            0,
+            source_pitch,
+            0,
+            0,
+            _DEVICE,
+            0,
+            target,
+            0,
+            pitch,
+            row_bytes,
+            rows,
+        )
+        self._check(self._queue_copy(request, None))
+
+    @staticmethod
+    def _check(status: int) -> None:
+        if status:
+            raise Error(f"CUDA's cuMemcpy2DAsync failed with error {status}")
 
     def _free(self, address: int, other_streams: set[int]) -> None:
         if os.getpid() == self._process:
@@ -126,6 +143,12 @@ class Gpu:
 class Lease:
     def __init__(self) -> None:
         self.streams: set[int] = set()  # those it was lent to, other than the default one
+
+
+def _end(region: Region) -> tuple[int, ...]:
+    if region.on_host:
+        return 0, 0, _HOST, region.memory.ctypes.data + region.offset, 0, 0, region.pitch
+    return 0, 0, _DEVICE, 0, region.memory.address + region.offset, 0, region.pitch
 
 
 def open_gpu(number: int) -> Gpu:
@@ -152,3 +175,16 @@ def copy_plane(source: Region, target: Region, plane: Plane) -> None:
     with gpu.current():
         gpu.copy(source, target, plane.row_bytes, plane.height)
         gpu.wait()
+
+
+def gpu_holding(address: int) -> int:
+    if _gpu_count() == 1:
+        return 0
+    ordinal = bindings().CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    return int(call("cuPointerGetAttribute", ordinal, address))
+
+
+@functools.cache
+def _gpu_count() -> int:
+    call("cuInit", 0)
+    return int(call("cuDeviceGetCount"))

@@ -2,14 +2,15 @@
 launched, and CUDA hands over to OpenCL, once for them all."""
 
 import contextlib
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
 
-from ...picture.formats import Plane
-from ...picture.memory import Region, lay_out
+from ...picture.formats import Plane, ceil_div
+from ...picture.memory import ALIGNMENT, CudaMemory, Region, lay_out
 from ...plan.steps import BLOCK_BYTES, BuiltInStep, FrameWork, Moment, Recipe
 from .listing import device_errors
 from .runner import DeviceRunner
@@ -17,6 +18,15 @@ from .sharing import Sharing
 from .start_up import is_forked
 
 _MOST_BYTES = 512 << 20  # on the device, for all of a batch's planes
+
+_MOST_IDLE = 8
+_lock = threading.RLock()
+_idle: list["DeviceBatcher"] = []
+
+
+def idle_batcher(key: object) -> "DeviceBatcher | None":
+    with _lock:
+        return next((_idle.pop(place) for place, each in enumerate(_idle) if each.key == key), None)
 
 
 def capacity_for(recipe: Recipe, wanted: int) -> int:
@@ -34,7 +44,10 @@ class DeviceBatcher:
         queue: cl.CommandQueue,
         capacity: int,
         sharing: Sharing | None,
+        key: object,
     ) -> None:
+        """With a `key`, `idle_batcher` finds it again when it is finished."""
+        self.key = key
         self.capacity, self.memory, self.notes = capacity, runner.memory, runner.notes
         self._runner, self._queue, self._sharing = runner, queue, sharing
         self._inputs = recipe.planes[: recipe.input_count]
@@ -63,15 +76,7 @@ class DeviceBatcher:
             stack.enter_context(device_errors(self._runner.device))
             if self._sharing:
                 stack.enter_context(self._sharing.gpu.current())
-            loads = [
-                _Copy(source, own.of_frame(number), plane.row_bytes, plane.height)
-                for number, item in enumerate(items)
-                for source, own, plane in zip(
-                    item.sources, self._sources, self._inputs, strict=True
-                )
-            ]
-            stores = self._stores(items, stacks)
-            self._copy_in_cuda(loads)
+            loads, stores = self._load_from_cuda(items), self._stores(items, stacks)
             held: list[object] = []
             try:
                 with self._acquired():
@@ -80,13 +85,41 @@ class DeviceBatcher:
                     held += self._copy_in_opencl(stores)
             finally:
                 self._queue.finish()
-            self._copy_in_cuda(stores)
+            self._store_to_cuda(stores)
 
     def finish(self) -> None:
+        """Making its kernels takes longer than a short clip does, so it waits for the next like
+        it."""
+        if self.key is None or not self._goes_together or is_forked():
+            self._release()
+            return
+        with _lock:
+            _idle.append(self)
+            while len(_idle) > _MOST_IDLE:
+                _idle.pop(0)._release()
+
+    def _release(self) -> None:
         self._runner.finish()
         if self._sharing and self._block and not is_forked():
             self._sharing.give_back(self._block)
         self._block = None
+
+    def _load_from_cuda(self, items: Sequence[FrameWork]) -> list["_Copy"]:
+        """Gives the loads that are left to OpenCL."""
+        left, sharing, block = [], self._sharing, self._block
+        for number, item in enumerate(items):
+            for source, own, plane in zip(item.sources, self._sources, self._inputs, strict=True):
+                if sharing and block and type(source.memory) is CudaMemory:
+                    target = block.cuda.address + own.offset + number * own.stride
+                    start = source.memory.address + source.offset
+                    sharing.gpu.queue_copy(
+                        start, source.pitch, target, own.pitch, plane.row_bytes, plane.height
+                    )
+                else:
+                    left.append(_Copy(source, own.of_frame(number), plane.row_bytes, plane.height))
+        if sharing and len(left) < len(items) * len(self._inputs):
+            sharing.gpu.wait()
+        return left
 
     def _stores(self, items: Sequence[FrameWork], stacks: Sequence[Region]) -> list["_Copy"]:
         if stacks:  # both have no padding, so each frame's plane can be taken for one long row
@@ -121,20 +154,18 @@ class DeviceBatcher:
             return self._sharing.acquired(self._block, self._queue)
         return contextlib.nullcontext()
 
-    def _copy_in_cuda(self, copies: Sequence["_Copy"]) -> None:
-        if not (own := [copy for copy in copies if copy.is_cudas]):
+    def _store_to_cuda(self, copies: Sequence["_Copy"]) -> None:
+        if not (own := [copy for copy in copies if copy.target.on_cuda]):
             return
         assert self._sharing and self._block
         for source, target, row_bytes, rows in own:
-            ends = (
-                end if end.on_cuda else Region(self._block.cuda, end.offset, end.pitch)
-                for end in (source, target)
+            self._sharing.gpu.copy(
+                source._replace(memory=self._block.cuda), target, row_bytes, rows
             )
-            self._sharing.gpu.copy(next(ends), next(ends), row_bytes, rows)
         self._sharing.gpu.wait()
 
     def _copy_in_opencl(self, copies: Sequence["_Copy"]) -> list[cl.Event]:
-        return [_enqueue(self._queue, copy) for copy in copies if not copy.is_cudas]
+        return [_enqueue(self._queue, copy) for copy in _joined(copies) if not copy.target.on_cuda]
 
 
 class _Copy(NamedTuple):
@@ -143,9 +174,28 @@ class _Copy(NamedTuple):
     row_bytes: int
     rows: int
 
-    @property
-    def is_cudas(self) -> bool:
-        return self.source.on_cuda or self.target.on_cuda
+
+def _joined(copies: Sequence[_Copy]) -> list[_Copy]:
+    """Downloads that follow one another in both memories, as one."""
+    result: list[_Copy] = []
+    for copy in copies:
+        source, target, row_bytes, rows = copy
+        if not (target.on_host and source.pitch == target.pitch == row_bytes):
+            result.append(copy)
+            continue
+        size = row_bytes * rows
+        if result and result[-1].rows == 1 and result[-1].target.memory is target.memory:
+            last = result[-1]
+            distance = source.offset - last.source.offset
+            if (
+                distance
+                == target.offset - last.target.offset
+                == ceil_div(last.row_bytes, ALIGNMENT) * ALIGNMENT
+            ):
+                source, target, size = last.source, last.target, distance + size
+                result.pop()
+        result.append(_Copy(source._replace(pitch=size), target._replace(pitch=size), size, 1))
+    return result
 
 
 def _enqueue(queue: cl.CommandQueue, copy: _Copy) -> cl.Event:

@@ -80,7 +80,7 @@ class DeviceBackend:
         return sharing if isinstance(sharing, str) else ""
 
     def batcher(self, recipe: Recipe, capacity: int, with_cuda: bool) -> "DeviceBatcher | None":
-        from .batcher import DeviceBatcher, capacity_for
+        from .batcher import DeviceBatcher, capacity_for, idle_batcher
         from .sharing import Sharing, sharing_on
 
         check_not_forked()
@@ -88,6 +88,9 @@ class DeviceBackend:
             return None
         sharing = sharing_on(self._runtime) if with_cuda else None
         device, capacity = self._runtime.device, capacity_for(recipe, capacity)
+        key = None if self._queue else (self._runtime, recipe, capacity, with_cuda)
+        if idle := idle_batcher(key):
+            return idle
         with device_errors(device):
             target = Target(self._runtime, recipe.planes, images=False)
             launches, notes = proved_launches(recipe, target)
@@ -96,7 +99,12 @@ class DeviceBackend:
                 recipe, target, launches, notes=notes, queue=queue, depth=capacity
             )
             return DeviceBatcher(
-                recipe, runner, queue, capacity, sharing if isinstance(sharing, Sharing) else None
+                recipe,
+                runner,
+                queue,
+                capacity,
+                sharing if isinstance(sharing, Sharing) else None,
+                key,
             )
 
     def device_memory(self, size: int) -> cl.Buffer | None:

@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 from av import VideoFrame
-from av.video.stream import VideoStream
+from av.video.codeccontext import VideoCodecContext
 
 from ..filtering import describe_frame
 from ..frame_notes import notes_on
@@ -15,8 +15,8 @@ _LONGEST_DELAY = 64  # frames, from a decoder's reading of a header to its givin
 class AspectWatch:
     """Asking a frame is slow, so that is done only after the decoder has seen a change."""
 
-    def __init__(self, stream: VideoStream) -> None:
-        self._decoder = stream.codec_context
+    def __init__(self, decoder: VideoCodecContext) -> None:
+        self._decoder = decoder
         self._announced = self._decoder.sample_aspect_ratio
         self._first: Fraction | None = None
         self._current: Fraction | None = None

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import deque
+from collections.abc import Sequence
 from typing import cast
 
 import av
@@ -15,6 +16,7 @@ from ..ffmpeg_log import log
 from ..frame_notes import notes_in
 from ..nal_units import NalReader
 from ..quirks import AnyPacket, codec_name, format_name, fraction, is_on_cuda, side_data
+from .cuda_decoders import give_back, take_decoder
 from .damage import DamageWatch
 from .ledger import Entry, Ledger
 
@@ -28,7 +30,7 @@ _COPIED_SETTINGS = "extradata width height colorspace color_range color_primarie
 
 
 class Decoder:
-    def __init__(self, stream: VideoStream, watch: DamageWatch) -> None:
+    def __init__(self, stream: VideoStream, watch: DamageWatch, threads: int = 0) -> None:
         self._stream, self._watch = stream, watch
         tags = {key.lower(): value for key, value in stream.metadata.items()}
         # FFmpeg's own VP8 and VP9 decoders drop WebM's alpha without a word.
@@ -36,15 +38,15 @@ class Decoder:
         self._context = self._separate_context(name) if name else stream.codec_context
         self._context.options = dict(DECODER_LIMITS)
         self._context.thread_type = "AUTO"
-        if self._context.is_hwaccel:
-            self._context.thread_count = _HARDWARE_THREADS
+        self._context.thread_count = _HARDWARE_THREADS if self._context.is_hwaccel else threads
+        self._gpu: int | None = None
+        self._tick = float(fraction(stream.time_base))
         self._ledger = Ledger(stream)
         is_hevc = codec_name(stream) == "hevc"
         self._units = NalReader("hevc", stream.codec_context.extradata) if is_hevc else None
         self._has_keyframe = False
         self._recent: deque[Entry] = deque()
         self._hardware_format: str | None = None
-        self._stays_on_cuda = False
 
     def decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
         """With None, the frames that are still inside."""
@@ -55,7 +57,6 @@ class Decoder:
         frames = self._ticked_off(frames or [])
         if frames and self._context.is_hwaccel and not self._hardware_format:
             self._hardware_format = format_name(frames[-1])
-            self._stays_on_cuda = is_on_cuda(frames[-1])
         if packet is None and self._ledger.missing():
             frames += self._ticked_off(self._recover_tail())
         self._report(
@@ -75,16 +76,39 @@ class Decoder:
         self._recent.clear()
         self._has_keyframe = False
 
+    def move_to_cuda(self, gpu: int, sample: Sequence[AnyPacket]) -> bool:
+        """False where NVDEC can't decode these packets from the start. Decoding has to start
+        anew."""
+        try:
+            decoder = take_decoder(self._stream, gpu)
+            if not decoder.is_open:
+                decoder.options = dict(DECODER_LIMITS)
+                with log.muted():
+                    frames = [
+                        frame for packet in (*sample, None) for frame in decoder.decode(packet)
+                    ]
+                if not (frames and is_on_cuda(frames[0])):
+                    return False
+        except (av.FFmpegError, NotImplementedError, RuntimeError):
+            return False
+        self._context, self._gpu = decoder, gpu
+        return True
+
+    def close(self) -> None:
+        if self._gpu is not None:
+            give_back(self._context, self._stream, self._gpu)
+            self._gpu = None
+
+    @property
+    def context(self) -> VideoCodecContext:
+        return self._context
+
     def _try(self, context: VideoCodecContext, entry: Entry | None) -> list[VideoFrame] | None:
         """None for an error."""
         if entry:
             entry.packet.pts = entry.label
         try:
-            with (
-                log.muted()
-                if context.is_hwaccel and not self._stays_on_cuda
-                else contextlib.nullcontext()
-            ):
+            with log.muted() if context.is_hwaccel else contextlib.nullcontext():
                 return context.decode(entry.packet if entry else None)
         except av.error.MemoryError:
             raise
@@ -115,11 +139,7 @@ class Decoder:
     def _remember(self, packet: AnyPacket) -> Entry:
         """Keeps the packets from the last keyframe that is surely decoded by now."""
         self._has_keyframe |= packet.is_keyframe
-        time = (
-            self._watch.now
-            if packet.pts is None
-            else float(packet.pts * fraction(self._stream.time_base))
-        )
+        time = self._watch.now if packet.pts is None else packet.pts * self._tick
         recent = self._recent
         recent.append(self._ledger.enter(packet, time))
         if len(recent) > _MOST_THREADS and recent[-_MOST_THREADS].packet.is_keyframe:

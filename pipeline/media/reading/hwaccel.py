@@ -51,23 +51,20 @@ def accelerated(
         return Reading(source, why_not=obstacle)
     try:
         number = gpu() if gpu and kind == "cuda" else None
-        stays = number is not None and can_share()
-        other = reopen(
-            cuda_decoder(number or 0)
-            if stays
-            else HWAccel(kind, number, allow_software_fallback=True)
-        )
+        if (
+            number is not None
+            and not why_not_exact(source)
+            and can_share()
+            and source.move_to_cuda(number)
+        ):
+            return Reading(source, hwaccel=kind)
+        other = reopen(HWAccel(kind, number, allow_software_fallback=True))
     except (Error, av.FFmpegError, RuntimeError) as error:
         return Reading(source, why_not=f"{kind} doesn't start ({str(error).rpartition(': ')[2]})")
     if other.video.codec_context.is_hwaccel and other.first_format != source.first_format:
         return Reading(other, hwaccel=kind)
     other.close()
     return Reading(source, why_not=f"{kind} can't decode this {codec_name(source.video)} video")
-
-
-def cuda_decoder(gpu: int) -> HWAccel:
-    """One whose frames stay on the GPU."""
-    return HWAccel("cuda", gpu, allow_software_fallback=True, is_hw_owned=True)
 
 
 def why_not_exact(source: Source) -> str | None:

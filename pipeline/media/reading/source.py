@@ -31,7 +31,6 @@ from ..quirks import (
     format_name,
     fraction,
     has_captions,
-    is_on_cuda,
     open_input,
 )
 from .aspect_watch import AspectWatch
@@ -52,6 +51,7 @@ RAW_SUFFIXES = (".nv12", ".yuv")
 _TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}  # demuxers that take text files for video
 _MOST_UNDECODABLE = 1000
 _PACKETS_FOR_A_RATE = 200
+_PACKETS_AT_ONCE = 4
 _SAMPLE_SEARCH = 100  # packets to look through for one of each audio track
 
 
@@ -89,6 +89,7 @@ class Source:
         raw: RawVideo | None = None,
         hwaccel: HWAccel | None = None,
         cancellation: Cancellation | None = None,
+        threads: int = 0,
     ) -> None:
         self.origin = origin_of(given)
         self.name = self.origin.name
@@ -106,12 +107,13 @@ class Source:
             self._watch = DamageWatch(
                 self.origin, self.container, self.video, self.timeline, findings
             )
-            self._decoder = Decoder(self.video, self._watch)
+            self._decoder = Decoder(self.video, self._watch, threads)
+            self._cleanup.callback(self._decoder.close)
             self._unread = with_steady_sound(self._demux(), findings)
             if self.rate > HIGHEST_USUAL_RATE and not raw:
                 self._measure_rate()
             self._clock = FrameClock(self.video, self.rate, findings)
-            self._aspects = AspectWatch(self.video)
+            self._aspects = AspectWatch(self._decoder.context)
             self._held: deque[AnyPacket] = deque()
             self._early_frames: deque[VideoFrame] = deque()
             self._probe()
@@ -120,7 +122,8 @@ class Source:
             self.properties = read_properties(self.video, self._early_frames[0])
             self.first_pts = self._early_frames[0].pts or 0
             self.first_format = format_name(self._early_frames[0])
-            self.is_on_cuda = is_on_cuda(self._early_frames[0])
+            self.is_on_cuda = False
+            self._first_aspect = fraction(self._decoder.context.sample_aspect_ratio, 1)
             self.has_captions = has_captions(self._early_frames[0])
             self._cleanup = self._cleanup.pop_all()
 
@@ -200,6 +203,24 @@ class Source:
                     return
                 if window.start is None or item.pts >= window.start:
                     yield item
+
+    def bare_frames(self, keyframe: int) -> Iterator[VideoFrame]:
+        """From a keyframe on, with no repairs and no watch for damage, for a caller that knows
+        which frames must come. It ends at any error. Many decoders at once are limited by the
+        Python that runs for each frame."""
+        self._early_frames.clear()
+        self._held.clear()
+        decoder = self._decoder.context
+        with contextlib.suppress(av.FFmpegError):
+            self.container.seek(keyframe, stream=self.video)
+            decoder.flush_buffers()
+            packets = self.container.demux(self.video)
+            while some := list(itertools.islice(packets, _PACKETS_AT_ONCE)):
+                with log.muted():
+                    frames = [frame for packet in some for frame in decoder.decode(packet)]
+                if fraction(decoder.sample_aspect_ratio, 1) != self._first_aspect:
+                    return
+                yield from frames
 
     def settle(self, pts: int) -> None:
         """Reports the frames before this time that haven't come. For stopping before the end."""
@@ -315,18 +336,29 @@ class Source:
             if not unseen:
                 break
 
+    def move_to_cuda(self, gpu: int) -> bool:
+        """Before anything is read. From here on NVDEC decodes, if it can, and its frames stay on
+        the GPU."""
+        sample = self.early_packets(self.video)[: self._decoded_count]
+        self.is_on_cuda = self._decoder.move_to_cuda(gpu, sample)
+        if self.is_on_cuda:
+            self._early_frames.clear()
+            self._aspects = AspectWatch(self._decoder.context)
+            self._restart()
+        return self.is_on_cuda
+
     def skip_packets(self, count: int) -> None:
         """Starts decoding anew at one of the video's packets. For an input that has no times to
         seek by."""
         video = (packet for packet in self.packets() if packet.stream_index == self.video.index)
         self._unread, self._held = itertools.islice(video, count, None), deque()
+        self._watch.after_seek()
         self._restart()
 
     def _restart(self) -> None:
         self._decoded_count, self._is_drained = 0, False
         self._decoder.restart()
         self._clock = FrameClock(self.video, self.rate, self.findings)
-        self._watch.after_seek()
 
     def _seek(self, keyframe: int, seek_to: int) -> None:
         """Lands early, as seeking can be inexact, and reads on to the keyframe."""
@@ -336,6 +368,7 @@ class Source:
         with contextlib.suppress(av.FFmpegError):  # the caller checks which frames it got
             self.container.seek(seek_to - offset, stream=self.video)
         self.timeline.forget()
+        self._watch.after_seek()
         self._restart()
 
         def is_early(packet: AnyPacket) -> bool:
