@@ -8,7 +8,7 @@ import av
 
 from vidkernel.devices.opencl.selection import candidates, working
 
-from . import colour, gpu, jobs, library, reader, whole_process
+from . import colour, gpu, jobs, library, own_code, reader, whole_process
 from .harness import Bench, count_frames
 
 ANYWHERE = [
@@ -16,6 +16,7 @@ ANYWHERE = [
     whole_process.long_transcode,
     whole_process.ffmpeg_filters,
     whole_process.kernels,
+    own_code.apply,
     colour.colour_jobs,
     colour.colour_filters,
     colour.colour_errors,

@@ -13,7 +13,7 @@ import vidkernel
 
 PIXEL_UNPACK_BUFFER, WRITE_ONLY = 0x88EC, 0x88B9
 
-context = moderngl.create_context(standalone=True, backend="egl")
+context = moderngl.create_context(standalone=True, backend="egl")  # type: ignore[arg-type]
 gl = ctypes.CDLL("libGL.so.1")  # moderngl can't map a buffer
 gl.glMapBuffer.restype = ctypes.c_void_p
 

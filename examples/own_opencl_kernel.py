@@ -12,6 +12,7 @@ kernel void invert(global uchar *nv12) { nv12[get_global_id(0)] ^= 255; }
 """
 
 with vidkernel.Stage() as chooser:  # any context of your own will do; this one is known to work
+    assert chooser.context, "there is no OpenCL device"
     context = cl.Context(chooser.context.devices)
 queue = cl.CommandQueue(context)
 program = cl.Program(context, SOURCE).build()

@@ -8,6 +8,16 @@ typedef struct {
     int width, height, channels;
 } vk_image;
 
+// A write_only image. It is a type of its own, so that neither kind can be used as the other.
+typedef struct {
+    global uchar *first_row;
+    long pitch;
+    int width, height, channels;
+} vk_target;
+
+// Tells the compiler that a side is small and positive, which spares it many checks.
+#define VK_SIZE(side) ((int)(((side) - 1) & 0x7fff) + 1)
+
 #undef CLK_NORMALIZED_COORDS_FALSE
 #undef CLK_NORMALIZED_COORDS_TRUE
 #undef CLK_ADDRESS_NONE
@@ -32,10 +42,10 @@ typedef struct {
 
 // Plain comparisons and casts: a runtime's own min, clamp and floor may be calls that aren't
 // inlined in time for the work-items to be vectorised.
-VK_INLINE int vk_clamp(int value, int high)
+VK_INLINE int vk_clamp(int value, int size)
 {
-    value = value > high ? high : value;
-    return value < 0 ? 0 : value;
+    // The first test is the launch's own bounds check, so it is free for a pixel's own place.
+    return (uint)value < (uint)size ? value : value < 0 ? 0 : size - 1;
 }
 
 VK_INLINE int vk_floor(float value)
@@ -63,8 +73,8 @@ VK_INLINE float vk_sample(vk_image image, int x, int y, int channel)
 VK_INLINE float4 vk_fetch(vk_image image, int sampler, int x, int y)
 {
     if (VK_ADDRESSING(sampler) != CLK_ADDRESS_CLAMP && VK_ADDRESSING(sampler) != CLK_ADDRESS_NONE) {
-        x = vk_clamp(x, image.width - 1);
-        y = vk_clamp(y, image.height - 1);
+        x = vk_clamp(x, image.width);
+        y = vk_clamp(y, image.height);
     } else if ((uint)x >= (uint)image.width || (uint)y >= (uint)image.height) {
         return (float4)(0, 0, 0, image.channels < 4);
     }
@@ -128,8 +138,9 @@ VK_INLINE void vk_store(vk_image image, int2 at, int channel, float value)
     vk_pixel(image, at.x, at.y)[channel] = as_uint(value + 0x1p23f) << VK_SHIFT;
 }
 
-VK_INLINE void vk_write_image(vk_image image, int2 at, float4 value)
+VK_INLINE void vk_write_image(vk_target to, int2 at, float4 value)
 {
+    vk_image image = {to.first_row, to.pitch, to.width, to.height, to.channels};
     if ((uint)at.x >= (uint)image.width || (uint)at.y >= (uint)image.height)
         return;
     vk_store(image, at, 0, value.x);

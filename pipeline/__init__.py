@@ -13,25 +13,33 @@ if TYPE_CHECKING:
     from .filters.builtin.kernel import Kernel
     from .filters.builtin.pad import Pad
     from .filters.builtin.program_opencl import ProgramOpenCL
+    from .filters.builtin.python import Apply
     from .filters.builtin.rotate import Rotate
     from .filters.builtin.scale import Scale
     from .filters.builtin.transpose import Transpose
     from .filters.builtin.vflip import VFlip
+    from .filters.parser import Chain
     from .graph.surface import Surface
     from .jobs.batch import BatchItem, batch
     from .jobs.report import Report
     from .jobs.single import transcode
+    from .plan.bindings import Output
+    from .plan.operation import Operation
     from .stage import Stage
     from .video import Video
 
 __version__ = "0.1.0"
 __all__ = [
+    "Apply",
     "BatchItem",
+    "Chain",
     "Crop",
     "Error",
     "Format",
     "HFlip",
     "Kernel",
+    "Operation",
+    "Output",
     "Pad",
     "ProgramOpenCL",
     "Report",
@@ -54,14 +62,18 @@ _HOMES = {
     ".filters.builtin.kernel": ["Kernel"],
     ".filters.builtin.pad": ["Pad"],
     ".filters.builtin.program_opencl": ["ProgramOpenCL"],
+    ".filters.builtin.python": ["Apply"],
     ".filters.builtin.rotate": ["Rotate"],
     ".filters.builtin.scale": ["Scale"],
     ".filters.builtin.transpose": ["Transpose"],
     ".filters.builtin.vflip": ["VFlip"],
+    ".filters.parser": ["Chain"],
     ".graph.surface": ["Surface"],
     ".jobs.batch": ["BatchItem", "batch"],
     ".jobs.report": ["Report"],
     ".jobs.single": ["transcode"],
+    ".plan.bindings": ["Output"],
+    ".plan.operation": ["Operation"],
     ".stage": ["Stage"],
     ".video": ["Video"],
 }

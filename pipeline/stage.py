@@ -18,8 +18,7 @@ from .arguments import NUMBER, TEXT, WHOLE_NUMBER, check_kind, check_optional
 from .devices.backend import Work
 from .devices.choice import open_backend
 from .errors import Error, UsageError
-from .filters.parser import Chain, parse_chain
-from .filters.timeline import Enabled
+from .filters.parser import Chain
 from .findings import Findings
 from .graph.driver import Driver
 from .graph.frame import Frame
@@ -27,12 +26,16 @@ from .graph.intake import Given, Intake, in_step, plain_stream, result_like
 from .graph.processor import Engine
 from .graph.reach import changer_of_count
 from .graph.surface import Surface, mark_tiles, overlap, regions_in
-from .graph.wiring import wire
+from .graph.trial_run import learn_sizes
+from .graph.trust import read_chain
+from .graph.wiring import for_inputs, wire
+from .media.av_frames import blank_frame
 from .media.quirks import is_on_cuda
 from .picture.arrays import Array, plain_picture
 from .picture.description import Picture
 from .picture.memory import FramePool, Region
 from .plan.adapting import Restore
+from .plan.operation import Operation
 
 if TYPE_CHECKING:
     from .devices.opencl.handles import CommandQueue, Context, Event
@@ -50,7 +53,8 @@ class Stage:
     and outlive the stage. Calls from several threads are safe, and take turns.
 
     `in_flight` bounds the frames under way. With `queue`, a pyopencl command queue, the stage
-    works in that queue and its context, and `device` is ignored.
+    works in that queue and its context, and `device` is ignored. With `trusted=False`, a chain's
+    text may load no code and open no file.
     """
 
     def __init__(
@@ -61,23 +65,20 @@ class Stage:
         memory: str = "auto",
         in_flight: int | None = None,
         queue: "CommandQueue | None" = None,
+        trusted: bool = True,
     ) -> None:
         check_kind(TEXT, memory=memory)
         check_optional(WHOLE_NUMBER, in_flight=in_flight)
         if in_flight is not None and in_flight < 1:
             raise UsageError("in_flight must be at least 1")
-        self._wiring = wire(parse_chain(chain))
-        # An array's format is its shape, so it must not change behind the caller's back.
-        self._array_wiring = (
-            self._wiring.ending_with(Restore()) if self._wiring.has_ffmpeg else self._wiring
-        )
+        self._chain = read_chain(chain, trusted)
+        self._wire(self._chain)
         findings = Findings(note_level=logging.WARNING)
         self._engine = Engine(
             partial(open_backend, device, memory, findings.warn, queue), findings, in_flight
         )
         self._backend = self._engine.backend
         self._intake = Intake(is_thorough=self._wiring.has_ffmpeg)
-        self._drivers: dict[bool, Driver] = {}
         self._start_threads()
         self._closed = False
         self._pools: dict[Picture, FramePool] = {}
@@ -101,7 +102,15 @@ class Stage:
     def output_size(self, width: int, height: int, format: str = "yuv420p") -> tuple[int, int]:
         """The width and height that a frame of this size and format comes out with."""
         stream = plain_stream(plain_picture(width, height, format))
-        output = self._wiring.describe([stream] * self._wiring.input_count).output.picture
+        wiring, count = self._wiring, self._wiring.input_count
+        if wiring.in_python:  # only a call tells what a function returns
+            wiring, blank = (
+                wire(self._chain),
+                Frame.of(blank_frame(stream.picture, stream.clock.tick), stream, 0),
+            )
+            with self._turn():
+                learn_sizes(wiring, self._engine, [blank], [[blank]] * (count - 1))
+        output = wiring.describe([stream] * count).output.picture
         return output.width, output.height
 
     @overload
@@ -140,7 +149,8 @@ class Stage:
         self, frames: Iterable[Kind], *further: Iterable[Kind], format: str | None = None
     ) -> Iterator[Kind]:
         """Results in order, lazily, with up to `in_flight` frames read ahead. Of several inputs,
-        one that ends repeats its last frame. FFmpeg's filters start afresh in each call."""
+        one that ends repeats its last frame. Filters that look at other frames start afresh in
+        each call."""
         return cast(Iterator[Kind], self._map(in_step(frames, *further), format))
 
     def surface(self, width: int, height: int, format: str = "nv12") -> Surface:
@@ -270,6 +280,19 @@ class Stage:
         self._surfaces.add(surface)
         return surface
 
+    def _wire(self, operations: tuple[Operation, ...]) -> None:
+        self._wiring = wire(operations)
+        # An array's format is its shape, so it must not change behind the caller's back.
+        self._array_wiring = (
+            self._wiring.ending_with(Restore()) if self._wiring.has_ffmpeg else self._wiring
+        )
+        self._drivers: dict[bool, Driver] = {}
+
+    def _expect_inputs(self, count: int) -> None:
+        if count != self._wiring.input_count and self._wiring.neighbours:
+            self._wire(for_inputs(self._chain, count))
+        self._wiring.check_input_count(count)
+
     def _new_driver(self, first: Given) -> Driver:
         # PyAV has only a few kinds of CUDA frames, so those keep their format as arrays do.
         may_slip = isinstance(first, VideoFrame) and not is_on_cuda(first)
@@ -277,7 +300,7 @@ class Stage:
 
     def _start(self, inputs: Sequence[Given], format_name: str | None, time: float) -> Frame:
         with self._turn():
-            self._wiring.check_input_count(len(inputs))
+            self._expect_inputs(len(inputs))
             if self._wiring.has_ffmpeg and (name := changer_of_count(self._wiring)):
                 raise UsageError(f"{name} doesn't give one frame for each; use Stage.map")
             is_video = isinstance(inputs[0], VideoFrame)
@@ -293,11 +316,12 @@ class Stage:
         if (first := next(groups, None)) is None:
             return
         with self._turn():
-            self._wiring.check_input_count(len(first))
+            self._expect_inputs(len(first))
             driver = self._new_driver(first[0])
         has_ffmpeg = self._wiring.has_ffmpeg
-        intake = Intake(is_thorough=True) if has_ffmpeg else self._intake
-        is_timed = has_ffmpeg or any(isinstance(each, Enabled) for each in self._wiring.on_device)
+        holds_frames = self._wiring.holds_frames
+        intake = Intake(is_thorough=has_ffmpeg) if holds_frames else self._intake
+        is_timed = holds_frames or any(each.is_timed for each in self._wiring.on_device)
         given: deque[Given] = deque()  # without FFmpeg, each result is of its own input's kind
 
         def started() -> Iterator[Frame]:
@@ -308,7 +332,7 @@ class Stage:
                 yield from self._in_turns(driver.push_together(frames))
                 if driver.has_ended:
                     return
-            if has_ffmpeg:
+            if holds_frames:
                 yield from self._in_turns(driver.push_together([None] * len(first)))
 
         for frame in driver.overlapped(started()):
@@ -329,6 +353,11 @@ class Stage:
         if self._wiring.has_ffmpeg:
             name = self._wiring.on_ffmpeg[0].name
             raise UsageError(f"surfaces stay on the device, and {name} runs in FFmpeg; use process")
+        if self._wiring.holds_frames:
+            raise UsageError(
+                "surfaces can't go through a Python function, or a kernel that reads other "
+                "frames; use process or map"
+            )
         self._wiring.check_input_count(1)
         picture, clock = plain_stream(source._picture)
         frame = Frame(

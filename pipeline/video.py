@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from .arguments import WHOLE_NUMBER, check_kind, check_optional
 from .errors import Error, NoSuchFrameError, UsageError, unknown
-from .filters.parser import Chain, parse_chain
+from .filters.parser import Chain
 from .findings import Findings
+from .graph.trust import read_chain
 from .media.origins import Readable, origin_of
 from .picture.orientation import Orientation
 from .reader.frame_table import FrameTable
@@ -30,7 +31,8 @@ class Video:
     `dtype` is uint8, float16 or float32. Floats run from 0 to 1, and then become (value - mean) /
     std. With `into="cuda"`, results are DLPack arrays on the GPU. They are the caller's, and
     outlive the video. It can be pickled and shared between threads. `decoders` sets how many pieces
-    of the file are decoded at once. With `strict`, any damage is an error.
+    of the file are decoded at once. With `strict`, any damage is an error. With `trusted=False`,
+    a chain's text may load no code and open no file.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class Video:
         hwaccel: Literal["auto", "cuda", "none"] = "auto",
         decoders: int | None = None,
         strict: bool = False,
+        trusted: bool = True,
     ) -> None:
         for kind, name, known in [
             ("value of into", into, ["numpy", "cuda"]),
@@ -62,7 +65,7 @@ class Video:
             raise UsageError(f"{origin.name} can't be read twice; give its bytes instead")
         settings = ReaderSettings(
             origin=origin,
-            operations=parse_chain(chain),
+            operations=read_chain(chain, trusted),
             tensor=tensor_for(layout, dtype, mean, std),
             is_into_cuda=into == "cuda",
             device=str(device),

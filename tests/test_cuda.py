@@ -20,7 +20,7 @@ from helpers import (
     pattern,
 )
 
-from vidkernel import Stage, Video
+from vidkernel import Apply, Stage, Video
 
 if not any(device.is_nvidia for device in DEVICES):
     pytest.skip("needs an NVIDIA GPU", allow_module_level=True)
@@ -129,3 +129,33 @@ def test_a_job_on_shared_surfaces_equals_one_through_the_host(chain, pieces):
     clean("in.mp4", "soft.mkv", chain, hwaccel="none", memory="buffer", **LOSSLESS)
     assert report.hwaccel == "cuda"
     assert content("hard.mkv") == content("soft.mkv")
+
+
+@pytest.mark.parametrize(("batch", "format"), [(None, "rgb24"), (4, "rgbf32")])
+def test_a_function_works_on_the_gpu_as_on_the_host(batch, format):
+    def on_the_host(images):
+        images[..., :8, :, :] = 1
+        return images[..., ::2, :, :]
+
+    def on_the_gpu(images):
+        tensor = torch.from_dlpack(images)
+        assert tensor.is_cuda
+        return on_the_host(tensor).contiguous()
+
+    def in_place(images):
+        torch.from_dlpack(images)[..., :4, :] = 0
+
+    make_input(1, "320x240")
+    host = [
+        Apply(on_the_host, format, batch=batch),
+        Apply(lambda image: image[:, :4].fill(0)),
+        "kernel=denoise",
+    ]
+    gpu = [
+        Apply(on_the_gpu, format, batch=batch, into="cuda"),
+        Apply(in_place, into="cuda"),
+        "kernel=denoise",
+    ]
+    clean("in.mp4", "host.mkv", host, codec="ffv1", hwaccel="none")
+    assert clean("in.mp4", "gpu.mkv", gpu, codec="ffv1", hwaccel="cuda").hwaccel == "cuda"
+    assert content("gpu.mkv") == content("host.mkv")

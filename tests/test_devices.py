@@ -15,7 +15,7 @@ from helpers import assert_moved, decoded, noise, noise_clip, run
 
 import vidkernel
 from vidkernel import Stage
-from vidkernel.devices.opencl import advice, cuda, doctor, image_checks, listing, selection
+from vidkernel.devices.opencl import advice, cuda_numbers, doctor, image_checks, listing, selection
 from vidkernel.devices.opencl.listing import list_devices
 from vidkernel.devices.opencl.runtime import open_runtime
 
@@ -122,7 +122,7 @@ def test_nvidias_cards_are_known_by_vendor_and_decode_on_their_own_number():
     tesla.platform.get_devices = lambda: [None, tesla]
     assert listing.Device.of(tesla).is_nvidia
     assert not listing.Device.of(card("Arc A770", vendor_id=0x8086)).is_nvidia
-    assert cuda.cuda_number(tesla) == 1
+    assert cuda_numbers.cuda_number(tesla) == 1
 
 
 @pytest.mark.parametrize(("system", "word"), [("darwin", "macOS"), ("win32", "intel-opencl-rt")])

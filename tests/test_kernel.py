@@ -64,7 +64,7 @@ def test_a_kernel_is_a_value_that_holds_its_source():
         ("k.cl:decoy", "unknown kernel 'decoy'"),
         ("absent.cl", "can't read the kernel absent.cl"),
         ("sharpn", "did you mean 'sharpen'"),
-        ("pointer.cl", r"'table' is a global float \*"),
+        ("pointer.cl", "'table' has no default"),
         ("backwards.cl", "one write_only image2d_t first"),
         ("needy.cl", "'gain' has no default"),
         ("clock.cl", "as float, not int"),

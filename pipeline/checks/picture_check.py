@@ -57,7 +57,7 @@ class PictureCheck:
                 and scores
                 and min(scores.values()) >= self._judgement.min_psnr
             ):
-                if others or self._wiring.has_ffmpeg or not isinstance(asked, Reorientation):
+                if others or self._wiring.holds_frames or not isinstance(asked, Reorientation):
                     return f"it would match with {name} after the chain"
                 whole = asked.orientation().then(orientation)
                 return f"it would match {next(k for k, v in ORIENTATIONS.items() if v == whole)}"

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ..graph.directory import Listing
     from ..media.filter_help import OptionHelp
 
-_PLACES = {"device": "on the device", "ffmpeg": "in FFmpeg, on the CPU"}
+_PLACES = {"device": "on the device", "ffmpeg": "in FFmpeg, on the CPU", "python": "in Python"}
 
 
 def filters(
@@ -59,7 +59,7 @@ def _print_all(listings: "list[Listing]", as_json: bool) -> None:
 def _print_options(heading: str, options: "list[OptionHelp]") -> None:
     if options:
         say(heading)
-    for names, text, choices in options:
+    for names, text, choices, _ in options:
         detail = f"{text} ({', '.join(choices)})" if choices else text
         for line in textwrap.wrap(
             f"{', '.join(names):24} {detail}", 100, initial_indent="  ", subsequent_indent=" " * 27

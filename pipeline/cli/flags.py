@@ -40,6 +40,9 @@ def reading(
         list[str] | None,
         _flag("-i", "--input", metavar="FILE", help="The chain's next input: [1], [2], ..."),
     ] = None,
+    trusted: Annotated[
+        bool, _flag(" /--untrusted", help="Refuse filters that load code or open files.")
+    ] = True,
     raw_size: Annotated[str | None, _flag(metavar="WxH", help="Size of headerless frames.")] = None,
     raw_rate: Annotated[str | None, _flag(metavar="FPS", help="Their frame rate.")] = None,
     raw_format: Annotated[str, _flag(metavar="NAME", help="Their pixel format.")] = "nv12",

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import logging
+import os
 import re
 import signal
 import sys
@@ -87,10 +88,27 @@ def running(quiet: bool = False) -> Iterator[None]:
         if received:  # an import that it broke off raises any kind of error
             say("stopped", sys.stderr)
             raise typer.Exit(128 + received[0]) from None
+        from ..plan.callbacks import where_raised
+
+        if place := where_raised(error):
+            _show_traceback(error)
+            say(f"error: {place}: {type(error).__name__}: {error}", sys.stderr)
+            raise typer.Exit(FAILED) from None
         if not isinstance(error, Error | MemoryError):
             raise
         say(f"error: {str(error) or 'out of memory'}", sys.stderr)
         raise typer.Exit(WRONG_USAGE if isinstance(error, UsageError) else FAILED) from None
+
+
+def _show_traceback(error: BaseException) -> None:
+    """Of a user's function, without our own calls above it."""
+    import traceback
+
+    ours = os.path.dirname(os.path.dirname(__file__)) + os.sep
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
+    for line in "".join(report.format()).splitlines():
+        say(line, sys.stderr)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import Error, UsageError, unknown
@@ -19,19 +20,14 @@ def image_count(kernel: CustomKernel) -> int:
     return sum(argument.type == "image in" for argument in kernel.arguments)
 
 
-def run_per_plane(kernel: CustomKernel, canvas: Canvas, size: tuple[int, int] | None) -> None:
-    before = canvas.picture
-    canvas.convert(_as_images(before.format), like=before)
-    inputs = [canvas, *canvas.further_inputs][: image_count(kernel)]
+def planes_alike(inputs: Sequence[Canvas]) -> list[list[int]]:
+    """Each one's planes, in the first one's format."""
     for other in inputs[1:]:
-        other.convert(canvas.picture.format, like=canvas.picture)
-    planes = [each.planes() for each in inputs]
-    size = size or (before.width, before.height)
-    canvas.run(kernel, size, lambda number: [each[number] for each in planes])
-    canvas.convert(before.format, like=before)
+        other.convert(inputs[0].picture.format, like=inputs[0].picture)
+    return [each.planes() for each in inputs]
 
 
-def _as_images(form: PixelFormat) -> PixelFormat:
+def as_images(form: PixelFormat) -> PixelFormat:
     """Packed RGB in the order that kernels expect it in: x is red."""
     if form.is_rgb and len(form.planes) == 1 and form.can_compute:
         return form.regrouped("RGB" + re.sub("[RGB]", "", form.components))

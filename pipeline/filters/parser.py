@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from ..errors import UsageError, unknown
@@ -16,6 +16,10 @@ from .timeline import Enabled
 
 Chain: TypeAlias = str | Operation | Sequence[str | Operation]
 
+Vetting: TypeAlias = Callable[[str, str], str]
+"""Takes a filter's name and arguments before anything is loaded. It raises, or gives the "
+"arguments."""
+
 _MAX_OPERATIONS = 256
 SYNONYMS = {
     "width": "w",
@@ -27,7 +31,7 @@ SYNONYMS = {
 }
 _LABEL = re.compile(r"\[([^\[\]]+)\]")
 _LEADING_LABELS = re.compile(r"(?:\s*\[[^\[\]]+\])*")
-_NAMES_A_KERNEL = re.compile(_LEADING_LABELS.pattern + r"\s*(kernel|program_opencl)\s*=")
+_NAMES_A_KERNEL = re.compile(_LEADING_LABELS.pattern + r"\s*(kernel|program_opencl|python)\s*=")
 
 
 class _Piece(NamedTuple):
@@ -38,21 +42,21 @@ class _Piece(NamedTuple):
     follows: bool
 
 
-def parse_chain(chain: Chain) -> tuple[Operation, ...]:
+def parse_chain(chain: Chain, vet: Vetting | None = None) -> tuple[Operation, ...]:
     if isinstance(chain, Operation):
         return (chain,)
     if isinstance(chain, str):
-        return _parse_text(chain)
+        return _parse_text(chain, vet)
     if not isinstance(chain, Sequence) or isinstance(chain, bytes):
         raise UsageError(f"a chain is text, an operation or a list of them, not {chain!r}")
-    return tuple(operation for link in chain for operation in parse_chain(link))
+    return tuple(operation for link in chain for operation in parse_chain(link, vet))
 
 
-def _parse_text(text: str) -> tuple[Operation, ...]:
+def _parse_text(text: str, vet: Vetting | None) -> tuple[Operation, ...]:
     pieces = _split(text.strip().removesuffix(";"))
     if len(pieces) > _MAX_OPERATIONS:
         raise UsageError(f"a chain may have {_MAX_OPERATIONS} filters at most")
-    links = tuple(map(_parse_link, pieces))
+    links = tuple(_parse_link(piece, vet) for piece in pieces)
     if any(link.inputs or link.outputs or not link.follows for link in links):
         return (LabelledGraph(links),)
     return tuple(link.operation for link in links)
@@ -80,7 +84,7 @@ def _split(text: str) -> list[_Piece]:
     return [*pieces, _Piece(content, bare, follows)]
 
 
-def _parse_link(piece: _Piece) -> Link:
+def _parse_link(piece: _Piece, vet: Vetting | None) -> Link:
     leading = _LEADING_LABELS.match(piece.bare)
     start, end = leading.end() if leading else 0, len(piece.bare.rstrip())
     while (
@@ -88,8 +92,10 @@ def _parse_link(piece: _Piece) -> Link:
     ):
         end = len(piece.bare[:opening].rstrip())
     name, _, arguments = (part.strip() for part in piece.text[start:end].partition("="))
+    name = name.partition("@")[0]
+    arguments = vet(name, arguments) if vet else arguments
     return Link(
-        operation=_parse_filter(name.partition("@")[0], arguments),
+        operation=_parse_filter(name, arguments),
         inputs=tuple(_LABEL.findall(piece.text[:start])),
         outputs=tuple(_LABEL.findall(piece.text[end:])),
         follows=piece.follows,
@@ -110,7 +116,7 @@ def _parse_filter(name: str, arguments: str) -> Operation:
         return FFmpegFilter(name, str(for_ffmpeg(FilterOptions.parse(arguments))), str(error))
 
 
-def _make_built_in(name: str, options: FilterOptions) -> DeviceOperation:
+def _make_built_in(name: str, options: FilterOptions) -> Operation:
     entry, named = built_in(name), dict(options.named)
     signature = inspect.signature(entry.make)
     if not entry.takes_any_name:
@@ -126,4 +132,10 @@ def _make_built_in(name: str, options: FilterOptions) -> DeviceOperation:
     except TypeError as error:
         raise UsageError(f"{name}: {error}") from None
     operation = entry.make(*options.positional, **named)
-    return operation if condition is None else Enabled(operation, condition)
+    if condition is None:
+        return operation
+    if not isinstance(operation, DeviceOperation):
+        raise UsageError(
+            f"{name} takes no enable=; its function can declare `time` and return None"
+        )
+    return Enabled(operation, condition)

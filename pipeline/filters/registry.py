@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..plan.operation import DeviceOperation
+from ..plan.operation import Operation
 from .spelling import FilterOptions
 
 
@@ -18,7 +18,7 @@ class BuiltIn(NamedTuple):
     """What a filter's module calls `FILTER`. It feeds the parser, `vidkernel filters`, the doctor
     and the manual's table."""
 
-    make: Callable[..., DeviceOperation]  # its parameters are the filter's arguments
+    make: Callable[..., Operation]  # its parameters are the filter's arguments
     summary: str
     example: str | None = None  # the doctor proves the kernels that this chain runs
     # Where `make` refuses the options, FFmpeg's filter of the same name gets what this gives.

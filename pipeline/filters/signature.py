@@ -25,6 +25,7 @@ class Parameter(NamedTuple):
 class Signature(NamedTuple):
     name: str
     parameters: tuple[Parameter, ...]
+    body_start: int  # in the source, after the brace
 
     @property
     def types(self) -> list[str]:
@@ -54,6 +55,7 @@ def signatures(source: str) -> list[Signature]:
                 for found in _PARAMETER.finditer(code, *kernel.span("parameters"))
                 if found[0].strip()
             ),
+            kernel.end(),
         )
         for kernel in _KERNEL.finditer(code)
     ]

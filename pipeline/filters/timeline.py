@@ -37,6 +37,22 @@ class Enabled(DeviceOperation):
     def reads_index(self) -> bool:
         return self.operation.reads_index or bool(re.search(r"\bn\b", self.expression))
 
+    @property
+    def is_timed(self) -> bool:
+        return True
+
+    @property
+    def calls_python(self) -> bool:
+        return self.operation.calls_python
+
+    @property
+    def why_in_one_piece(self) -> str | None:
+        return self.operation.why_in_one_piece
+
+    @property
+    def neighbours(self) -> tuple[int, ...]:
+        return self.operation.neighbours
+
     def holds(self, index: int, seconds: float, picture: Picture) -> bool:
         variables = {"n": index, "t": seconds, "w": picture.width, "h": picture.height}
         return abs(evaluate(self.expression, variables)) >= 0.5  # FFmpeg's test

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from .frame import Frame
-from .node import Output
+from .neighbourhood import Neighbourhood
+from .node import Emitted
 from .pairing import Pairing
 from .processor import Engine
 from .runs import DeviceRun
@@ -13,13 +14,16 @@ class DeviceNode:
     def __init__(self, run: DeviceRun, engine: Engine) -> None:
         self._engine, self._processor = engine, engine.processor(run)
         self._pairing = Pairing(len(run.inputs) - 1) if len(run.inputs) > 1 else None
+        self._around = Neighbourhood(run.neighbours) if run.neighbours else None
         self._gathered: list[Sequence[Frame]] = []
 
-    def take(self, pad: int, frame: Frame | None) -> Iterator[Output]:
+    def take(self, pad: int, frame: Frame | None) -> Iterator[Emitted]:
         for group in (
             self._pairing.take(pad, frame) if self._pairing else [[frame] if frame else None]
         ):
-            if group and self._processor.is_for_cuda(group):
+            if self._around:
+                yield from self._among_neighbours(self._around, group)
+            elif group and self._processor.is_for_cuda(group):
                 self._gathered.append(group)
                 if len(self._gathered) >= self._engine.batch_frames:
                     yield from self._run_gathered()
@@ -27,6 +31,15 @@ class DeviceNode:
                 yield from self._run_gathered()
                 yield 0, self._processor.start(group) if group else None
 
-    def _run_gathered(self) -> list[Output]:
+    def _among_neighbours(
+        self, around: Neighbourhood, group: Sequence[Frame] | None
+    ) -> Iterator[Emitted]:
+        for whole in around.take(group):
+            around.last_output = self._processor.start(whole)
+            yield 0, around.last_output
+        if group is None:
+            yield 0, None
+
+    def _run_gathered(self) -> list[Emitted]:
         groups, self._gathered = self._gathered, []
         return [(0, result) for result in self._processor.run_together(groups)] if groups else []

@@ -18,12 +18,15 @@ from .ffmpeg.catalogue import check_usable, is_usable
 
 class Listing(NamedTuple):
     name: str
-    runs_on: Literal["device", "ffmpeg"]
+    runs_on: Literal["device", "ffmpeg", "python"]
     summary: str
 
 
 def all_filters() -> list[Listing]:
-    ours = [Listing(name, "device", built_in(name).summary) for name in built_in_names()]
+    ours = [
+        Listing(name, "python" if name == "python" else "device", built_in(name).summary)
+        for name in built_in_names()
+    ]
     kernels = [
         Listing(f"kernel={name}", "device", _opening_sentence(file))
         for name, file in sorted(bundled_kernels().items())

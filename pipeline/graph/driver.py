@@ -11,7 +11,7 @@ from .frame import Frame
 from .node import Node
 from .ports import INPUT, Port
 from .processor import Engine
-from .runs import DeviceRun, Run
+from .runs import DeviceRun, PythonRun, Run
 from .wiring import Wiring
 
 
@@ -33,8 +33,7 @@ class Driver:
         description = self._wiring.describe(inputs)
         for run, streams in zip(self._wiring.runs, description.inputs_of, strict=True):
             if isinstance(run, DeviceRun):
-                pictures = tuple(stream.picture for stream in streams)
-                self._engine.processor(run).build(pictures, is_on_cuda)
+                self._engine.processor(run).build(run.pictures(streams), is_on_cuda)
 
     def push(self, number: int, frame: Frame | None) -> Iterator[Frame]:
         """Takes an input's next frame, or None for its end. The results may not be ready yet."""
@@ -70,6 +69,10 @@ class Driver:
     def _new_node(self, run: Run) -> Node:
         if isinstance(run, DeviceRun):
             return DeviceNode(run, self._engine)
+        if isinstance(run, PythonRun):
+            from .python_node import PythonNode
+
+            return PythonNode(run, self._engine)
         from .ffmpeg.ffmpeg_node import FFmpegNode
         from .ffmpeg.ffmpeg_run import FFmpegRun
 

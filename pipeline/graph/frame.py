@@ -23,7 +23,6 @@ from ..media.frame_notes import NO_NOTES, FrameNotes, notes_on
 from ..media.quirks import format_name, is_on_cuda
 from ..picture.description import Clock, Picture, Stream
 from ..picture.memory import Region
-from ..plan.steps import Moment
 
 _CUDA_ROW_ALIGNMENT = 256  # as FFmpeg's own frames have it
 
@@ -68,10 +67,6 @@ class Frame:
     @property
     def stream(self) -> Stream:
         return Stream(self.picture, self.clock)
-
-    @property
-    def moment(self) -> Moment:
-        return Moment(self.index, self.time, float(self.clock.origin))
 
     @property
     def lineage(self) -> VideoFrame | None:

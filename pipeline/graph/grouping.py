@@ -4,26 +4,33 @@ import graphlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 from ..plan.operation import DeviceOperation, Orient
-from .ports import INPUT, Port, Vertex, is_on_device, ports_into, ports_out_of
-from .runs import DeviceRun, Run
+from .ports import (
+    INPUT,
+    Port,
+    Vertex,
+    is_in_ffmpeg,
+    is_in_python,
+    is_on_device,
+    neighbours_of,
+    ports_into,
+    ports_out_of,
+)
+from .runs import DeviceRun, PythonRun, Run
+
+if TYPE_CHECKING:
+    from ..filters.builtin.python import Apply
 
 
 def group(vertices: Sequence[Vertex], result: Port, input_count: int) -> tuple[Run, ...]:
-    """The runs, each after those that feed it. A `null` stands for the device run that each input
-    goes into, and for the one that the result comes out of."""
-
-    def moved(port: Port) -> Port:
-        return Port(port.pad) if port.owner == INPUT else Port(port.owner + input_count, port.pad)
-
-    whole = [
-        *(Vertex(Orient(), (Port(INPUT, pad),)) for pad in range(input_count)),
-        *(vertex._replace(inputs=tuple(map(moved, vertex.inputs))) for vertex in vertices),
-        Vertex(Orient(), (moved(result),)),
+    """The runs, each after those that feed it."""
+    whole = _with_our_own(vertices, result, input_count)
+    groups = _device_groups(whole) + [
+        [number] for number, each in enumerate(whole) if is_in_python(each)
     ]
-    groups = _device_groups(whole)
-    if has_ffmpeg := not all(map(is_on_device, whole)):
+    if has_ffmpeg := any(map(is_in_ffmpeg, whole)):
         from .ffmpeg.ffmpeg_run import ffmpeg_groups, ffmpeg_run
 
         groups += ffmpeg_groups(whole)
@@ -34,12 +41,46 @@ def group(vertices: Sequence[Vertex], result: Port, input_count: int) -> tuple[R
     outside[Port(len(whole) - 1)] = Port(len(groups) - 1)
     runs: list[Run] = []
     for members in groups:
-        if is_on_device(whole[members[0]]):
-            is_optional = has_ffmpeg or members is not groups[-1]
+        first = whole[members[0]]
+        if is_on_device(first):
+            # A function may write its frames, and a kernel keeps its neighbours, so they get
+            # copies.
+            needs_copies = any(is_in_python(each) or neighbours_of(each) for each in whole)
+            is_optional = not needs_copies and (has_ffmpeg or members is not groups[-1])
             runs.append(_device_run([whole[number] for number in members], outside, is_optional))
-        else:
+        elif is_in_ffmpeg(first):
             runs.append(ffmpeg_run(members, whole, outside))
+        else:
+            runs.append(
+                PythonRun(step=cast("Apply", first.operation), inputs=(outside[first.inputs[0]],))
+            )
     return tuple(_knowing_its_takers(number, runs) for number in range(len(runs)))
+
+
+def _with_our_own(vertices: Sequence[Vertex], result: Port, input_count: int) -> list[Vertex]:
+    """A `null` stands for the device run that each input goes into, and for the one that the result
+    comes out of. A Python function gets its conversions."""
+    whole = [Vertex(Orient(), (Port(INPUT, pad),)) for pad in range(input_count)]
+    places: list[int] = []
+
+    def moved(port: Port) -> Port:
+        return Port(port.pad) if port.owner == INPUT else Port(places[port.owner], port.pad)
+
+    for vertex in vertices:
+        inputs = tuple(map(moved, vertex.inputs))
+        if is_in_python(vertex):
+            from ..plan.lending import TakeBack
+
+            step, first = cast("Apply", vertex.operation), len(whole)
+            whole += [
+                Vertex(step.lend(), inputs),
+                Vertex(step, (Port(first),)),
+                Vertex(TakeBack(), (Port(first + 1),)),
+            ]
+        else:
+            whole.append(vertex._replace(inputs=inputs))
+        places.append(len(whole) - 1)
+    return [*whole, Vertex(Orient(), (moved(result),))]
 
 
 def _knowing_its_takers(number: int, runs: Sequence[Run]) -> Run:
@@ -47,6 +88,8 @@ def _knowing_its_takers(number: int, runs: Sequence[Run]) -> Run:
     takers = [other for other in runs if any(port.owner == number for port in other.inputs)]
     if not (takers and isinstance(run, DeviceRun)):
         return run
+    if isinstance(takers[0], PythonRun):
+        return replace(run, feeds=takers[0].step.into)
     return replace(
         run, feeds="device" if all(isinstance(taker, DeviceRun) for taker in takers) else "host"
     )
@@ -54,7 +97,7 @@ def _knowing_its_takers(number: int, runs: Sequence[Run]) -> Run:
 
 def _device_groups(vertices: Sequence[Vertex]) -> list[list[int]]:
     """A vertex joins the one before it, if nothing else needs that one's result and the two agree
-    on their further inputs."""
+    on their further inputs. One that reads neighbouring frames stays alone."""
     uses = Counter(port for vertex in vertices for port in vertex.inputs)
     ending_at: dict[int, list[int]] = {}
     for number, vertex in enumerate(vertices):
@@ -62,6 +105,8 @@ def _device_groups(vertices: Sequence[Vertex]) -> list[list[int]]:
             continue
         first, *further = vertex.inputs
         earlier = ending_at.get(first.owner, []) if uses[first] == 1 else []
+        if any(neighbours_of(vertices[member]) for member in (*earlier, number)):
+            earlier = []
         agrees = all(
             mine == theirs
             for member in earlier

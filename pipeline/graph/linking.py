@@ -65,7 +65,6 @@ class _Linker:
 
         for number in order:
             link = self._links[number]
-            assert isinstance(link.operation, DeviceOperation | FFmpegFilter)
             self._vertices.append(
                 Vertex(
                     operation=link.operation,
@@ -128,6 +127,8 @@ def _pads(link: Link) -> Pads:
         pads = pads_of(operation)
     elif isinstance(operation, DeviceOperation):
         pads = Pads(inputs=operation.input_count, outputs=1)
+    elif operation.calls_python:
+        pads = Pads(inputs=1, outputs=1)
     else:
         raise UsageError(f"{operation!r} is no filter")
     if len(link.inputs) > pads.inputs or len(link.outputs) > pads.outputs:

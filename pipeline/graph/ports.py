@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..filters.ffmpeg_filter import FFmpegFilter
-from ..plan.operation import DeviceOperation
+from ..plan.operation import DeviceOperation, Operation
 
 INPUT = -1  # in place of a vertex or a run: the chain's own inputs, of which pad 0 is the video
 
@@ -17,7 +17,7 @@ class Port(NamedTuple):
 
 
 class Vertex(NamedTuple):
-    operation: DeviceOperation | FFmpegFilter
+    operation: Operation
     inputs: tuple[Port, ...]
     output_count: int = 1
     arguments: str = ""
@@ -30,6 +30,18 @@ class Pads(NamedTuple):
 
 def is_on_device(vertex: Vertex) -> bool:
     return isinstance(vertex.operation, DeviceOperation)
+
+
+def is_in_ffmpeg(vertex: Vertex) -> bool:
+    return isinstance(vertex.operation, FFmpegFilter)
+
+
+def is_in_python(vertex: Vertex) -> bool:
+    return not (is_on_device(vertex) or is_in_ffmpeg(vertex))
+
+
+def neighbours_of(vertex: Vertex) -> tuple[int, ...]:
+    return vertex.operation.neighbours if isinstance(vertex.operation, DeviceOperation) else ()
 
 
 def ports_into(members: list[int], vertices: Sequence[Vertex]) -> list[Port]:

@@ -6,7 +6,8 @@ from ..devices.backend import Backend, Batcher, Runner
 from ..findings import Findings
 from ..picture.memory import FramePool, Region, lay_out
 from ..plan.merging import Plan
-from ..plan.steps import BLOCK_BYTES
+from ..plan.steps import BLOCK_BYTES, Moment
+from .frame import Frame
 
 _SPARE_FRAMES = 12  # for frames that are done, and wait in a queue or an encoder
 _SPARE_BATCHES = 3
@@ -21,6 +22,7 @@ class Workshop:
         self.findings = findings
         self.opened: Backend | None = None
         self.latest_memory: str | None = None
+        self.is_on_trial = False  # so its frames will come again
         self.batch_frames = 1  # how many frames on CUDA are worth gathering for one launch
         self._open_backend, self._in_flight = open_backend, in_flight
 
@@ -46,6 +48,11 @@ class Prepared:
         workshop.findings.lose(*plan.losses)
         workshop.findings.warn(*plan.warnings)
         workshop.findings.note(*plan.notes)
+
+    def moment_of(self, frame: Frame) -> Moment:
+        return Moment(
+            frame.index, frame.time, float(frame.clock.origin), self._workshop.is_on_trial
+        )
 
     def runner(self, surfaces: Sequence[Region] = ()) -> Runner:
         workshop, key = self._workshop, (bool(surfaces), all(region.on_host for region in surfaces))

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from ..devices.backend import DONE, Backend, Work
@@ -77,7 +77,7 @@ class Processor:
         result = self._result(prepared, first)
         if not result.regions[0].on_host:
             runner = prepared.runner(result.regions)
-        result.work = runner.start(sources, result.regions, first.moment)
+        result.work = runner.start(sources, result.regions, prepared.moment_of(first))
         return result
 
     def is_for_cuda(self, group: Sequence[Frame]) -> bool:
@@ -123,7 +123,9 @@ class Processor:
             self._fill(prepared, [[frame]], [targets])
             return DONE
         sources = _sources(prepared, [frame])
-        return prepared.runner([*sources, *targets]).start(sources, targets, frame.moment, wait_for)
+        return prepared.runner([*sources, *targets]).start(
+            sources, targets, prepared.moment_of(frame), wait_for
+        )
 
     def close(self) -> None:
         self._latest = None
@@ -150,7 +152,7 @@ class Processor:
             FrameWork(
                 _sources(prepared, group, with_cuda),
                 () if stacks else targets[number],
-                group[0].moment,
+                prepared.moment_of(group[0]),
             )
             for number, group in enumerate(groups)
         ]
@@ -188,7 +190,16 @@ class Processor:
 
     def _gpu_for(self, frame: Frame) -> int | None:
         """Where this run's result is to be on CUDA."""
+        if self._run.feeds == "cuda":
+            return self._own_gpu
         return frame.home_gpu if self._run.feeds == "caller" else None
+
+    @cached_property
+    def _own_gpu(self) -> int:
+        from ..devices.cuda.gpu import open_gpu
+
+        number = self._workshop.backend.nvidia_gpu
+        return open_gpu(number() if number else 0).number
 
     def _result(
         self, prepared: Prepared, first: Frame, take: Callable[[], list[Region]] | None = None
@@ -199,7 +210,7 @@ class Processor:
         regions = prepared.device_planes() if self._run.feeds == "device" else []
         if gpu is not None:
             regions = first.new_cuda_planes(gpu, plan.output)
-        elif forebear and not regions:
+        elif forebear and not regions and self._run.feeds != "numpy":
             video, regions = successor(
                 forebear, plan.output, take or prepared.pool(_FRAME_ROW_ALIGNMENT).take
             )
@@ -249,6 +260,6 @@ def _through_the_host(
     sources = _sources(prepared, group)
     near = prepared.pool(row_alignment=1).take() if targets[0].on_cuda else targets
     runner = prepared.runner([region for region in (*sources, *near) if not region.on_host])
-    runner.start(sources, near, group[0].moment).wait()
+    runner.start(sources, near, prepared.moment_of(group[0])).wait()
     if near is not targets:
         copy_planes(near, targets, prepared.plan.output)

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from ..filters.ffmpeg_filter import FFmpegFilter
-from .ports import INPUT
+from .ports import INPUT, neighbours_of
 from .wiring import Wiring
 
 # Each of these makes a frame from that frame and its time alone.
@@ -60,12 +60,17 @@ def lead_in(wiring: Wiring) -> int:
         before = [reaches[port.owner] for port in vertex.inputs if port.owner != INPUT]
         is_recounted = any(reach.is_recounted for reach in before)
         is_retimed = any(reach.is_retimed for reach in before)
-        operation, own = vertex.operation, 0
-        if isinstance(operation, FFmpegFilter):
-            own = _earlier_frames(operation)
-            if own and is_retimed:
-                raise UnknownReachError(f"{operation.name} looks back after a change of rate")
-        elif is_recounted and operation.reads_index:
+        operation = vertex.operation
+        own = (
+            _earlier_frames(operation)
+            if isinstance(operation, FFmpegFilter)
+            else -min([0, *neighbours_of(vertex)])
+        )
+        if operation.why_in_one_piece:
+            raise UnknownReachError(operation.why_in_one_piece)
+        if own and is_retimed:
+            raise UnknownReachError(f"{operation.name} looks back after a change of rate")
+        if is_recounted and operation.reads_index:
             raise UnknownReachError(
                 f"{operation.name} needs frames' numbers after their count has changed"
             )
@@ -82,7 +87,7 @@ def lead_in(wiring: Wiring) -> int:
 def is_frame_by_frame(wiring: Wiring) -> bool:
     """Whether any frame can be done alone."""
     try:
-        return lead_in(wiring) == 0 and not changer_of_count(wiring)
+        return lead_in(wiring) == 0 and not (changer_of_count(wiring) or wiring.neighbours)
     except UnknownReachError:
         return False
 

@@ -1,14 +1,18 @@
-"""A run is a stretch of a chain that one node does: on the device, or in one of FFmpeg's graphs.
-Each says what it makes of its streams before any frame is read."""
+"""A run is a stretch of a chain that one node does: on the device, in one of FFmpeg's graphs, or
+in Python. Each says what it makes of its streams before any frame is read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-from ..picture.description import Stream
+from ..picture.description import Picture, Stream
 from ..plan.merging import make_plan
 from ..plan.operation import DeviceOperation
 from .ports import Port
+
+if TYPE_CHECKING:
+    from ..filters.builtin.python import Apply
+    from .frame import Frame
 
 
 class Outcome(NamedTuple):
@@ -23,18 +27,45 @@ class DeviceRun:
     operations: tuple[DeviceOperation, ...]
     inputs: tuple[Port, ...]
     is_optional: bool  # frames that it wouldn't change may go past it
-    feeds: Literal["caller", "device", "host"] = (
-        "caller"  # who takes its results, and so where they go
-    )
+    # Who takes its results, and so where they go. The last two are for a Python function.
+    feeds: Literal["caller", "device", "host", "numpy", "cuda"] = "caller"
+
+    @property
+    def neighbours(self) -> tuple[int, ...]:
+        return self.operations[0].neighbours if self.operations else ()
+
+    def pictures(self, streams: Sequence[Stream]) -> tuple[Picture, ...]:
+        """Its plan's inputs."""
+        return *(stream.picture for stream in streams), *(
+            streams[0].picture for _ in self.neighbours
+        )
 
     def describe(self, streams: Sequence[Stream]) -> Outcome:
-        plan = make_plan(self.operations, *(stream.picture for stream in streams))
+        plan = make_plan(self.operations, *self.pictures(streams))
         is_skipped = self.is_optional and plan.changes_nothing
         return Outcome(
             streams=(Stream(plan.output, streams[0].clock),),
             losses=plan.losses,
             revisions=plan.revisions,
             passes=0 if is_skipped else plan.recipe.passes,
+        )
+
+
+@dataclass(eq=False, kw_only=True)
+class PythonRun:
+    """A function can't say what size it returns, so that is learnt from its first frames. Their
+    results are kept for the real pass, and it sees no frame twice."""
+
+    step: "Apply"
+    inputs: tuple[Port, ...]
+    size: tuple[int, int] | None = None
+    early_results: "dict[int, Frame]" = field(default_factory=dict)
+
+    def describe(self, streams: Sequence[Stream]) -> Outcome:
+        assert self.size, "it has had no trial"
+        picture, clock = streams[0]
+        return Outcome(
+            streams=(Stream(replace(picture, width=self.size[0], height=self.size[1]), clock),)
         )
 
 

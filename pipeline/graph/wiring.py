@@ -10,7 +10,7 @@ from ..picture.description import Stream
 from ..plan.operation import DeviceOperation, Operation
 from .grouping import group
 from .linking import link
-from .ports import INPUT, Port, Vertex, is_on_device
+from .ports import INPUT, Port, Vertex, is_in_ffmpeg, is_in_python, neighbours_of
 from .runs import DeviceRun, Run
 
 
@@ -44,6 +44,24 @@ class Wiring(NamedTuple):
         return [
             each.operation for each in self.vertices if isinstance(each.operation, FFmpegFilter)
         ]
+
+    @property
+    def in_python(self) -> list[Operation]:
+        return [each.operation for each in self.vertices if is_in_python(each)]
+
+    @property
+    def calls_python(self) -> bool:
+        """Through a kernel's parameters too."""
+        return any(each.operation.calls_python for each in self.vertices)
+
+    @property
+    def neighbours(self) -> list[int]:
+        return [distance for each in self.vertices for distance in neighbours_of(each)]
+
+    @property
+    def holds_frames(self) -> bool:
+        """Whether a result may come later than its input, or depend on other frames."""
+        return self.has_ffmpeg or bool(self.in_python or self.neighbours)
 
     @property
     def last_run(self) -> DeviceRun:
@@ -89,7 +107,7 @@ class Wiring(NamedTuple):
 
 def wire(operations: Sequence[Operation]) -> Wiring:
     vertices, result = link(operations)
-    if has_ffmpeg := not all(map(is_on_device, vertices)):
+    if has_ffmpeg := any(map(is_in_ffmpeg, vertices)):
         from .ffmpeg.ffmpeg_run import with_sources_in_ffmpeg
 
         vertices = with_sources_in_ffmpeg(vertices)
@@ -102,3 +120,17 @@ def wire(operations: Sequence[Operation]) -> Wiring:
         input_count=len(used),
         has_ffmpeg=has_ffmpeg,
     )
+
+
+def for_inputs(operations: tuple[Operation, ...], count: int) -> tuple[Operation, ...]:
+    """A kernel's source that is named like a neighbour is a further input, if one is given for
+    it."""
+    if count == 1 or not any(
+        isinstance(each, DeviceOperation) and each.neighbours for each in operations
+    ):
+        return operations
+    plain = tuple(
+        each.with_plain_sources() if isinstance(each, DeviceOperation) else each
+        for each in operations
+    )
+    return plain if wire(operations).input_count < count == wire(plain).input_count else operations

@@ -71,6 +71,8 @@ def batch(
     check_jobs(jobs)
     check_kind(PATH, out_dir=out_dir)
     settings = Settings.of(chain, options).for_workers()
+    if jobs > 1 and executor is None and (obstacle := settings.why_not_for_processes()):
+        raise UsageError(f"the chain needs jobs=1: {obstacle}")
     if jobs > 1 or executor:  # the files keep the cores busy
         settings = replace(settings, pieces=settings.pieces or 1)
     folder = Path(out_dir).absolute()

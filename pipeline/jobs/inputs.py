@@ -59,6 +59,11 @@ class Inputs:
         if fit:
             heads[0].insert(0, Fit(main.picture))
         self.wiring = wire(settings.operations).starting_with(heads)
+        if self.wiring.in_python:
+            with contextlib.ExitStack() as undo:
+                undo.callback(self.close)
+                self._learn_sizes()
+                undo.pop_all()
 
     def open(
         self, given: "str | Origin", raw: RawVideo | None = None, hwaccel: HWAccel | None = None
@@ -87,7 +92,13 @@ class Inputs:
 
     def through(self, driver: Driver, frames: Iterable[Frame]) -> Iterator[Frame]:
         further = zip(self.further, self.streams[1:], strict=True)
-        return driver.run(frames, [_shifted_frames(source, stream) for source, stream in further])
+        return driver.run(
+            frames,
+            [
+                map(_restamped, _shifted_frames(source, stream, source.frames()))
+                for source, stream in further
+            ],
+        )
 
     def numbered(self, videos: Iterable[VideoFrame], first_index: int = 0) -> Iterator[Frame]:
         for index, video in enumerate(videos, first_index):
@@ -109,15 +120,33 @@ class Inputs:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _learn_sizes(self) -> None:
+        from ..graph.trial_run import learn_sizes
+
+        with contextlib.ExitStack() as stack:
+            video, *others = (
+                stack.enter_context(contextlib.closing(source.preview_frames()))
+                for source in (self.source, *self.further)
+            )
+            further = map(_shifted_frames, self.further, self.streams[1:], others)
+            learn_sizes(self.wiring, self.engine, self.numbered(video), [*further])
+
 
 def _starting_with(main: Stream, other: Stream) -> Stream:
     return other._replace(clock=other.clock._replace(origin=main.clock.origin))
 
 
-def _shifted_frames(source: Source, stream: Stream) -> Iterator[Frame]:
+def _shifted_frames(
+    source: Source, stream: Stream, videos: Iterable[VideoFrame]
+) -> Iterator[Frame]:
     """All inputs start together, whatever their own clocks say."""
     shift = stream.clock.origin - source.stream.clock.origin
-    for index, video in enumerate(source.frames()):
+    for index, video in enumerate(videos):
         time = (video.time or 0.0) + shift
-        video.pts = round(time / stream.clock.tick)
         yield replace(Frame.of(video, stream, index), time=time)
+
+
+def _restamped(frame: Frame) -> Frame:
+    assert frame.video
+    frame.video.pts = round(frame.time / frame.clock.tick)
+    return frame

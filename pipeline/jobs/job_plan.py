@@ -46,7 +46,9 @@ def plan_job(inputs: Inputs, container: Container, is_rehearsed: bool = True) ->
     choice = choose_encoding(
         request, lambda tried: rehearsal.try_header(Layout(source, container, tried))
     )
-    if wiring.has_ffmpeg:  # or an encoder would stretch such frames without a word
+    if (
+        wiring.has_ffmpeg or wiring.in_python
+    ):  # or an encoder would stretch such frames without a word
         wiring = wiring.ending_with(Fit(stream.picture, loss=_SIZE_CHANGES))
     wiring = wiring.ending_with(*choice.operations)
     described = wiring.describe(inputs.streams)

@@ -4,6 +4,7 @@ idle."""
 import os
 import sys
 
+from ..graph.wiring import wire
 from ..media.reading.source import Source
 from ..media.writing.encoding import Encoding
 from .job import Job
@@ -28,7 +29,12 @@ def pieces_for(source: Source, encoding: Encoding, settings: Settings) -> int:
     pixels = (source.expected_frames or 0) * picture.width * picture.height
     # Each piece would have a bit rate of its own to meet, and an option may tie frames together.
     is_by_quality = settings.wishes.bitrate is None and not settings.wishes.options
-    if cores < _LEAST_CORES or pixels < _LEAST_PIXELS or not is_by_quality:
+    if (
+        cores < _LEAST_CORES
+        or pixels < _LEAST_PIXELS
+        or not is_by_quality
+        or wire(settings.operations).calls_python
+    ):
         return 1
     is_small = encoding.picture.width * encoding.picture.height < cores * _PIXELS_THAT_FILL_A_CORE
     leaves_cores_idle = encoding.encoder == "libx264" and (
@@ -46,6 +52,9 @@ def may_pay(job: Job) -> bool:
     """A first guess that opens nothing, so that a short job starts no later for it."""
     return (
         core_count() >= _LEAST_CORES
+        and not wire(
+            job.settings.operations
+        ).calls_python  # which would be called from several threads
         and os.path.isfile(job.input)
         and os.path.getsize(job.input) > _LEAST_BYTES
     )

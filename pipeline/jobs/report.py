@@ -50,6 +50,8 @@ class Report:
     """The chain's filters that ran on `device`."""
     on_ffmpeg: tuple[str, ...] = ()
     """Those that ran in FFmpeg's library, on the CPU."""
+    in_python: tuple[str, ...] = ()
+    """The names of the functions that it called."""
     pieces: int = 1
     """How many segments were encoded at once, in this process."""
 
@@ -98,5 +100,6 @@ def make_report(finished: Finished, findings: Findings, destination: str, second
         notes=tuple(findings.notes),
         on_device=tuple(each.name for each in plan.wiring.on_device if is_encoded),
         on_ffmpeg=tuple(each.name for each in plan.wiring.on_ffmpeg),
+        in_python=tuple(each.name for each in plan.wiring.in_python),
         **dataclasses.asdict(finished.tally),
     )

@@ -20,7 +20,7 @@ from .report import Progress, Tally
 def plan_retagging(inputs: Inputs, container: Container) -> JobPlan:
     source, wiring = inputs.source, inputs.wiring
     turn, *others = merged([Orient(source.properties.orientation), *wiring.on_device])
-    if others or wiring.has_ffmpeg or not isinstance(turn, Reorientation):
+    if others or wiring.holds_frames or not isinstance(turn, Reorientation):
         raise UsageError("--tag-only can flip and turn, and nothing else")
     if not (container.is_quicktime or container.name == "matroska"):
         raise UsageError(f"--tag-only needs MP4, MOV or MKV: {container.name} has no such tag")

@@ -17,9 +17,9 @@ from ..findings import Findings
 from ..graph.reach import UnknownReachError, lead_in
 from ..graph.wiring import wire
 from ..media.pipes import PIPE, is_pipe
-from ..media.reading.source import Source
 from ..media.writing.containers import Container, container_for
 from ..media.writing.output_file import check_destination, replacing
+from ..plan.callbacks import where_raised
 from .cuts import CannotCutError, Segment, input_changed, plan_segments
 from .destination import writing
 from .inputs import Inputs
@@ -54,6 +54,8 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
     settings, findings = job.settings, job.findings
     container = container_for(job.output, settings.format)
     earlier_frames = _lead_in(job, container)
+    if workers > 1 and executor is None and (obstacle := settings.why_not_for_processes()):
+        raise CannotCutError(obstacle)
     is_here = workers == 1 and executor is None
     is_resumable = settings.resume or not is_here
     state = State(job.output, is_resumable)
@@ -68,9 +70,7 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
         pieces = pieces_for(inputs.source, plan.encoding, settings) if is_here else 1
         if pieces == 1 and not is_resumable:
             return None
-        with Source(
-            job.input, Findings(silent=True), settings.raw, cancellation=inputs.cancellation
-        ) as source:
+        with inputs.source.reopened() as source:
             segments, content = plan_segments(source, settings.segment_seconds, earlier_frames)
         state.begin(_identity(inputs, plan, content), settings.overwrite, findings)
         if (
@@ -138,7 +138,7 @@ def _lead_in(job: Job, container: Container) -> int | None:
         raise CannotCutError(f"segments can't be joined in {container.name}")
     wiring = wire(job.settings.operations)
     try:
-        return lead_in(wiring) if wiring.has_ffmpeg else None
+        return lead_in(wiring) if wiring.holds_frames or wiring.calls_python else None
     except UnknownReachError as reason:
         raise CannotCutError(reason) from None
 
@@ -205,7 +205,11 @@ def _complete(
         outcomes = run_all(function, missing, hands.workers, executor, job.cancel)
         for task, outcome in stack.enter_context(contextlib.closing(outcomes)):
             if isinstance(outcome, Error):
-                raise outcome
+                raise (
+                    outcome.__cause__
+                    if outcome.__cause__ and where_raised(outcome.__cause__)
+                    else outcome
+                )
             if (summary := read_summary(task.path)) is None:
                 raise Error(f"a worker finished {task.path}, but it isn't whole here")
             done[task.segment] = _checked(task.segment, summary)

@@ -19,9 +19,10 @@ from ..arguments import (
 from ..devices.backend import MEMORY_KINDS
 from ..errors import UsageError, unknown
 from ..filters.ffmpeg_filter import FFmpegFilter
-from ..filters.parser import Chain, parse_chain
+from ..filters.parser import Chain
 from ..filters.sizes import parse_size
-from ..graph.wiring import wire
+from ..graph.trust import read_chain
+from ..graph.wiring import for_inputs, wire
 from ..media.origins import PathName
 from ..media.reading.hwaccel import check_hwaccel
 from ..media.reading.source import RawVideo
@@ -52,6 +53,7 @@ class Options(TypedDict, total=False):
     raw_size: str | None
     raw_rate: float | str | Fraction | None
     raw_format: str
+    trusted: bool
 
 
 _KINDS = {
@@ -92,8 +94,11 @@ class Settings:
             bitrate=options.get("bitrate"),
             options=dict(options.get("encoder_options", {})),
         )
+        further_inputs = tuple(os.fspath(name) for name in options.get("further_inputs", ()))
         return cls(
-            operations=parse_chain(chain),
+            operations=for_inputs(
+                read_chain(chain, options.get("trusted", True)), 1 + len(further_inputs)
+            ),
             wishes=wishes,
             format=options.get("format"),
             device=str(options.get("device", "auto")),
@@ -105,7 +110,7 @@ class Settings:
             resume=options.get("resume", False),
             segment_seconds=options.get("segment_seconds", 10.0),
             pieces=options.get("pieces"),
-            further_inputs=tuple(os.fspath(name) for name in options.get("further_inputs", ())),
+            further_inputs=further_inputs,
             raw=_raw_video(options),
         )
 
@@ -118,6 +123,15 @@ class Settings:
     def for_workers(self) -> "Settings":
         """They may work in another folder."""
         return replace(self, further_inputs=tuple(map(os.path.abspath, self.further_inputs)))
+
+    def why_not_for_processes(self) -> str | None:
+        import pickle
+
+        try:
+            pickle.dumps(self.operations)
+        except (pickle.PickleError, AttributeError, TypeError) as error:
+            return f"its function can't be pickled for workers ({error})"
+        return None
 
     def __post_init__(self) -> None:
         check_hwaccel(self.hwaccel)

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from ..cancellation import Cancellation
 from ..errors import CancelledError, Error, UsageError
+from ..plan.callbacks import where_raised
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -130,7 +131,12 @@ def _outcome(function: Callable[..., Result], *arguments: object) -> Result | Er
     except Error as error:
         return error
     except Exception as error:  # one task's surprise mustn't end the others
-        return Error(f"{type(error).__name__}: {error}")
+        place = where_raised(error)
+        failure = Error(
+            f"{type(error).__name__}: {error}" + (f" (raised by {place})" if place else "")
+        )
+        failure.__cause__ = error
+        return failure
 
 
 def _run_locally(

@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 import av.filter
 
 _VIDEO = 0
+_STRING = 6
 _CONSTANT = 11  # the type of an option that names one value of another
 _DEPRECATED = 1 << 17
 
@@ -39,6 +40,7 @@ class OptionHelp(NamedTuple):
     names: list[str]
     text: str
     choices: list[str]
+    is_text: bool = False
 
 
 def is_for_video(name: str) -> bool:
@@ -65,7 +67,12 @@ def options_of(name: str) -> list[OptionHelp]:
     for each in options:
         if each.type != _CONSTANT and not each.flags & _DEPRECATED:
             choices = [value.name.decode() for value in constants if value.unit == each.unit]
-            entry = OptionHelp(names=[], text=(each.help or b"").decode(), choices=choices)
+            entry = OptionHelp(
+                names=[],
+                text=(each.help or b"").decode(),
+                choices=choices,
+                is_text=each.type == _STRING,
+            )
             by_place.setdefault(each.offset, entry).names.append(each.name.decode())
     return list(by_place.values())
 

@@ -58,6 +58,7 @@ class Picture:
     matrix_before_rgb: int | None = None
     # As it was before FFmpeg changed its format unasked, to suit one of its filters.
     slipped_from: "Picture | None" = None
+    lent_from: "Picture | None" = None  # as it was before it was converted for a Python function
 
     def __post_init__(self) -> None:
         check_size(self.width, self.height)

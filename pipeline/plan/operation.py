@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from ..picture.orientation import UPRIGHT, Orientation
 from .planner import Canvas
 
+LAST_OUTPUT = 0
+
 
 class Operation:
     """One link of a chain, as a frozen and picklable value."""
@@ -21,6 +23,21 @@ class Operation:
         then. Renaming a released class or its fields would change it."""
         return repr(self)
 
+    @property
+    def reads_index(self) -> bool:
+        """Whether the result depends on the frame's number."""
+        return False
+
+    @property
+    def calls_python(self) -> bool:
+        """Whether it calls a function of the user's."""
+        return False
+
+    @property
+    def why_in_one_piece(self) -> str | None:
+        """Why it must see all the frames in order, if it must."""
+        return None
+
 
 class DeviceOperation(Operation, ABC):
     """One frame for one, planned together with its neighbours."""
@@ -33,9 +50,19 @@ class DeviceOperation(Operation, ABC):
         return 1
 
     @property
-    def reads_index(self) -> bool:
-        """Whether the result depends on the frame's number."""
+    def is_timed(self) -> bool:
+        """Whether it needs times to move on for arrays, which have none of their own."""
         return False
+
+    @property
+    def neighbours(self) -> tuple[int, ...]:
+        """The other frames that it reads, each as its distance in time or as `LAST_OUTPUT`. They
+        follow its further inputs."""
+        return ()
+
+    def with_plain_sources(self) -> "DeviceOperation":
+        """With further inputs in place of its neighbours."""
+        return self
 
 
 class Reorientation(DeviceOperation):

@@ -294,7 +294,7 @@ class Canvas:
         self._views.update(zip(components, self.steps.views_of(plane), strict=True))
 
     def replace_with(self, picture: Picture, planes: Sequence[int]) -> None:
-        self.picture, self._settled = picture, {}
+        self.picture, self._settled, self._widening = picture, {}, None
         for components, plane in zip(picture.format.planes, planes, strict=True):
             self.show(components, plane)
 

@@ -115,6 +115,7 @@ class Moment(NamedTuple):
     number: int = 0
     time: float = 0.0
     origin: float = 0.0  # of the file, from which an expression's `t` counts
+    is_trial: bool = False  # the frame will come again, so nothing is to be reported of it
 
 
 class FrameWork(NamedTuple):

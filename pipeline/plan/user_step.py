@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from ..errors import Error
 from ..picture.formats import PixelFormat
+from .bindings import Binding
 from .steps import Samples, Step
 
 
 class Argument(NamedTuple):
-    """`value` is None for images, and for the parameters that each launch fills in."""
+    """`value` is None for images, for bindings, and for the parameters that each launch fills
+    in."""
 
     name: str
     type: str
@@ -24,6 +26,7 @@ class CustomKernel:
     arguments: tuple[Argument, ...]
     ffmpeg_contract: bool
     origin: str = field(compare=False, repr=False)
+    bindings: tuple[tuple[str, Binding], ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,7 @@ from ..graph.frame import Frame
 from ..graph.ports import INPUT, Port
 from ..graph.processor import Engine
 from ..graph.runs import DeviceRun
+from ..graph.trial_run import learn_sizes
 from ..graph.wiring import Wiring
 from ..media.reading.hwaccel import why_not_exact
 from ..media.reading.source import Source
@@ -59,6 +60,8 @@ class Lane:
                 self.engine.close()
                 self._ways.clear()
             wiring = self._settings.wiring(self.cursor.stream.picture, self._shown, augmentation)
+            if wiring.in_python:
+                learn_sizes(wiring, self.engine, self.cursor.all_frames())
             self._ways[augmentation] = Way.of(
                 wiring, self.cursor.stream, augmentation.flips, self._settings.tensor
             )

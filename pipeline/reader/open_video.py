@@ -15,6 +15,7 @@ from ..errors import Error
 from ..findings import Findings
 from ..graph.frame import Frame
 from ..graph.reach import UnknownReachError, is_frame_by_frame, lead_in
+from ..graph.wiring import wire
 from .frame_table import FrameTable
 from .lane import BATCH_FRAMES, Lane
 from .pieces import decoder_budget, in_order, pieces_of
@@ -46,6 +47,7 @@ class OpenVideo:
             self.stated_end = float(lane.cursor.source.picture_start) + (
                 lane.cursor.source.seconds or 0
             )
+            self._is_for_one_thread = (way.chain or wire(settings.operations)).calls_python
             self._chain = None if way.chain is None or is_frame_by_frame(way.chain) else way.chain
             if way.chain and way.chain.has_ffmpeg and not self.why_on_the_host:
                 self.why_on_the_host = f"{way.chain.on_ffmpeg[0].name} runs in FFmpeg, on the CPU"
@@ -58,7 +60,7 @@ class OpenVideo:
     @cached_property
     def times(self) -> Sequence[float]:
         """Of the chain's results."""
-        if self._chain is None:
+        if self._chain is None or not self._chain.has_ffmpeg:
             tick = self.stream.clock.tick
             return [pts * tick.numerator / tick.denominator for pts in self._input_table().pts]
         with self._lane() as lane:
@@ -152,8 +154,8 @@ class OpenVideo:
             inputs = range(self._first_input(times[0]), len(table.pts)) if times else wanted
             frames = lane.results(way, watched(lane.cursor.frames(table, inputs)))
             if times:
-                chosen = set(times)
-                frames = (frame for frame in frames if frame.time in chosen)
+                chosen = {round(time, 7) for time in times}
+                frames = (frame for frame in frames if round(frame.time, 7) in chosen)
             if lane.fill(way, frames, stack) != len(wanted):
                 raise Error("the chain gave other frames than it did before")
 
@@ -178,7 +180,7 @@ class OpenVideo:
         is_on_nvdec = (
             self.gpu is not None or self._settings.hwaccel == "cuda"
         ) and not self.why_on_the_host
-        if self._chain or self._settings.decoders or not is_on_nvdec:
+        if self._chain or self._settings.decoders or self._is_for_one_thread or not is_on_nvdec:
             share: contextlib.AbstractContextManager[int] = contextlib.nullcontext(
                 1 if self._chain else self._settings.decoders or 1
             )

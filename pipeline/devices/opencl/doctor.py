@@ -10,6 +10,8 @@ from ...errors import Error
 from ...filters.parser import parse_chain
 from ...filters.registry import built_in, built_in_names
 from ...picture.arrays import plain_picture
+from ...picture.formats import FORMATS
+from ...plan.lending import Lend, TakeBack
 from ...plan.merging import make_plan
 from ...plan.operation import DeviceOperation
 from . import proofs
@@ -66,8 +68,12 @@ def examine(device: Device, full: bool) -> Iterator[Outcome]:
 def _kernel_proofs(device: Device, images: bool) -> dict[str, list[Proof]]:
     by_name: dict[str, dict[str | None, Proof]] = defaultdict(dict)
     examples = filter(None, (built_in(name).example for name in built_in_names()))
-    for format_name, chain in [*itertools.product(_EXAMPLE_FORMATS, examples), *_CONVERSIONS]:
-        operations = [each for each in parse_chain(chain) if isinstance(each, DeviceOperation)]
+    plans = [
+        (format_name, [each for each in parse_chain(chain) if isinstance(each, DeviceOperation)])
+        for format_name, chain in [*itertools.product(_EXAMPLE_FORMATS, examples), *_CONVERSIONS]
+    ]
+    plans += [("yuv420p", [Lend(FORMATS[name], ""), TakeBack()]) for name in ("rgb24", "rgbf32le")]
+    for format_name, operations in plans:
         recipe = make_plan(operations, plain_picture(64, 48, format_name)).recipe
         for proof in proofs_for(recipe, Target(open_runtime(device), recipe.planes, images)):
             by_name[proof.name][proof.subject] = proof

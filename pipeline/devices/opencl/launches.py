@@ -1,10 +1,13 @@
 """Kernel launches, and the source that they are built from."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
 
 from ...picture.formats import Plane
-from ...plan.steps import BuiltInStep, StepArgument
+from ...plan.bindings import Output, Varying
+from ...plan.steps import BuiltInStep, Moment, StepArgument
 from .runtime import Runtime, defines, kernel_file
 
 GROUP = (8, 8)
@@ -18,10 +21,22 @@ class TexelImage(NamedTuple):
 
 
 class FrameValue(NamedTuple):
-    name: str  # "index" or "time"
+    """An argument that is set anew for each frame."""
+
+    source: Literal["index", "time"] | Varying
+    frame_size: tuple[int, int]
+
+    def at(self, moment: Moment) -> "bytes | np.generic":
+        if isinstance(self.source, Varying):
+            return self.source.at(moment, self.frame_size)
+        return (
+            np.uint32(moment.number & 0xFFFFFFFF)
+            if self.source == "index"
+            else np.float32(moment.time)
+        )
 
 
-Argument: TypeAlias = StepArgument | TexelImage | FrameValue
+Argument: TypeAlias = StepArgument | TexelImage | FrameValue | Output
 
 
 class Launch(NamedTuple):

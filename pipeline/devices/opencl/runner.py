@@ -11,8 +11,9 @@ import pyopencl as cl
 
 from ...errors import Error
 from ...picture.memory import Region
+from ...plan.bindings import Output
 from ...plan.steps import FrameWork, Moment, Recipe
-from .launches import Launch, Target
+from .launches import FrameValue, Launch, Target
 from .listing import Device, check_not_forked, device_errors
 from .runtime import BuildError
 from .slot import Slot
@@ -85,6 +86,11 @@ class DeviceRunner:
         # Copying a frame to pinned memory takes one thread longer than the bus takes to move it.
         is_threaded = stages_uploads and queue is None
         self._helpers = ThreadPoolExecutor(slot_count, "vidkernel-upload") if is_threaded else None
+        arguments = [argument for launch in launches for argument in launch.arguments]
+        self._frame_values = list(
+            dict.fromkeys(each for each in arguments if isinstance(each, FrameValue))
+        )
+        self._has_outputs = any(isinstance(each, Output) for each in arguments)
         self._unstored = {launch.code for launch in launches}
         self._busy: deque[tuple[Slot, DeviceWork]] = deque()
         self._idle = [self._new_slot()]
@@ -99,16 +105,25 @@ class DeviceRunner:
     ) -> DeviceWork:
         check_not_forked()
         device = self._target.runtime.device
+        values = {value: value.at(moment) for value in self._frame_values}  # on the caller's thread
         with device_errors(device):
             while self._busy and (len(self._busy) == self._slot_count or self._busy[0][1].is_done):
                 self._retire_oldest()
             slot = self._idle.pop() if self._idle else self._new_slot()
             held: list[object] = [sources, targets]
-            job = partial(slot.enqueue, FrameWork(sources, targets, moment), count, wait_for, held)
+            job = partial(
+                slot.enqueue, FrameWork(sources, targets, moment), values, count, wait_for, held
+            )
             marker = self._helpers.submit(job) if self._helpers else job()
             work = DeviceWork(device, marker, held, is_gated=bool(wait_for))
             self._busy.append((slot, work))
-            return work
+            if not self._has_outputs:
+                return work
+            work.wait()
+            contents = slot.read_outputs()
+        for output, content in contents.items():
+            output._deliver(content, moment)
+        return work
 
     def finish(self) -> None:
         if is_forked():

@@ -1,14 +1,15 @@
 """A slot: the device memory, kernels and queue that carry one frame at a time."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
 from ...picture.formats import Plane, ceil_div
-from ...picture.memory import FramePool, Region, from_aligned_address
+from ...picture.memory import Bytes, FramePool, Region, from_aligned_address
+from ...plan.bindings import Output
 from ...plan.steps import BLOCK_BYTES, FrameWork, PlaneArgument, Recipe, Table
 from .launches import FrameValue, Launch, Target, TexelImage
 from .listing import image_format
@@ -42,10 +43,11 @@ class Slot:
         self._texels: dict[TexelImage, cl.Image] = {}
         # The arguments that change from frame to frame, and the kernels' places for them.
         self._plane_places: dict[int, list[tuple[cl.Kernel, int]]] = {}
-        self._value_places: list[tuple[cl.Kernel, int, str]] = []
+        self._value_places: list[tuple[cl.Kernel, int, FrameValue]] = []
+        self._outputs: dict[Output, cl.Buffer] = {}
         self._on_own_memory: set[int] = set()
         self._layouts: dict[int, tuple[int, int, int]] = {}
-        self._tables: list[cl.Buffer] = []
+        self._tables: dict[bytes, cl.Buffer] = {}
         self._kernels = []
         for launch in launches:
             kernel = self._prepare(launch, target)
@@ -56,6 +58,7 @@ class Slot:
     def enqueue(
         self,
         work: FrameWork,
+        values: "Mapping[FrameValue, bytes | np.generic]",
         count: int,
         wait_for: Sequence[cl.Event],
         held: list[object],
@@ -64,7 +67,11 @@ class Slot:
         pyopencl waits for a copy whose event is dropped."""
         if wait_for:
             held.append(cl.enqueue_barrier(self._queue, wait_for=list(wait_for)))
+        for kernel, place, value in self._value_places:
+            kernel.set_arg(place, values[value])
         try:
+            for buffer in self._outputs.values():
+                held.append(cl.enqueue_fill_buffer(self._queue, buffer, b"\0", 0, buffer.size))
             self._enqueue_work(work, count, held)
             marker = cl.enqueue_marker(self._queue)
             self._queue.flush()
@@ -73,13 +80,20 @@ class Slot:
             raise
         return marker
 
+    def read_outputs(self) -> dict[Output, Bytes]:
+        """Once the frame's work is done."""
+        contents = {output: np.empty(output.nbytes, np.uint8) for output in self._outputs}
+        for output, content in contents.items():
+            cl.enqueue_copy(self._queue, content, self._outputs[output])
+        return contents
+
     def _enqueue_work(
         self,
         work: FrameWork,
         count: int,
         held: list[object],
     ) -> None:
-        queue, (sources, targets, moment) = self._queue, work
+        queue, (sources, targets, _) = self._queue, work
         for number, region in enumerate(sources):
             if number in self._plane_places and not self._attach(number, region, False, held):
                 if self._pinned:
@@ -89,13 +103,6 @@ class Slot:
                 self._transfer(number, region, True, held)
         results = list(zip(self._recipe.results, targets, strict=True))
         attached = [self._attach(number, region, True, held) for number, region in results]
-        for kernel, place, name in self._value_places:
-            value = (
-                np.uint32(moment.number & 0xFFFFFFFF)
-                if name == "index"
-                else np.float32(moment.time)
-            )
-            kernel.set_arg(place, value)
         for kernel, global_size, group in self._kernels:
             if count == 1:
                 cl.enqueue_nd_range_kernel(queue, kernel, global_size, group)
@@ -120,16 +127,23 @@ class Slot:
                 case PlaneArgument(number):
                     self._plane_places.setdefault(number, []).append((kernel, place))
                     place += 1
-                case FrameValue(name):
-                    self._value_places.append((kernel, place, name))
+                case FrameValue():
+                    self._value_places.append((kernel, place, argument))
+                case Output():
+                    if argument not in self._outputs:
+                        self._outputs[argument] = cl.Buffer(
+                            self._context, _FLAGS.READ_WRITE, argument.nbytes
+                        )
+                    kernel.set_arg(place, self._outputs[argument])
                 case TexelImage(number, form):
                     if argument not in self._texels:
                         plane = self._recipe.planes[number]
                         self._texels[argument] = self._image(form, plane.width, plane.height)
                     kernel.set_arg(place, self._texels[argument])
                 case Table(content):
-                    self._tables.append(target.runtime.table(content))
-                    kernel.set_arg(place, self._tables[-1])
+                    if content not in self._tables:
+                        self._tables[content] = target.runtime.table(content)
+                    kernel.set_arg(place, self._tables[content])
                 case _:
                     kernel.set_arg(place, argument)
             place += 1

@@ -1,14 +1,16 @@
 """Launches for users' kernels: on buffers behind image_on_buffer.h, or on real images."""
 
+import itertools
 import re
 import struct
 
 import pyopencl as cl
 
 from ...errors import Error
-from ...filters.signature import code_only
+from ...filters.signature import blank, code_only, signatures
 from ...picture.formats import ceil_div
-from ...plan.steps import PlaneArgument, ints
+from ...plan.bindings import ArrayValue, Varying
+from ...plan.steps import PlaneArgument, Table, ints
 from ...plan.user_step import Custom, CustomKernel
 from .launches import (
     GROUP,
@@ -25,6 +27,17 @@ _FILE = "vk_user_source"
 _ENTRY = "vk_entry"
 _SAMPLER = re.compile(r"\b(?:(?:(?:__)?constant|const|static)\s+)*sampler_t\b(?:\s+const\b)?")
 _SEES_GROUPS = re.compile(r"get_(local|group|num_groups|sub_group)|barrier|work_group")
+_WRITE_ONLY = re.compile(
+    r"\b(?:(?:__)?write_only\s+(?:const\s+)?image2d_t|image2d_t\s+(?:__)?write_only)\b"
+)
+_SIZE_MACROS = defines(
+    {
+        "VK_SIDE(width, height, axis)": "((size_t)((axis) == 0 ? (width) : (axis) == 1 ? "
+        "(height) : 1))",
+        "vk_global_size(axis)": "VK_SIDE(vk_size.x, vk_size.y, axis)",
+    }
+)
+
 _CONSTANT_VALUE = re.compile(r"\b(?:static\s+)?(?:__)?constant\b(?=[^*;()]*=)")
 
 
@@ -59,15 +72,16 @@ def on_buffers(step: Custom, target: Target) -> Launch:
         declarations.append(f"__global uchar *restrict {name}, long4 {name}_layout")
         plane = target.planes[number]
         expressions.append(
-            f"(vk_image){{VK_ROW({name}, 0), {name}_layout.s1, "
-            f"{plane.width}, {plane.height}, {plane.channels}}}"
+            f"({'vk_image' if place else 'vk_target'}){{VK_ROW({name}, 0), {name}_layout.s1, "
+            f"VK_SIZE(VK_ROW_BYTES({name}) / {plane.pixel_bytes}u), VK_SIZE(VK_ROWS({name})), "
+            f"{plane.channels}}}"
         )
     source = (
         target.source("image_on_buffer.h", values)
         + "#undef kernel\n#undef __kernel\n#define kernel VK_INLINE\n#define __kernel VK_INLINE\n"
-        + _user_source(step, _as_plain_functions(code), target)
+        + _with_target_type(_user_source(step, _as_plain_functions(code), target))
         + "#undef __kernel\n"
-        + _entry(step, target, declarations, expressions)
+        + _entry(step, declarations, expressions)
     )
     return _launch(step, target, source, _ENTRY, list(map(PlaneArgument, planes)))
 
@@ -87,7 +101,7 @@ def on_images(step: Custom, target: Target) -> list[Launch]:
             names = [f"vk_image{place}" for place in range(len(images))]
             declarations = [f"__write_only image2d_t {names[0]}"]
             declarations += [f"__read_only image2d_t {source}" for source in names[1:]]
-            code, name = code + _entry(step, target, declarations, names), _ENTRY
+            code, name = code + _entry(step, declarations, names), _ENTRY
     try:
         argument_count = runtime.kernel(code, name).num_args
     except BuildError as error:
@@ -138,12 +152,19 @@ def _launch(
     step: Custom, target: Target, code: str | bytes, name: str, images: list[Argument]
 ) -> Launch:
     automatic: dict[str, Argument] = {
-        "index": FrameValue("index"),
-        "time": FrameValue("time"),
+        "index": FrameValue("index", step.frame_size),
+        "time": FrameValue("time", step.frame_size),
         "plane": ints(step.number),
         "frame_size": ints(*step.frame_size),
         "neutral": struct.pack("f", (step.format.peak + 1) / 2 / step.format.peak),
     }
+    for parameter, binding in step.kernel.bindings:
+        if isinstance(binding, Varying):
+            automatic[parameter] = FrameValue(binding, step.frame_size)
+        else:
+            automatic[parameter] = (
+                Table(binding.content) if isinstance(binding, ArrayValue) else binding
+            )
     arguments = [
         images.pop(0)
         if argument.type.startswith("image ")
@@ -163,23 +184,45 @@ def _rounds_up(step: Custom) -> bool:
 
 
 def _user_source(step: Custom, code: str, target: Target) -> str:
+    """Its author shouldn't see that the launch was rounded up."""
     plane, prefix = target.planes[step.target], ""
-    if "get_global_size" in code:
-        # The author shouldn't see that the launch was rounded up.
-        size = f"((size_t)((axis) == 0 ? {plane.width} : (axis) == 1 ? {plane.height} : 1))"
-        prefix = "#undef get_global_size\n" + defines({"get_global_size(axis)": size})
-    return f'{prefix}#line 1 "{_FILE}"\n{code}\n\n#line 1 "vidkernel"\n'
+    if "get_global_size" in (code := _with_own_size(code, step.kernel.name)):
+        # Elsewhere the size has to be a constant, so each size is a build of its own.
+        prefix = "#undef get_global_size\n" + defines(
+            {"get_global_size(axis)": f"VK_SIDE({plane.width}, {plane.height}, axis)"}
+        )
+    return f'{_SIZE_MACROS}{prefix}#line 1 "{_FILE}"\n{code}\n\n#line 1 "vidkernel"\n'
 
 
-def _entry(step: Custom, target: Target, declarations: list[str], images: list[str]) -> str:
+def _with_own_size(source: str, name: str) -> str:
+    """Inside the kernel, `get_global_size` becomes the destination's size."""
+    found = [each for each in signatures(source) if each.name == name]
+    if len(found) != 1 or found[0].types[:1] != ["image out"]:
+        return source
+    start, code = found[0].body_start, code_only(source)
+    depths = itertools.accumulate((mark == "{") - (mark == "}") for mark in code[start:])
+    end = next((place for place, depth in enumerate(depths, start) if depth < 0), start)
+    body, count = re.subn(r"\bget_global_size\b", "vk_global_size", source[start:end])
+    opening = f"const int2 vk_size = get_image_dim({found[0].parameters[0].name});" if count else ""
+    return source[:start] + opening + body + source[end:]
+
+
+def _with_target_type(source: str) -> str:
+    """So that reading the destination, or writing a source, doesn't compile."""
+    return _WRITE_ONLY.sub(lambda found: "vk_target" + blank(found[0])[len("vk_target") :], source)
+
+
+def _entry(step: Custom, declarations: list[str], images: list[str]) -> str:
     """The kernel that is launched: it checks the bounds and calls the user's."""
+    inside = " && ".join(
+        f"(uint)get_global_id({axis}) < (uint)get_image_{side}(({images[0]}))"
+        for axis, side in enumerate(["width", "height"])
+    )
     parameters, passed = [], []
     for place, argument in enumerate(step.kernel.arguments):
         is_image = argument.type.startswith("image ")
         parameters.append(declarations.pop(0) if is_image else f"{argument.type} vk_value{place}")
         passed.append(images.pop(0) if is_image else f"vk_value{place}")
-    plane = target.planes[step.target]
-    inside = f"get_global_id(0) < {plane.width} && get_global_id(1) < {plane.height}"
     return (
         f"__kernel void {_ENTRY}({', '.join(parameters)})\n"
         f"{{ if ({inside}) "
@@ -220,4 +263,12 @@ def _messages(kernel: CustomKernel, error: BuildError) -> list[str]:
 
 
 def _compile_error(kernel: CustomKernel, error: BuildError) -> Error:
-    return Error("\n  ".join([f"{kernel.origin} doesn't compile:", *_messages(kernel, error)[:10]]))
+    """Each line of the source that is at fault is shown once, under its first message."""
+    unshown = dict(enumerate(str(kernel.code).split("\n"), 1))
+    lines = [f"{kernel.origin} doesn't compile:"]
+    for message in list(dict.fromkeys(_messages(kernel, error)))[:10]:
+        lines.append(message)
+        place = re.search(rf"{re.escape(kernel.origin)}:(\d+)", message)
+        if place and (line := unshown.pop(int(place[1]), None)):
+            lines.append(f"  {place[1]} | {line.strip().expandtabs()[:200]}")
+    return Error("\n  ".join(lines))

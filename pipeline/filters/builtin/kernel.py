@@ -1,27 +1,44 @@
 """Runs a user's kernel with named parameters."""
 
+import copy
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import resources
 
 from ...arguments import PATH, TEXT, Kind, check_kind, check_optional
 from ...errors import UsageError, unknown
 from ...picture.formats import FORMATS
-from ...plan.operation import DeviceOperation
+from ...plan.bindings import Binding, Output, Varying
+from ...plan.operation import LAST_OUTPUT, DeviceOperation
 from ...plan.planner import Canvas
+from ...plan.steps import ints
 from ...plan.user_step import Argument, CustomKernel
 from ..kernel_source import (
+    as_images,
     decode_kernel,
     find_signature,
     for_ffmpeg,
-    image_count,
+    planes_alike,
     read_kernel,
-    run_per_plane,
 )
+from ..kernel_values import bind, is_pointer
 from ..parameters import AUTOMATIC, Value, pack
+from ..regions import region_warnings
 from ..registry import BuiltIn
-from ..signature import Signature, without_defaults
+from ..signature import Parameter, Signature, without_defaults
+
+_COLOUR = ["y", "uv"]
+_AXIS = "vk_axis"
+_FURTHEST = 8  # frames
+_NEIGHBOURS = {
+    "previous": -1,
+    "next": 1,
+    "last_output": LAST_OUTPUT,
+    **{f"previous{distance}": -distance for distance in range(1, _FURTHEST + 1)},
+    **{f"next{distance}": distance for distance in range(1, _FURTHEST + 1)},
+}
 
 
 @dataclass(frozen=True, init=False)
@@ -29,6 +46,8 @@ class Kernel(DeviceOperation):
     """A kernel with named parameters, from a file or by the name of a bundled example."""
 
     kernel: CustomKernel
+    # Released versions took such sources for further inputs, and so do we where those are given.
+    _reads_neighbours: bool = field(default=True, repr=False)
 
     def __init__(
         self, file: str | os.PathLike[str], name: str | None = None, /, **parameters: Value
@@ -64,7 +83,7 @@ class Kernel(DeviceOperation):
         else:
             signature = find_signature(code, origin, name)
             try:
-                arguments = _bind(signature, parameters)
+                arguments, bindings = _bind(signature, parameters)
             except UsageError as error:
                 raise UsageError(f"{origin}: kernel {signature.name}: {error}") from None
             kernel = CustomKernel(
@@ -73,61 +92,149 @@ class Kernel(DeviceOperation):
                 arguments=arguments,
                 ffmpeg_contract=False,
                 origin=origin,
+                bindings=bindings,
             )
         object.__setattr__(self, "kernel", kernel)
 
     @property
-    def _sees_colour(self) -> bool:
-        images = [arg.name for arg in self.kernel.arguments if arg.type == "image in"]
-        return images == ["y", "uv"]
+    def fingerprint(self) -> str:
+        bindings = [f"{name}={binding.fingerprint}" for name, binding in self.kernel.bindings]
+        return " ".join([repr(self), *bindings, *self._neighbours])
 
     @property
     def input_count(self) -> int:
-        return 1 if self._sees_colour else image_count(self.kernel)
+        return 1 if self._inputs == _COLOUR else len(self._inputs)
+
+    @property
+    def neighbours(self) -> tuple[int, ...]:
+        return tuple(self._neighbours.values())
 
     @property
     def reads_index(self) -> bool:
-        return any(argument.name == "index" for argument in self.kernel.arguments)
+        is_declared = any(argument.name == "index" for argument in self.kernel.arguments)
+        return is_declared or any(
+            isinstance(each, Varying) and each.reads_index for _, each in self.kernel.bindings
+        )
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.kernel.bindings)
+
+    @property
+    def calls_python(self) -> bool:
+        return any(
+            isinstance(each, Output) or (isinstance(each, Varying) and each.calls_python)
+            for _, each in self.kernel.bindings
+        )
+
+    @property
+    def why_in_one_piece(self) -> str | None:
+        if LAST_OUTPUT in self.neighbours:
+            return f"{self.kernel.origin} reads its own last output"
+        has_outputs = any(isinstance(each, Output) for _, each in self.kernel.bindings)
+        return f"{self.kernel.origin} reports on every frame in order" if has_outputs else None
+
+    def with_plain_sources(self) -> "Kernel":
+        plain = copy.copy(self)
+        object.__setattr__(plain, "_reads_neighbours", False)
+        return plain
 
     def apply(self, canvas: Canvas) -> None:
-        if not self._sees_colour:
-            run_per_plane(self.kernel, canvas, None)
-            return
-        before = canvas.picture
-        form = before.format if before.format.has_chroma else FORMATS["yuv444p16le"]
-        canvas.convert(form.regrouped("Y", "UV", *("A" * before.format.has_alpha)))
-        luma, chroma, *_ = canvas.planes()
-        size = before.width, before.height
-        canvas.run(self.kernel, size, lambda plane: [luma, chroma] if plane < 2 else [])
+        before, sees_colour = canvas.picture, self._inputs == _COLOUR
+        if sees_colour:
+            form = before.format if before.format.has_chroma else FORMATS["yuv444p16le"]
+            canvas.convert(form.regrouped("Y", "UV", *("A" * before.format.has_alpha)))
+        else:
+            canvas.convert(as_images(before.format), like=before)
+        canvas.steps.warnings += region_warnings(self.kernel, before)
+        names = [*self._inputs[: self.input_count], *self._neighbours]
+        for kernel in _passes(self.kernel):
+            planes = dict(
+                zip(
+                    names, planes_alike([canvas, *canvas.further_inputs][: len(names)]), strict=True
+                )
+            )
+            canvas.run(kernel, (before.width, before.height), partial(self._planes_read, planes))
         canvas.convert(before.format, like=before)
 
+    @property
+    def _sources(self) -> list[str]:
+        return [argument.name for argument in self.kernel.arguments if argument.type == "image in"]
 
-def _bind(signature: Signature, values: dict[str, Value]) -> tuple[Argument, ...]:
+    @property
+    def _neighbours(self) -> dict[str, int]:
+        found = {name: _NEIGHBOURS[name] for name in self._sources if name in _NEIGHBOURS}
+        return found if self._reads_neighbours and len(found) < len(self._sources) else {}
+
+    @property
+    def _inputs(self) -> list[str]:
+        return [name for name in self._sources if name not in self._neighbours]
+
+    def _planes_read(self, planes: dict[str, list[int]], number: int) -> list[int]:
+        """For one plane of the result. With none, that passes through."""
+        if self._inputs != _COLOUR:
+            return [planes[name][number] for name in self._sources]
+        if number > 1:
+            return []
+        return [
+            planes["y"][_COLOUR.index(name)] if name in _COLOUR else planes[name][number]
+            for name in self._sources
+        ]
+
+
+def _passes(kernel: CustomKernel) -> list[CustomKernel]:
+    """A kernel that declares an axis runs across, and then down on that result."""
+    if not any(argument.name == _AXIS for argument in kernel.arguments):
+        return [kernel]
+    return [
+        replace(
+            kernel,
+            arguments=tuple(
+                each._replace(value=ints(axis)) if each.name == _AXIS else each
+                for each in kernel.arguments
+            ),
+        )
+        for axis in (0, 1)
+    ]
+
+
+def _bind(
+    signature: Signature, values: dict[str, Value]
+) -> tuple[tuple[Argument, ...], tuple[tuple[str, Binding], ...]]:
     types = signature.types
     if types[:1] != ["image out"] or types.count("image out") > 1 or "image in" not in types:
         raise UsageError(
             "it must take one write_only image2d_t first, and at least one read_only image2d_t"
         )
-    arguments = []
-    for parameter in signature.parameters:
-        name, kind = parameter.name, parameter.type
-        if kind.startswith("image "):
-            arguments.append(Argument(name, kind))
-        elif name in AUTOMATIC:
-            if kind.removeprefix("u") != AUTOMATIC[name].removeprefix("u"):
-                raise UsageError(f"{name!r} is filled in for you, as {AUTOMATIC[name]}, not {kind}")
-            arguments.append(Argument(name, kind))
-        elif (value := values.get(name, parameter.default)) is not None:
-            arguments.append(Argument(name, kind, pack(parameter, value)))
-        else:
+    settable = [each for each in signature.parameters if not _is_filled_in(each)]
+    bound: dict[str, bytes | Binding] = {}
+    for parameter in settable:
+        if (value := values.get(parameter.name, parameter.default)) is not None:
+            bound[parameter.name] = bind(parameter, value)
+        elif not is_pointer(parameter):
             pack(parameter, 0)  # a type that can't be set is the better complaint
-            arguments.append(Argument(name, kind, b""))
-    settable = [argument.name for argument in arguments if argument.value is not None]
-    if strangers := values.keys() - settable:
-        raise unknown("parameter", min(strangers), settable)
-    if missing := [argument.name for argument in arguments if argument.value == b""]:
+    names = [parameter.name for parameter in settable]
+    if strangers := values.keys() - names:
+        raise unknown("parameter", min(strangers), names)
+    if missing := [name for name in names if name not in bound]:
         raise UsageError(f"parameter {missing[0]!r} has no default, so it needs a value")
-    return tuple(arguments)
+    fixed = {name: value for name, value in bound.items() if isinstance(value, bytes)}
+    arguments = tuple(
+        Argument(each.name, each.type, fixed.get(each.name)) for each in signature.parameters
+    )
+    return arguments, tuple(
+        (name, value) for name, value in bound.items() if not isinstance(value, bytes)
+    )
+
+
+def _is_filled_in(parameter: Parameter) -> bool:
+    name, kind = parameter.name, parameter.type
+    if kind.startswith("image "):
+        return True
+    wanted = "int" if name == _AXIS else AUTOMATIC.get(name)
+    if wanted and kind.removeprefix("u") != wanted.removeprefix("u"):
+        raise UsageError(f"{name!r} is filled in for you, as {wanted}, not {kind}")
+    return wanted is not None
 
 
 def bundled_kernels() -> dict[str, str]:

@@ -9,7 +9,7 @@ from ...errors import UsageError
 from ...plan.operation import DeviceOperation
 from ...plan.planner import Canvas
 from ...plan.user_step import CustomKernel
-from ..kernel_source import for_ffmpeg, image_count, read_kernel, run_per_plane
+from ..kernel_source import as_images, for_ffmpeg, image_count, planes_alike, read_kernel
 from ..registry import BuiltIn
 from ..sizes import parse_size
 
@@ -50,7 +50,12 @@ class ProgramOpenCL(DeviceOperation):
         return True
 
     def apply(self, canvas: Canvas) -> None:
-        run_per_plane(self.kernel, canvas, self.size)
+        before = canvas.picture
+        canvas.convert(as_images(before.format), like=before)
+        planes = planes_alike([canvas, *canvas.further_inputs][: self.input_count])
+        size = self.size or (before.width, before.height)
+        canvas.run(self.kernel, size, lambda number: [each[number] for each in planes])
+        canvas.convert(before.format, like=before)
 
 
 FILTER = BuiltIn(

@@ -11,7 +11,7 @@ from ...media.filtering import Labeller
 from ...media.quirks import fraction
 from ...picture.description import Stream
 from ..frame import Frame
-from ..node import Output
+from ..node import Emitted
 from .ffmpeg_run import FFmpegRun
 from .live_graph import LiveGraph
 
@@ -31,7 +31,7 @@ class FFmpegNode:
         self._counts: Counter[int] = Counter()
         self._streams: Sequence[Stream] = ()
 
-    def take(self, pad: int, frame: Frame | None) -> Iterator[Output]:
+    def take(self, pad: int, frame: Frame | None) -> Iterator[Emitted]:
         if frame is None:
             self._ended_inputs.add(pad)
         else:
@@ -60,7 +60,7 @@ class FFmpegNode:
         endings = {port: [("format", name)] for port, name in trial.endings.items()}
         return LiveGraph(self._run.graph, streams, after=lambda port: endings.get(port, []))
 
-    def _stop(self, live: LiveGraph, changing: int) -> Iterator[Output]:
+    def _stop(self, live: LiveGraph, changing: int) -> Iterator[Emitted]:
         for pad in self._latest.keys() - self._ended_inputs:
             live.push(pad, None)
         yield from self._pull(live, is_last=True)
@@ -84,7 +84,7 @@ class FFmpegNode:
         video.duration = round(frame.seconds / clock.tick)
         live.push(pad, video)
 
-    def _pull(self, live: LiveGraph, is_last: bool = False) -> Iterator[Output]:
+    def _pull(self, live: LiveGraph, is_last: bool = False) -> Iterator[Emitted]:
         is_last |= len(self._ended_inputs) == len(self._run.inputs)
         end = math.inf
         if is_last and self._run.graph.is_endless:
@@ -118,7 +118,7 @@ class FFmpegNode:
         frame.home_gpu = next(iter(self._latest.values())).home_gpu
         return frame
 
-    def _end_outputs(self, but: Sequence[int]) -> Iterator[Output]:
+    def _end_outputs(self, but: Sequence[int]) -> Iterator[Emitted]:
         for pad in range(len(self._run.graph.outputs)):
             if pad not in but and pad not in self._ended_outputs:
                 self._ended_outputs.add(pad)

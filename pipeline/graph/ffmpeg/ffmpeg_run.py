@@ -11,8 +11,15 @@ from ...filters.ffmpeg_filter import FFmpegFilter
 from ...filters.registry import built_in
 from ...picture.description import Stream
 from ...picture.orientation import ORIENTATIONS
-from ...plan.operation import DeviceOperation
-from ..ports import INPUT, Port, Vertex, is_on_device, ports_into, ports_out_of
+from ..ports import (
+    INPUT,
+    Port,
+    Vertex,
+    is_in_ffmpeg,
+    is_in_python,
+    ports_into,
+    ports_out_of,
+)
 from ..runs import Outcome
 from .live_graph import FFmpegGraph, Member
 from .trial import Trial, try_out
@@ -50,10 +57,8 @@ def with_sources_in_ffmpeg(vertices: Sequence[Vertex]) -> list[Vertex]:
     result = list(vertices)
     for number, vertex in enumerate(vertices):
         operation = vertex.operation
-        if isinstance(operation, DeviceOperation) and any(
-            port.owner in made for port in vertex.inputs
-        ):
-            if built_in(operation.name).for_ffmpeg is None:
+        if not is_in_ffmpeg(vertex) and any(port.owner in made for port in vertex.inputs):
+            if is_in_python(vertex) or built_in(operation.name).for_ffmpeg is None:
                 raise UsageError(
                     f"{operation.name} can't take a picture that FFmpeg makes; give that with -i"
                 )
@@ -86,7 +91,7 @@ def ffmpeg_groups(vertices: Sequence[Vertex]) -> list[list[int]]:
         if number not in made:
             changes[number] = max(
                 (
-                    changes[feeder] + (is_on_device(vertices[feeder]) != is_on_device(vertex))
+                    changes[feeder] + (is_in_ffmpeg(vertices[feeder]) != is_in_ffmpeg(vertex))
                     for feeder in feeders
                 ),
                 default=0,
@@ -105,7 +110,7 @@ def ffmpeg_groups(vertices: Sequence[Vertex]) -> list[list[int]]:
         changes[number] = takers.pop()
     groups: dict[int, list[int]] = defaultdict(list)
     for number, vertex in enumerate(vertices):
-        if not is_on_device(vertex):
+        if is_in_ffmpeg(vertex):
             groups[changes[number]].append(number)
     return list(groups.values())
 

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
@@ -93,7 +93,7 @@ class Source:
     ) -> None:
         self.origin = origin_of(given)
         self.name = self.origin.name
-        self.findings = findings
+        self.findings, self._raw = findings, raw
         self._cancellation = cancellation or Cancellation()
         with contextlib.ExitStack() as self._cleanup:
             with log.lines() as opening_log:
@@ -203,6 +203,35 @@ class Source:
                     return
                 if window.start is None or item.pts >= window.start:
                     yield item
+
+    def preview_frames(self) -> Generator[VideoFrame, None, None]:
+        """The first frames, as many as are asked for. They all come again when it is read."""
+        if self.origin.can_reread:
+            with self.reopened() as other:
+                yield from other.frames()
+            return
+        for place in itertools.count():  # a pipe's are held in memory
+            while place == len(self._early_frames):
+                if self._is_drained:
+                    return
+                self._decode_early()
+            yield self._early_frames[place]
+
+    def reopened(self) -> "Source":
+        """The same input once more, with nothing to say of it."""
+        return Source(
+            self.origin, Findings(silent=True), self._raw, cancellation=self._cancellation
+        )
+
+    def _decode_early(self) -> None:
+        """One more of the video's packets. All that are read are held for `read`."""
+        ours = self.early_packets(self.video)[self._decoded_count :]
+        while not ours and (packet := next(self._unread, None)) is not None:
+            self._held.append(packet)
+            ours = [packet] if packet.stream_index == self.video.index else []
+        self._decoded_count += bool(ours)
+        self._is_drained = not ours
+        self._early_frames.extend(self._decode(ours[0] if ours else None))
 
     def bare_frames(self, keyframe: int) -> Iterator[VideoFrame]:
         """From a keyframe on, with no repairs and no watch for damage, for a caller that knows

@@ -1,0 +1,104 @@
+"""The conversions before and after a Python function."""
+
+from dataclasses import dataclass, replace
+
+from ..picture.description import Picture
+from ..picture.formats import FORMATS, PixelFormat
+from .operation import DeviceOperation
+from .pack import Scaling
+from .packing import pack_rgb, sum_for
+from .planner import Canvas
+from .recolouring import with_matrices_in_use
+from .unpack import FromRgb, Quantise
+
+_FROM_0_TO_1 = Scaling("float32", means=(0, 0, 0), deviations=(1, 1, 1))
+
+
+@dataclass(frozen=True)
+class Lend(DeviceOperation):
+    format: PixelFormat | None  # None for the picture's own
+    function_name: str
+
+    @property
+    def name(self) -> str:
+        return self.function_name
+
+    def apply(self, canvas: Canvas) -> None:
+        canvas.picture = given = canvas.picture.recoloured()
+        form = self.format or given.format
+        if form != given.format or form.unpacks_to:
+            canvas.need_samples()
+            losses = given.format.losses_in(form, counts_colour_space=False)
+            canvas.steps.losses += [
+                f"{loss}, since {self.name} takes {form.name}" for loss in losses
+            ]
+            _convert(canvas, form)
+        canvas.picture = replace(canvas.picture, lent_from=given)
+
+
+@dataclass(frozen=True)
+class TakeBack(DeviceOperation):
+    def apply(self, canvas: Canvas) -> None:
+        now = canvas.picture
+        assert now.lent_from
+        earlier = replace(now.lent_from, width=now.width, height=now.height).read_like(
+            now.lent_from
+        )
+        if (now.width, now.height) != (now.lent_from.width, now.lent_from.height):
+            earlier = replace(earlier, extras=earlier.extras.warped())
+        if now.format != earlier.format and not now.format.can_compute:
+            _quantise(canvas)
+        if _goes_in_one_pass(earlier, now.format):
+            _unpack(canvas, earlier)
+        else:
+            canvas.convert(earlier.format, like=earlier)
+        canvas.picture = earlier
+
+
+def _goes_in_one_pass(picture: Picture, form: PixelFormat) -> bool:
+    """There each chroma sample is repeated, and on the way back averaged. So what a function leaves
+    alone isn't softened."""
+    own = picture.format
+    divides = picture.width % 2 == picture.height % own.subsampling[1] == 0
+    is_usual = own.subsampling in ((2, 2), (2, 1)) and not (own.has_alpha or picture.first_field)
+    return form.planes in (("RGB",), ("BGR",)) and is_usual and divides
+
+
+def _convert(canvas: Canvas, form: PixelFormat) -> None:
+    picture = canvas.picture
+    is_direct = _goes_in_one_pass(picture, form) and not (
+        picture.wants_dither and form.depth < picture.format.depth
+    )
+    if form.can_compute:
+        pack_rgb(canvas, form) if is_direct else canvas.convert(form)
+        return
+    if not is_direct:
+        canvas.convert(FORMATS["gbrp16le"])
+    pack_rgb(canvas, form, [_FROM_0_TO_1], depth=16)
+
+
+def _quantise(canvas: Canvas) -> None:
+    whole = replace(canvas.picture, format=FORMATS["rgb48le"])
+    sources, target = tuple(canvas.planes()), canvas.steps.new_plane(whole.planes[0])
+    canvas.steps.steps.append(Quantise(target=target, sources=sources))
+    canvas.replace_with(whole, [target])
+
+
+def _unpack(canvas: Canvas, result: Picture) -> None:
+    before, after = with_matrices_in_use(canvas.picture, result, result)
+    paired = replace(result, format=result.format.regrouped("Y", "UV"))
+    sources = tuple(canvas.planes())
+    targets = [canvas.steps.new_plane(plane) for plane in paired.planes]
+    for components, target in zip(paired.format.planes, targets, strict=True):
+        step = FromRgb(
+            target=target,
+            sources=sources,
+            sums=tuple(
+                sum_for(before, after, name, before.format.components) for name in components
+            ),
+            covers=result.format.factors(components[0]),
+            peak=result.format.peak,
+            shift=result.format.shift,
+        )
+        canvas.steps.steps.append(step)
+    canvas.replace_with(paired, targets)
