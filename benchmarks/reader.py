@@ -62,8 +62,8 @@ def gpu_reader(bench):
         small = torch.nn.functional.interpolate(frames.half(), (224, 224), mode="bilinear")
         return (small / 255 - mean) / std
 
-    def all_of_ours(path):
-        with Video(path, "scale=224:224", **FOR_A_MODEL) as video:
+    def all_of_ours(path, decoders=None):
+        with Video(path, "scale=224:224", decoders=decoders, **FOR_A_MODEL) as video:
             for batch in video.batches(16):
                 torch.from_dlpack(batch)
 
@@ -102,6 +102,14 @@ def gpu_reader(bench):
             [long],
             count_frames(long),
             3.5,
+        ),
+        (
+            "One NVDEC stream",
+            partial(all_of_ours, decoders=1),
+            all_of_theirs,
+            [medium],
+            count_frames(medium),
+            None,
         ),
         ("16-frame clips from 100 files", our_clip, their_clip, starts, 1600, 1),
     ]:

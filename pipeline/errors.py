@@ -1,11 +1,28 @@
 """The errors that vidkernel raises."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+_PASSWORD = re.compile(r"(://[^/\s:@]*):\S*@")
+_SECRET_VALUE = re.compile(
+    r"([?&][\w-]*(?:pass|pwd|token|key|secret|auth|sig)[\w-]*=)[^&\s]*?(?=[&\s]|: |$)",
+    re.IGNORECASE,
+)
+
+
+def without_secrets(text: str) -> str:
+    """Of any network address in it."""
+    return _SECRET_VALUE.sub(r"\1***", _PASSWORD.sub(r"\1:***@", text)) if "://" in text else text
 
 
 class Error(Exception):
     """Base of every error that vidkernel raises. The message names the cause."""
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(
+            *(without_secrets(each) if isinstance(each, str) else each for each in arguments)
+        )
 
 
 class UsageError(Error):

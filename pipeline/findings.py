@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, field
 
-from .errors import Error
+from .errors import Error, without_secrets
 
 _log = logging.getLogger("vidkernel")
 
@@ -43,7 +43,7 @@ class Findings:
             raise Error("\n  ".join(["strict mode allows no loss:", *dict.fromkeys(messages)]))
 
     def _add(self, kept: list[str], messages: tuple[str, ...], level: int) -> None:
-        for message in messages:
+        for message in map(without_secrets, messages):
             if message not in kept:
                 kept.append(message)
                 if not self.silent:

@@ -14,7 +14,8 @@ from .errors import Error, NoSuchFrameError, UsageError, unknown
 from .filters.parser import Chain
 from .findings import Findings
 from .graph.trust import read_chain
-from .media.origins import Readable, origin_of
+from .media.origins import Readable
+from .media.sequences import local_origin
 from .picture.orientation import Orientation
 from .reader.frame_table import FrameTable
 from .reader.open_video import OpenVideo
@@ -60,7 +61,7 @@ class Video:
         check_optional(WHOLE_NUMBER, decoders=decoders)
         if decoders is not None and decoders < 1:
             raise UsageError("decoders must be at least 1")
-        origin = origin_of(src)
+        origin = local_origin(src)
         if not origin.can_reread:
             raise UsageError(f"{origin.name} can't be read twice; give its bytes instead")
         settings = ReaderSettings(

@@ -22,7 +22,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 if sys.platform == "win32":  # these need POSIX's signals, terminals and limits
-    collect_ignore = ["test_command.py", "test_faults.py", "test_proofs.py", "test_workers.py"]
+    collect_ignore = [
+        "test_command.py",
+        "test_faults.py",
+        "test_live.py",
+        "test_proofs.py",
+        "test_workers.py",
+    ]
 
 IN_CI = os.environ.get("CI") == "true"
 _WANTED = os.environ.get("VIDKERNEL_TEST_DEVICE", "").lower()

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from vidkernel import Stage
+from vidkernel import Apply, Stage
 
 CASES = [
     ("nv12", "vflip"),
@@ -24,6 +24,8 @@ CASES = [
     ("rgb24", "format=yuva420p10le"),
     ("nv12", "setparams=color_trc=smpte2084,tonemap"),
     ("yuv420p16le", "setparams=color_trc=smpte2084:chroma_location=center,tonemap,format=rgb24"),
+    ("nv12", [Apply(np.fliplr)]),
+    ("yuv420p16le", [Apply(np.flipud, "rgbf32")]),
     ("nv12", "kernel=sharpen:amount=4"),
 ]
 
@@ -43,7 +45,7 @@ def tight_planes(format, width, height):
 @pytest.mark.parametrize(("format", "chain"), CASES)
 def test_kernels_stay_inside_their_planes(on_device, format, chain, capfd):
     with Stage(chain, **on_device) as stage:
-        for size in [(5, 5), (32, 16), (77, 35)]:
+        for size in [(5, 5), (32, 16), (22, 6), (77, 35)]:
             planes = tight_planes(format, *size)
             results = stage.process(planes, format=format)
             if "kernel" in chain:

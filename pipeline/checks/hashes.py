@@ -1,7 +1,6 @@
 """A file's processed frames before any encoding, and their hashes in FFmpeg's framemd5 format."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -9,27 +8,27 @@ from typing import Unpack
 
 from av import VideoFrame
 
-from ..arguments import PATH, check_kind
 from ..errors import Error
 from ..filters.parser import Chain
 from ..findings import Findings
 from ..jobs.inputs import Inputs
 from ..jobs.settings import Options, Settings
 from ..media.av_frames import stored_rows
-from ..media.origins import PathName
+from ..media.origins import Readable
 from ..media.quirks import fraction
 
 _VERSION = "2"
 
 
 def read_frames(
-    src: PathName, chain: Chain = "null", **options: Unpack[Options]
+    src: Readable, chain: Chain = "null", **options: Unpack[Options]
 ) -> Iterator[VideoFrame]:
-    """The frames as a player shows them, through the chain, in the source's pixel format.
-    The options are `transcode`'s: `device`, `memory`, `further_inputs` and those for raw frames."""
-    check_kind(PATH, src=src)
-    name = os.fspath(src)
-    with Inputs(name, Settings.of(chain, options), Findings(file=name), fit=False) as inputs:
+    """The frames as a player shows them, through the chain, in the source's pixel format. The
+    options are `transcode`'s: `device`, `memory`, `further_inputs`, and those for excerpts and raw
+    frames."""
+    settings = Settings.of(chain, options)
+    origin = settings.origin_of(src)
+    with Inputs(origin, settings, Findings(file=origin.name), fit=False) as inputs:
         yield from (frame.repacked() for frame in inputs.processed())
 
 

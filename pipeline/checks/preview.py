@@ -33,7 +33,7 @@ def preview(name: str, destination: str, settings: Settings, count: int) -> int:
     check_destination(destination, [name, *settings.further_inputs], settings.overwrite)
     with (
         replacing(destination, settings.overwrite) as temporary,
-        Inputs(name, settings, Findings()) as inputs,
+        Inputs(settings.origin_of(name), settings, Findings()) as inputs,
     ):
         turn, rows = Orient(inputs.source.properties.orientation), []
         for given, result in _pairs(inputs, count):

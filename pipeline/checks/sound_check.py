@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -23,12 +23,14 @@ _QUIET = 1e-5  # a power of -50 dB
 class Listener:
     """Is shown all of a file's packets."""
 
-    def __init__(self, source: Source, reference: "Listener | None" = None) -> None:
-        self.source = source
+    def __init__(
+        self, source: Source, reference: "Listener | None" = None, unwanted: Collection[str] = ()
+    ) -> None:
+        self.source, self._unwanted = source, unwanted
         tracks = [
             each
             for each in source.container.streams.audio
-            if each.codec_context and each.codec_context.format
+            if each.codec_context and each.codec_context.format and "audio" not in unwanted
         ]
         others = [*reference.prints.values()] if reference else []
         self.prints: dict[int, SoundPrint] = {
@@ -44,7 +46,7 @@ class Listener:
         return Counter(
             "cover art" if is_cover(stream) else stream.type
             for stream in self.source.container.streams
-            if not is_rebuilt(stream, self.source)
+            if not is_rebuilt(stream, self.source) and stream.type not in self._unwanted
         )
 
 

@@ -21,6 +21,7 @@ from ..jobs.settings import Options, Settings
 from ..media.origins import PathName
 from ..media.quirks import fraction
 from ..media.reading.source import RAW_SUFFIXES, RawVideo, Source
+from ..media.sequences import local_origin
 from ..picture.description import Picture
 from ..picture.formats import FORMATS
 from ..plan.adapting import Restore
@@ -77,8 +78,10 @@ def verify(
         settings = replace(settings, device="numpy")
     harm, judgement = Findings(silent=True), Judgement(min_psnr)
     with (
-        Inputs(os.fspath(src), settings, Findings(file=os.fspath(src))) as inputs,
-        Source(os.fspath(dst), harm, _raw_output(os.fspath(dst), inputs)) as output,
+        Inputs(settings.origin_of(src), settings, Findings(file=os.fspath(src))) as inputs,
+        Source(
+            local_origin(dst, inputs.source.rate), harm, _raw_output(os.fspath(dst), inputs)
+        ) as output,
         tempfile.TemporaryDirectory() as folder,
     ):
         meter = None if vmaf is None else Vmaf(Path(folder))
@@ -100,7 +103,8 @@ def _compare(
     inputs: Inputs, output: Source, judgement: Judgement, tracks: bool, meter: Vmaf | None
 ) -> tuple[int, float]:
     """The output's number of frames, and their lowest PSNR."""
-    given = Listener(inputs.source)
+    unwanted = inputs.settings.unwanted
+    given = Listener(inputs.source, unwanted=unwanted)
     made = Listener(output, given)
     planned = inputs.wiring.describe(inputs.streams).output.picture
     shown, turn = output.properties.picture, Orient(output.properties.orientation)
@@ -124,6 +128,15 @@ def _compare(
         for packet in inputs.source.packets():  # those after a chain has ended
             given.see(packet)
         compare_tracks(given, made, alignment.first_delay, judgement)
+        for kind in unwanted:
+            due_count, count = (
+                int(kind == "audio" and inputs.sound is not None),
+                made.census()[kind],
+            )
+            if count != due_count:
+                judgement.wrong(
+                    kind, f"the output has {count} {kind} track(s), and should have {due_count}"
+                )
     return alignment.frames, check.lowest
 
 

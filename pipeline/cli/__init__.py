@@ -16,10 +16,18 @@ def main() -> None:
 
 
 def _run_command() -> None:
-    from .app import add_commands, app
-    from .terminal import escape_unprintable_output, flushed_output
+    from ..errors import UsageError
+    from .app import add_commands, app, translated
+    from .terminal import WRONG_USAGE, escape_unprintable_output, flushed_output, say
 
     add_commands(sys.argv[1:])
     escape_unprintable_output()
+    try:
+        arguments = translated(sys.argv[1:])
+    except UsageError as error:
+        say(f"error: {error}", sys.stderr)
+        sys.exit(WRONG_USAGE)
     with flushed_output():
-        app(prog_name="vidkernel", windows_expand_args=False)  # a name is never a pattern
+        app(
+            arguments, prog_name="vidkernel", windows_expand_args=False
+        )  # a name is never a pattern

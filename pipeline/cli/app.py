@@ -2,11 +2,13 @@
 
 import importlib
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from .. import __version__
+from ..errors import UsageError
+from .habits import in_our_words
 
 app = typer.Typer(
     add_completion=False,
@@ -58,3 +60,19 @@ def add_commands(arguments: Sequence[str]) -> None:
     for name in [arguments[0]] if arguments and arguments[0] in _COMMANDS else _COMMANDS:
         module, function = _COMMANDS[name]
         app.command(name)(getattr(importlib.import_module(f".{module}", __package__), function))
+
+
+def translated(arguments: Sequence[str]) -> list[str]:
+    """With FFmpeg's flags as ours."""
+    if "-i" in arguments and arguments[0].startswith("-"):
+        raise UsageError("a command comes first, as in: vidkernel transcode -i IN OUT")
+    if not arguments or arguments[0] not in _COMMANDS:
+        return list(arguments)
+    group: Any = typer.main.get_command(app)
+    parameters = group.commands[arguments[0]].params
+    options = [each for each in parameters if each.param_type_name == "option"]
+    take_a_value = {name for each in options if not each.is_flag for name in each.opts}
+    return [
+        arguments[0],
+        *in_our_words(arguments[1:], take_a_value, len(parameters) - len(options)),
+    ]

@@ -6,12 +6,22 @@ from typing import Annotated, Any
 
 import typer
 
-from .flags import Chain, Input, Json, Overwrite, library_options, reading, with_flags
+from .flags import (
+    Chain,
+    Input,
+    Json,
+    Overwrite,
+    chain_of,
+    library_options,
+    reading,
+    track_flags,
+    with_flags,
+)
 from .terminal import DAMAGED, FAILED, running, say, say_json
 
 
 @with_flags(reading)
-def hash_frames(source: Input, vf: Chain = "null", **flags: Any) -> None:
+def hash_frames(source: Input, vf: Chain = None, **flags: Any) -> None:
     """Print each processed frame's hash, as FFmpeg's framemd5 does.
 
     \b
@@ -24,18 +34,18 @@ def hash_frames(source: Input, vf: Chain = "null", **flags: Any) -> None:
         from ..jobs.inputs import Inputs
         from ..jobs.settings import Settings
 
-        settings = Settings.of(vf, library_options(flags))
-        with Inputs(source, settings, Findings(), fit=False) as inputs:
+        settings = Settings.of(chain_of(vf, "null", flags, source), library_options(flags))
+        with Inputs(settings.origin_of(source), settings, Findings(), fit=False) as inputs:
             for line in hash_lines(inputs):
                 print(line)
     raise typer.Exit(DAMAGED if inputs.findings.damage else 0)
 
 
-@with_flags(reading)
+@with_flags(reading, track_flags)
 def verify(
     source: Input,
     output: Annotated[str, typer.Argument(metavar="OUT", help="The finished file, from any tool.")],
-    vf: Chain = "vflip",
+    vf: Chain = None,
     min_psnr: Annotated[
         float,
         typer.Option(
@@ -58,8 +68,11 @@ def verify(
     with running():
         from ..checks.verification import verify
 
+        chain = chain_of(vf, "vflip", flags, source)
         options = library_options(flags)
-        verdict = verify(source, output, vf, min_psnr=min_psnr, tracks=tracks, vmaf=vmaf, **options)
+        verdict = verify(
+            source, output, chain, min_psnr=min_psnr, tracks=tracks, vmaf=vmaf, **options
+        )
     is_exact = math.isinf(verdict.lowest_psnr)
     if as_json:
         lowest = None if is_exact else verdict.lowest_psnr
@@ -81,7 +94,7 @@ def verify(
 def preview(
     source: Input,
     output: Annotated[str, typer.Argument(metavar="OUT.png")],
-    vf: Chain = "vflip",
+    vf: Chain = None,
     frames: Annotated[int, typer.Option(min=1, max=32, help="How many frames to show.")] = 3,
     overwrite: Overwrite = False,
     **flags: Any,
@@ -96,6 +109,8 @@ def preview(
         from ..checks.preview import preview
         from ..jobs.settings import Settings
 
-        settings = Settings.of(vf, library_options(flags | {"overwrite": overwrite}))
+        settings = Settings.of(
+            chain_of(vf, "vflip", flags, source), library_options(flags | {"overwrite": overwrite})
+        )
         count = preview(source, output, settings, frames)
     say(f"{output}: {count} frame(s), before on the left and after on the right")

@@ -1,12 +1,15 @@
 """Flags that several commands share. Their names are the library's option names."""
 
 import inspect
+import re
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
 from ..errors import UsageError
+from .terminal import say
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -15,17 +18,22 @@ def _flag(*names: str, metavar: str | None = None, help: str) -> Any:
     return Option(*names, metavar=metavar, help=help)
 
 
-Input = Annotated[str, Argument(metavar="IN", help="A video file, or - for standard input.")]
+Input = Annotated[
+    str,
+    Argument(
+        metavar="IN", help="A file, f%04d.png, an address, camera:0, or - for standard input."
+    ),
+]
 Json = Annotated[bool, _flag("--json", help="Print the result as JSON.")]
 Overwrite = Annotated[bool, _flag("-y", "--overwrite", help="Replace an existing output.")]
 Chain = Annotated[
-    str,
+    list[str] | None,
     _flag(
         "--vf",
         metavar="CHAIN",
         help=(
             "Filters as FFmpeg spells them, such as bwdif,crop=704:480. 'vidkernel filters' "
-            "lists them."
+            "lists them. Default: vflip, and null for hash."
         ),
     ),
 ]
@@ -40,14 +48,43 @@ def reading(
         list[str] | None,
         _flag("-i", "--input", metavar="FILE", help="The chain's next input: [1], [2], ..."),
     ] = None,
+    start: Annotated[
+        str | None, _flag(metavar="T", help="Where to start: seconds, or HH:MM:SS.mmm.")
+    ] = None,
+    end: Annotated[str | None, _flag(metavar="T", help="Where to end, on the same clock.")] = None,
+    duration: Annotated[str | None, _flag(metavar="T", help="How long to go on for.")] = None,
+    rate: Annotated[
+        str | None,
+        _flag(metavar="FPS", help="End the chain with fps=FPS; for numbered images, their rate."),
+    ] = None,
+    pix_fmt: Annotated[
+        str | None, _flag(metavar="NAME", help="End the chain with format=NAME.")
+    ] = None,
+    timeout: Annotated[
+        float, _flag(metavar="SECONDS", help="The longest wait for the network.")
+    ] = 10.0,
     trusted: Annotated[
         bool, _flag(" /--untrusted", help="Refuse filters that load code or open files.")
     ] = True,
-    raw_size: Annotated[str | None, _flag(metavar="WxH", help="Size of headerless frames.")] = None,
-    raw_rate: Annotated[str | None, _flag(metavar="FPS", help="Their frame rate.")] = None,
+    raw_size: Annotated[
+        str | None, _flag(metavar="WxH", help="Size of headerless frames, or a camera's.")
+    ] = None,
+    raw_rate: Annotated[
+        str | None, _flag(metavar="FPS", help="Their frame rate, or that of numbered images.")
+    ] = None,
     raw_format: Annotated[str, _flag(metavar="NAME", help="Their pixel format.")] = "nv12",
 ) -> None:
     """For every command that reads and processes frames."""
+
+
+def track_flags(
+    no_audio: Annotated[bool, _flag("--no-audio", help="Leave the sound out.")] = False,
+    no_subtitles: Annotated[bool, _flag("--no-subtitles", help="Leave the subtitles out.")] = False,
+    audio: Annotated[
+        str | None, _flag(metavar="FILE", help="Take the sound from this file instead.")
+    ] = None,
+) -> None:
+    """For the commands that write the other tracks, or check them."""
 
 
 def encoding(
@@ -70,6 +107,9 @@ def encoding(
         bool, _flag("--tag-only", help="Write the flip or turn as a tag, and copy the video.")
     ] = False,
     strict: Annotated[bool, _flag("--strict", help="Fail rather than lose anything.")] = False,
+    keep_mtime: Annotated[
+        bool, _flag("--keep-mtime", help="Give the output the input's modification time.")
+    ] = False,
     resume: Annotated[
         bool, _flag("--resume", help="Keep finished segments, and go on from them after a crash.")
     ] = False,
@@ -110,4 +150,27 @@ def library_options(flags: dict[str, Any]) -> Any:
             if "=" not in pair:
                 raise UsageError(f"-o takes an encoder's KEY=VALUE, not {pair!r}")
         options["encoder_options"] = dict(pair.split("=", 1) for pair in pairs)
-    return options
+    return options | {"allow_network": True}  # whoever types an address means it
+
+
+def chain_of(
+    texts: list[str] | None, default: str, flags: dict[str, Any], source: str = ""
+) -> list[str]:
+    """Takes the flags that end the chain out of `flags`."""
+    from ..media.sequences import Pattern
+
+    *dropped, text = texts or [default]
+    if dropped:
+        say(
+            f"warning: only the last --vf counts, so {dropped[0]} is left out; join filters with "
+            "commas",
+            sys.stderr,
+        )
+    rate, pixel_format = flags.pop("rate"), flags.pop("pix_fmt")
+    if rate and not flags["raw_rate"] and Pattern.of(source):
+        flags["raw_rate"], rate = rate, None
+    endings = {"fps": rate, "format": pixel_format}
+    for value in filter(None, endings.values()):
+        if not re.fullmatch(r"[\w./-]+", value):
+            raise UsageError(f"{value!r} is no frame rate or pixel format")
+    return [text, *(f"{name}={value}" for name, value in endings.items() if value)]

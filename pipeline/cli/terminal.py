@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import TextIO
 
@@ -65,29 +66,40 @@ class _Messages(logging.Handler):
         say(f"{kind}: {getattr(record, 'finding', record.getMessage())}", sys.stderr)
 
 
+class Signals:
+    """With `is_gentle`, the first signal only sets the event, so that the job can end by itself."""
+
+    def __init__(self) -> None:
+        self.asked_to_stop, self.is_gentle = threading.Event(), False
+        self.received: list[int] = []
+
+    def take(self, number: int, _: object) -> None:
+        self.received.append(number)
+        if self.is_gentle:
+            self.asked_to_stop.set()
+        if (
+            len(self.received) == 1 + self.is_gentle
+        ):  # a later one must not break off the cleaning up
+            raise KeyboardInterrupt
+
+
 @contextlib.contextmanager
-def running(quiet: bool = False) -> Iterator[None]:
+def running(quiet: bool = False) -> Iterator[Signals]:
     """Shows the library's warnings, and turns errors and signals into a message and a status."""
     logger = logging.getLogger("vidkernel")
     logger.addHandler(_Messages())
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
-    received: list[int] = []
-
-    def stop(number: int, _: object) -> None:
-        received.append(number)
-        if len(received) == 1:  # a second must not break off the cleaning up
-            raise KeyboardInterrupt
-
+    signals = Signals()
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
         number = getattr(signal, name, None)
         if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
-            signal.signal(number, stop)
+            signal.signal(number, signals.take)
     try:
-        yield
+        yield signals
     except BaseException as error:
-        if received:  # an import that it broke off raises any kind of error
+        if signals.received:  # an import that it broke off raises any kind of error
             say("stopped", sys.stderr)
-            raise typer.Exit(128 + received[0]) from None
+            raise typer.Exit(128 + signals.received[0]) from None
         from ..plan.callbacks import where_raised
 
         if place := where_raised(error):

@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from .flags import Chain, Input, encoding, library_options, reading, with_flags
+from .flags import (
+    Chain,
+    Input,
+    chain_of,
+    encoding,
+    library_options,
+    reading,
+    track_flags,
+    with_flags,
+)
 from .terminal import DAMAGED, FAILED, progress_bar, running, say, say_json
 
 if TYPE_CHECKING:
@@ -20,11 +29,22 @@ if TYPE_CHECKING:
     from ..jobs.report import Report
 
 
-@with_flags(encoding, reading)
+@with_flags(encoding, track_flags, reading)
 def transcode(
     source: Input,
-    output: Annotated[str, typer.Argument(metavar="OUT", help="A file, or - for standard output.")],
-    vf: Chain = "vflip",
+    output: Annotated[
+        str,
+        typer.Argument(
+            metavar="OUT", help="A file, f%04d.png, an address, or - for standard output."
+        ),
+    ],
+    vf: Chain = None,
+    live: Annotated[
+        bool,
+        typer.Option(
+            "--live", help="Send each frame on at once, and keep the output when stopped."
+        ),
+    ] = False,
     **flags: Any,
 ) -> None:
     """Change a video's picture, and keep everything else.
@@ -35,28 +55,35 @@ def transcode(
       vidkernel transcode in.mov out.mp4 --vf rotate=90,scale=-2:720 --crf 20
       vidkernel transcode in.mp4 out.mp4 --vf kernel=sharpen:amount=1.5
       vidkernel transcode in.mp4 out.mp4 --vf rotate=180 --tag-only
+      vidkernel transcode in.mp4 out.mp4 --vf null --start 1:30 --duration 20
+      vidkernel transcode camera:0 out.mkv --vf rotate=180 --live
       vidkernel transcode long.mkv out.mkv --resume
     """
     as_json, quiet = flags.pop("as_json"), flags.pop("quiet")
-    with running(quiet), _executor(flags.pop("scheduler")) as executor:
-        from ..jobs.single import transcode
+    with running(quiet) as signals, _executor(flags.pop("scheduler")) as executor:
+        from ..jobs.job import Job
+        from ..jobs.settings import Settings
+        from ..jobs.single import do_job
 
+        chain, workers = chain_of(vf, "vflip", flags, source), flags.pop("jobs")
+        settings = Settings.of(chain, library_options(flags | {"live": live}))
         with progress_bar("frames", quiet) as progress:
-            options = library_options(flags)
-            report = transcode(source, output, vf, progress=progress, executor=executor, **options)
+            job = Job.of(source, output, settings, progress=progress, cancel=signals.asked_to_stop)
+            signals.is_gentle = job.settings.live
+            report = do_job(job, workers, executor)
     file = sys.stderr if output == "-" else sys.stdout
     if as_json:
         say_json(dataclasses.asdict(report), file)
     elif not quiet:
-        say(f"{report.output}: {_summary(report)}", file)
+        say(f"{report.output}: {_summary(report, is_default=not vf)}", file)
     raise typer.Exit(DAMAGED if report.damage else 0)
 
 
-@with_flags(encoding, reading)
+@with_flags(encoding, track_flags, reading)
 def batch(
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files or folders.")],
     out_dir: Annotated[str, typer.Option(metavar="DIR", help="Where the outputs go.")],
-    vf: Chain = "vflip",
+    vf: Chain = None,
     **flags: Any,
 ) -> None:
     """Transcode many files. A second run skips those that are done.
@@ -73,8 +100,9 @@ def batch(
         from ..jobs.batch import batch
 
         with progress_bar("files", quiet) as progress:
+            chain = chain_of(vf, "vflip", flags)
             options = library_options(flags)
-            items = batch(inputs, out_dir, vf, progress=progress, executor=executor, **options)
+            items = batch(inputs, out_dir, chain, progress=progress, executor=executor, **options)
     counts = Counter(item.status for item in items)
     if as_json:
         say_json([dataclasses.asdict(item) for item in items])
@@ -98,16 +126,23 @@ def _executor(scheduler: str | None) -> "contextlib.AbstractContextManager[Execu
     return dask_executor(scheduler)
 
 
-def _summary(report: "Report") -> str:
+def _summary(report: "Report", is_default: bool = False) -> str:
     on_device = "on NumPy" if report.memory == "host" else f"on {report.device} ({report.memory}s)"
-    path = "video copied" if report.memory == "none" else on_device
-    if report.on_ffmpeg:
-        places = [(report.on_ffmpeg, "in FFmpeg"), (report.on_device, on_device)]
-        path = "; ".join(f"{', '.join(names)} {place}" for names, place in places if names)
+    places = [
+        (report.on_ffmpeg, "in FFmpeg"),
+        (report.in_python, "in Python"),
+        (report.on_device, on_device),
+    ]
+    path = (
+        "; ".join(f"{', '.join(names)} {place}" for names, place in places if names)
+        or "video copied"
+    )
     decoder = f", decoded by {report.hwaccel}" * (report.hwaccel != "none")
     return (
         f"{report.frames} frames, {report.width}x{report.height} {report.codec}, in "
         f"{report.seconds:.1f} s ({report.frames / report.seconds:.0f} fps), {path}{decoder}"
+        + "; vflip is the default, and --vf null changes nothing"
+        * is_default
     )
 
 

@@ -14,7 +14,6 @@ from ..arguments import PATH, check_kind
 from ..devices.choice import open_backend
 from ..errors import Error, UsageError
 from ..filters.parser import Chain
-from ..findings import Findings
 from ..media.origins import PathName
 from ..media.reading.source import RAW_SUFFIXES
 from ..media.writing.containers import container_for
@@ -75,6 +74,8 @@ def batch(
         raise UsageError(f"the chain needs jobs=1: {obstacle}")
     if jobs > 1 or executor:  # the files keep the cores busy
         settings = replace(settings, pieces=settings.pieces or 1)
+    if settings.live:
+        raise UsageError("a batch is of files, and can't be live")
     folder = Path(out_dir).absolute()
     names = (
         list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
@@ -113,7 +114,7 @@ def batch(
 
 
 def _outputs(names: list[Path], folder: Path, settings: Settings) -> Iterator[tuple[Path, Path]]:
-    suffixes = RAW_SUFFIXES if settings.raw else _VIDEO_SUFFIXES.split()
+    suffixes = RAW_SUFFIXES if settings.raw_video() else _VIDEO_SUFFIXES.split()
     suffix = {"matroska": "mkv", "mpegts": "ts", "yuv4mpegpipe": "y4m"}.get(
         settings.format or "", settings.format
     )
@@ -165,15 +166,6 @@ def _transcode(task: _FileTask, cancel: threading.Event | None) -> BatchItem:
     if _is_done(task):  # by a worker that was lost before it could say so
         return _skipped(task)
     os.makedirs(os.path.dirname(task.output), exist_ok=True)
-    findings = Findings(strict=task.settings.strict, silent=True)
     gc.collect()  # frees the codecs of the file before
-    report = do_job(
-        Job(
-            input=task.input,
-            output=task.output,
-            settings=task.settings,
-            findings=findings,
-            cancel=cancel,
-        )
-    )
+    report = do_job(Job.of(task.input, task.output, task.settings, is_silent=True, cancel=cancel))
     return BatchItem(task.input, task.output, "damaged" if report.damage else "done", report)

@@ -79,7 +79,7 @@ def plan_segments(
             if packet.pts in shown and packet.pts != latest:
                 raise CannotCutError("some of its frames have the same time")
             latest = packet.pts
-            if packet.pts >= source.first_pts:
+            if source.shows(packet):
                 shown[packet.pts] += zlib.crc32(packet)
                 if packet.is_keyframe:
                     keyframes[packet.pts] = packet.pts if packet.dts is None else packet.dts
@@ -102,6 +102,8 @@ def plan_segments(
         own = times[first : None if end is None else bisect.bisect_left(times, end)]
         first_fed = max(first - (lead_in or 0), 0)
         keyframe = bisect.bisect_right(starts, times[first_fed]) - 1
+        if starts[keyframe] not in keyframes:  # an excerpt's start, which only opening it finds
+            first_fed = 0
         earlier = starts[max(keyframe - 1, 0)]  # seeking can be inexact
         feed = Window(
             start=times[first_fed] if first_fed else None,

@@ -19,7 +19,9 @@ from ..graph.processor import Engine
 from ..graph.wiring import wire
 from ..media.origins import Origin
 from ..media.reading.hwaccel import Reading, accelerated
-from ..media.reading.source import PacketWatcher, RawVideo, Source
+from ..media.reading.sound_file import SoundFile
+from ..media.reading.source import PacketWatcher, Source
+from ..media.sequences import local_origin
 from ..picture.description import Stream
 from ..plan.adapting import Fit
 from ..plan.operation import DeviceOperation, Orient
@@ -34,7 +36,7 @@ class Inputs:
 
     def __init__(
         self,
-        given: "str | Origin",
+        origin: Origin,
         settings: Settings,
         findings: Findings,
         *,
@@ -42,13 +44,26 @@ class Inputs:
         cancel: threading.Event | None = None,
     ) -> None:
         self.settings, self.findings = settings, findings
-        self.cancellation = Cancellation(cancel)
+        self.cancellation = Cancellation(cancel, settings.live)
         self.engine = Engine(
-            partial(open_backend, settings.device, settings.memory, findings.warn), findings
+            partial(open_backend, settings.device, settings.memory, findings.warn),
+            findings,
+            in_flight=1 if settings.live else None,
         )
         with contextlib.ExitStack() as self._open:
-            self.source = self.open(given, settings.raw)
-            self.further = [self.open(other) for other in settings.further_inputs]
+            self.source = self._open_video(origin)
+            self.further = [
+                self._open.enter_context(
+                    Source(local_origin(name), findings, cancellation=self.cancellation)
+                )
+                for name in settings.further_inputs
+            ]
+            self.sound = None
+            if settings.audio:
+                self.sound = SoundFile(
+                    settings.audio, self.source.picture_start, findings, self.cancellation
+                )
+                self._open.callback(self.sound.close)
             self._open = self._open.pop_all()
         main = self.source.stream
         self.streams = [main, *(_starting_with(main, other.stream) for other in self.further)]
@@ -65,14 +80,6 @@ class Inputs:
                 self._learn_sizes()
                 undo.pop_all()
 
-    def open(
-        self, given: "str | Origin", raw: RawVideo | None = None, hwaccel: HWAccel | None = None
-    ) -> Source:
-        """It is closed with the others."""
-        return self._open.enter_context(
-            Source(given, self.findings, raw, hwaccel, self.cancellation)
-        )
-
     def best_reading(self, frames: int | None = None) -> Reading:
         """The video on the decoder that suits so many frames, or by default all of them."""
         settings, engine = self.settings, self.engine
@@ -81,12 +88,12 @@ class Inputs:
             frames=frames or self.source.expected_frames or 0,
             wanted=settings.hwaccel,
             gpu=engine.backend.nvidia_gpu if settings.needs_a_backend else None,
-            reopen=partial(self.open, self.source.origin, settings.raw),
+            reopen=partial(self._open_video, self.source.origin),
             can_share=lambda: not engine.backend.why_no_sharing(),
         )
         if reading.why_not and settings.hwaccel != "auto":
             self.findings.warn(f"decoding in software: {reading.why_not}")
-        if reading.source.is_on_cuda:
+        if reading.source.is_on_cuda and not settings.live:
             engine.batch_frames = _BATCH_FRAMES
         return reading
 
@@ -119,6 +126,26 @@ class Inputs:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _open_video(self, origin: Origin, hwaccel: HWAccel | None = None) -> Source:
+        """It is closed with the others."""
+        settings = self.settings
+
+        def open_whole(kind: type[Source]) -> Source:
+            return kind(
+                origin,
+                self.findings,
+                settings.raw_video(origin),
+                hwaccel,
+                self.cancellation,
+                is_live=settings.live,
+            )
+
+        if settings.excerpt is None:
+            return self._open.enter_context(open_whole(Source))
+        from ..media.reading.excerpt_source import open_excerpt
+
+        return self._open.enter_context(open_excerpt(open_whole, settings.excerpt))
 
     def _learn_sizes(self) -> None:
         from ..graph.trial_run import learn_sizes

@@ -84,4 +84,4 @@ def _followers(layout: Layout) -> str | None:
         return "the sound doesn't follow"
     if "subtitle" in kinds:
         return "the subtitles don't follow"
-    return "the chapters don't follow" if layout.source.container.chapters() else None
+    return "the chapters don't follow" if layout.source.chapters else None

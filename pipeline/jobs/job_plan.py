@@ -52,8 +52,12 @@ def plan_job(inputs: Inputs, container: Container, is_rehearsed: bool = True) ->
         wiring = wiring.ending_with(Fit(stream.picture, loss=_SIZE_CHANGES))
     wiring = wiring.ending_with(*choice.operations)
     described = wiring.describe(inputs.streams)
-    layout = Layout(source, container, _fed_on_cuda(inputs, choice.encoding))
-    layout, losses, notes = rehearsal.complete(layout) if is_rehearsed else (layout, [], [])
+    layout = Layout(
+        source, container, _fed_on_cuda(inputs, choice.encoding), unwanted=inputs.settings.unwanted
+    )
+    layout, losses, notes = (
+        rehearsal.complete(layout, inputs.sound) if is_rehearsed else (layout, [], [])
+    )
     side_losses = losses_beside_the_pixels(
         source.properties.fragile, source.has_captions, choice.encoding
     )

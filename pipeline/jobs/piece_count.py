@@ -55,6 +55,7 @@ def may_pay(job: Job) -> bool:
         and not wire(
             job.settings.operations
         ).calls_python  # which would be called from several threads
-        and os.path.isfile(job.input)
-        and os.path.getsize(job.input) > _LEAST_BYTES
+        and job.input.path is not None
+        and os.path.isfile(job.input.path)
+        and os.path.getsize(job.input.path) > _LEAST_BYTES
     )

@@ -54,6 +54,8 @@ class Report:
     """The names of the functions that it called."""
     pieces: int = 1
     """How many segments were encoded at once, in this process."""
+    frames_dropped: int = 0
+    """Of a live source, because the job couldn't keep up."""
 
 
 @dataclass
@@ -61,6 +63,7 @@ class Tally:
     """What a run counts and measures."""
 
     frames: int = 0
+    frames_dropped: int = 0
     decode_seconds: float = 0.0
     device_seconds: float = 0.0
     encode_seconds: float = 0.0

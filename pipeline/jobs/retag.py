@@ -9,7 +9,7 @@ from ..media.reading.timing import has_frame_times
 from ..media.writing import rehearsal
 from ..media.writing.containers import Container
 from ..media.writing.layout import Layout
-from ..media.writing.writer import Writer
+from ..media.writing.sink import Sink
 from ..plan.merging import merged
 from ..plan.operation import Orient, Reorientation
 from .inputs import Inputs
@@ -34,13 +34,15 @@ def plan_retagging(inputs: Inputs, container: Container) -> JobPlan:
             raise UsageError(f"--tag-only can't copy this video: {reason(error, lines)}") from None
     if orientation.is_mirror:
         inputs.findings.warn("some players ignore a tag that mirrors, and show the old picture")
-    layout, losses, notes = rehearsal.complete(Layout(source, container, orientation))
+    layout, losses, notes = rehearsal.complete(
+        Layout(source, container, orientation, unwanted=inputs.settings.unwanted), inputs.sound
+    )
     inputs.findings.lose(*losses)
     inputs.findings.note(*notes)
     return JobPlan(layout=layout, wiring=wiring, codec=codec_name(source.video))
 
 
-def copy_packets(layout: Layout, writer: Writer, progress: Progress | None) -> Tally:
+def copy_packets(layout: Layout, writer: Sink, progress: Progress | None) -> Tally:
     source, tally = layout.source, Tally()
     expected = source.expected_frames
     for packet in source.packets():

@@ -5,10 +5,9 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from av import VideoFrame
-from av.video.codeccontext import VideoCodecContext
 
 from ..errors import Error
 from ..graph.driver import Driver
@@ -17,22 +16,18 @@ from ..media.quirks import AnyPacket
 from ..media.reading.hwaccel import Reading
 from ..media.reading.source import Window
 from ..media.writing.frame_encoder import FrameEncoder
+from ..media.writing.sink import Sink
 from .crew import Channel, Crew
+from .destination import Destination
 from .inputs import Inputs
 from .inspection import Span, drift, losses_in
 from .job_plan import JobPlan
+from .pace import in_real_time, keeping_up
 from .report import Progress, Tally
 
 Item = TypeVar("Item")
 
 _SAME_TIME = 1e-7  # seconds; equal times in different ticks can differ by a rounding
-
-
-class Sink(Protocol):
-    @property
-    def encoder(self) -> VideoCodecContext: ...
-    def write_video(self, packets: Iterable[AnyPacket]) -> None: ...
-    def carry(self, packet: AnyPacket) -> None: ...
 
 
 class Part(NamedTuple):
@@ -49,7 +44,12 @@ class JobRun:
     output."""
 
     def __init__(
-        self, inputs: Inputs, plan: JobPlan, reading: Reading, part: Part | None = None
+        self,
+        inputs: Inputs,
+        plan: JobPlan,
+        reading: Reading,
+        part: Part | None = None,
+        destination: Destination | None = None,
     ) -> None:
         self.tally = Tally(hwaccel=reading.hwaccel, hwaccel_fallback=reading.why_not)
         self.times: list[int] = []  # the pts of the input's frames in the part
@@ -58,7 +58,7 @@ class JobRun:
         self._driver = Driver(plan.wiring, inputs.engine)
         self._source = reading.source
         self._driver.prepare([self._source.stream, *inputs.streams[1:]], self._source.is_on_cuda)
-        self._has_enough = False
+        self._has_enough, self._destination = False, destination
 
     def into(self, sink: AbstractContextManager[Sink], progress: Progress | None) -> Tally:
         """On three threads."""
@@ -73,7 +73,12 @@ class JobRun:
 
         def decode() -> None:
             sink_opened.wait_until_closed()  # its header is made from the source's tracks
-            decoded.fill(self._decoded(carry=processed.put))
+            frames = self._decoded(carry=processed.put)
+            if self._source.is_live and not self._source.origin.can_reread:
+                frames = keeping_up(frames, self._source, lambda: crew.idle_seconds, tally)
+            elif self._destination and self._destination.wants_real_time:
+                frames = in_real_time(frames, self._inputs.cancellation)
+            decoded.fill(frames)
             tally.decode_seconds = busy_seconds()
 
         def encode() -> None:
@@ -125,12 +130,7 @@ class JobRun:
             yield item
 
     def _add_up(self, packet: AnyPacket) -> None:
-        is_shown = (
-            packet.stream_index == self._source.video.index
-            and not packet.is_discard
-            and (packet.pts or 0) >= self._source.first_pts
-        )
-        if is_shown and self._part and self._part.window.holds(packet.pts or 0):
+        if self._source.shows(packet) and self._part and self._part.window.holds(packet.pts or 0):
             self.content_sum += zlib.crc32(packet)
 
     def _processed(
@@ -182,8 +182,11 @@ class JobRun:
         for item in items:
             if not isinstance(item, Frame):
                 sink.carry(item)
-            elif encoding.container.name == "image2pipe" and tally.frames:
-                raise Error("an image file holds one frame, and the input has more")
+            elif tally.frames and self._destination and self._destination.holds_one_frame:
+                raise Error(
+                    "an image file holds one frame, and the input has more; pick one with "
+                    "--start, or number them as in f%04d.png"
+                )
             else:
                 video = (
                     item.as_video() if item.home_gpu is None else item.as_cuda_video(item.home_gpu)

@@ -15,6 +15,7 @@ import av
 
 from ..errors import Error
 from ..findings import Findings
+from ..media.origins import FileOrigin
 from ..media.reading.hwaccel import Reading
 from ..media.writing.containers import Container
 from ..media.writing.output_file import replacing, write_errors
@@ -100,7 +101,14 @@ class SegmentEncoders:
             self._idle.pop().inputs.close()
         findings = Findings(strict=task.settings.strict, silent=True)
         with contextlib.ExitStack() as undo:
-            inputs = undo.enter_context(Inputs(task.input, task.settings, findings, cancel=cancel))
+            inputs = undo.enter_context(
+                Inputs(
+                    FileOrigin(task.input),
+                    replace(task.settings, audio=None),
+                    findings,
+                    cancel=cancel,
+                )
+            )
             plan = plan_job(inputs, task.container, is_rehearsed=False)
             encoding = plan.encoding._replace(threads=task.encoder_threads)
             plan = replace(plan, layout=plan.layout._replace(video=encoding))

@@ -16,8 +16,9 @@ from ..filters.ffmpeg_filter import digest_of_file
 from ..findings import Findings
 from ..graph.reach import UnknownReachError, lead_in
 from ..graph.wiring import wire
-from ..media.pipes import PIPE, is_pipe
-from ..media.writing.containers import Container, container_for
+from ..media.origins import PipeOrigin
+from ..media.pipes import is_pipe
+from ..media.writing.containers import Container
 from ..media.writing.output_file import check_destination, replacing
 from ..plan.callbacks import where_raised
 from .cuts import CannotCutError, Segment, input_changed, plan_segments
@@ -52,15 +53,15 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
     has to run as one piece."""
     check_jobs(workers)
     settings, findings = job.settings, job.findings
-    container = container_for(job.output, settings.format)
+    container, (source_path, output) = job.output.container, _paths(job)
     earlier_frames = _lead_in(job, container)
     if workers > 1 and executor is None and (obstacle := settings.why_not_for_processes()):
         raise CannotCutError(obstacle)
     is_here = workers == 1 and executor is None
     is_resumable = settings.resume or not is_here
-    state = State(job.output, is_resumable)
+    state = State(output, is_resumable)
     overwrite = settings.overwrite or state.owns_output()
-    check_destination(job.output, [job.input, *settings.further_inputs], overwrite)
+    check_destination(output, job.input_files, overwrite)
     if is_here and settings.needs_a_backend:
         start_loading(settings.device)
     with state.claimed(), Inputs(job.input, settings, findings, cancel=job.cancel) as inputs:
@@ -81,8 +82,8 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
         stored = _stored_summaries(segments, state, findings)
         pieces = max(min(pieces, len(segments) - len(stored)), 1)
         first = SegmentTask(
-            input=os.path.abspath(job.input),
-            input_size=os.path.getsize(job.input),
+            input=os.path.abspath(source_path),
+            input_size=os.path.getsize(source_path),
             container=container,
             settings=settings.for_workers(),
             segment=segments[0],
@@ -112,10 +113,10 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             (task.path, summary["packet_times"])
             for task, summary in zip(tasks, summaries, strict=True)
         ]
-        with replacing(job.output, overwrite, state.folder) as temporary:
-            with writing(temporary, job.output, plan.layout, inputs.cancellation) as writer:
+        with replacing(output, overwrite, state.folder) as temporary:
+            with writing(temporary, output, plan.layout, inputs.cancellation) as writer:
                 if join(inputs.source, writer, files, plan.encoding.tick) != content:
-                    raise input_changed(job.input)
+                    raise input_changed(source_path)
             check_frame_count(temporary, tally.frames)
             state.record_output(temporary)
         state.spend()
@@ -126,12 +127,25 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
     )
 
 
+def _paths(job: Job) -> tuple[str, str]:
+    """Of the input and the output."""
+    if job.settings.live:
+        raise CannotCutError("it is live")
+    if job.output.container.is_streamed and job.settings.resume:
+        raise UsageError("--resume needs an output file to keep its state beside")
+    if (
+        isinstance(job.input, PipeOrigin)
+        or any(map(is_pipe, job.settings.further_inputs))
+        or job.output.container.is_streamed
+    ):
+        raise CannotCutError("pipes can't be cut")
+    if job.input.path is None or job.output.path is None:
+        raise CannotCutError("only one file to one file can be cut")
+    return job.input.path, job.output.path
+
+
 def _lead_in(job: Job, container: Container) -> int | None:
     """None for a chain that needs no frame but its own."""
-    if job.output == PIPE and job.settings.resume:
-        raise UsageError("--resume needs an output file to keep its state beside")
-    if any(map(is_pipe, (job.input, *job.settings.further_inputs))) or job.output == PIPE:
-        raise CannotCutError("pipes can't be cut")
     if job.settings.tag_only:
         raise CannotCutError("--tag-only encodes nothing")
     if container.name not in _JOINABLE:
@@ -151,7 +165,14 @@ def _identity(inputs: Inputs, plan: JobPlan, content: str) -> dict[str, str]:
     fingerprints = [operation.fingerprint for operation in settings.operations]
     return {
         "input": digest(
-            [content, str(picture), str(picture.aspect), shown.display_matrix(), *further]
+            [
+                content,
+                str(picture),
+                str(picture.aspect),
+                shown.display_matrix(),
+                *further,
+                *filter(None, [settings.excerpt]),
+            ]
         ),
         "chain or its kernels": digest([*fingerprints, *plan.revisions]),
         "settings": digest([encoding.container.name, encoding.encoder, encoding.options]),

@@ -23,9 +23,13 @@ from ..filters.parser import Chain
 from ..filters.sizes import parse_size
 from ..graph.trust import read_chain
 from ..graph.wiring import for_inputs, wire
-from ..media.origins import PathName
+from ..media.addresses import AddressOrigin, address_in
+from ..media.cameras import CameraOrigin, is_a_camera
+from ..media.origins import Origin, PathName, Readable
+from ..media.reading.excerpt import Excerpt
 from ..media.reading.hwaccel import check_hwaccel
 from ..media.reading.source import RawVideo
+from ..media.sequences import SequenceOrigin, local_origin
 from ..media.writing.wishes import Wishes
 from ..picture.arrays import plain_picture
 from ..plan.operation import Operation
@@ -54,12 +58,25 @@ class Options(TypedDict, total=False):
     raw_rate: float | str | Fraction | None
     raw_format: str
     trusted: bool
+    start: float | str | Fraction | None
+    end: float | str | Fraction | None
+    duration: float | str | Fraction | None
+    no_audio: bool
+    no_subtitles: bool
+    audio: PathName | None
+    keep_mtime: bool
+    live: bool
+    allow_network: bool
+    timeout: float
 
 
 _KINDS = {
     **dict.fromkeys(("codec", "format", "memory", "hwaccel", "raw_size", "raw_format"), TEXT),
-    **dict.fromkeys(("preset", "bitrate", "device", "raw_rate"), NUMBER_OR_TEXT),
-    **dict.fromkeys(("crf", "segment_seconds"), NUMBER),
+    **dict.fromkeys(
+        ("preset", "bitrate", "device", "raw_rate", "start", "end", "duration"), NUMBER_OR_TEXT
+    ),
+    **dict.fromkeys(("crf", "segment_seconds", "timeout"), NUMBER),
+    "audio": PATH,
     "pieces": WHOLE_NUMBER,
     "encoder_options": Kind("a mapping", (Mapping, list)),
 }
@@ -80,7 +97,16 @@ class Settings:
     segment_seconds: float
     pieces: int | None
     further_inputs: tuple[str, ...]
-    raw: RawVideo | None
+    raw_size: str | None
+    raw_rate: Fraction | None
+    raw_format: str
+    excerpt: Excerpt | None
+    unwanted: frozenset[str]  # the kinds of the input's tracks that are left out
+    audio: str | None
+    keep_mtime: bool
+    live: bool
+    allow_network: bool
+    timeout: float
 
     @classmethod
     def of(cls, chain: Chain, options: Options) -> "Settings":
@@ -94,6 +120,13 @@ class Settings:
             bitrate=options.get("bitrate"),
             options=dict(options.get("encoder_options", {})),
         )
+        audio = options.get("audio")
+        if audio is not None and options.get("no_audio"):
+            raise UsageError("give --audio or --no-audio, not both")
+        unwanted = {
+            "audio": options.get("no_audio") or audio is not None,
+            "subtitle": options.get("no_subtitles"),
+        }
         further_inputs = tuple(os.fspath(name) for name in options.get("further_inputs", ()))
         return cls(
             operations=for_inputs(
@@ -111,7 +144,16 @@ class Settings:
             segment_seconds=options.get("segment_seconds", 10.0),
             pieces=options.get("pieces"),
             further_inputs=further_inputs,
-            raw=_raw_video(options),
+            raw_size=options.get("raw_size"),
+            raw_rate=_rate_in(options.get("raw_rate")),
+            raw_format=options.get("raw_format", "nv12"),
+            excerpt=Excerpt.of(options.get("start"), options.get("end"), options.get("duration")),
+            unwanted=frozenset(kind for kind, is_unwanted in unwanted.items() if is_unwanted),
+            audio=None if audio is None else os.fspath(audio),
+            keep_mtime=options.get("keep_mtime", False),
+            live=options.get("live", False),
+            allow_network=options.get("allow_network", False),
+            timeout=options.get("timeout", 10.0),
         )
 
     @property
@@ -122,7 +164,28 @@ class Settings:
 
     def for_workers(self) -> "Settings":
         """They may work in another folder."""
-        return replace(self, further_inputs=tuple(map(os.path.abspath, self.further_inputs)))
+        return replace(
+            self,
+            further_inputs=tuple(map(os.path.abspath, self.further_inputs)),
+            audio=self.audio and os.path.abspath(self.audio),
+        )
+
+    def origin_of(self, given: Readable) -> Origin:
+        if address := address_in(given, self.allow_network, self.timeout):
+            return AddressOrigin(address)
+        if isinstance(given, str) and is_a_camera(given):
+            return CameraOrigin(given, self.raw_size, self.raw_rate, self.timeout)
+        return local_origin(given, self.raw_rate)
+
+    def raw_video(self, origin: Origin | None = None) -> RawVideo | None:
+        """Cameras and numbered images take the size and rate in their own way."""
+        if isinstance(origin, CameraOrigin | SequenceOrigin) or not (
+            self.raw_size or self.raw_rate
+        ):
+            return None
+        if not (self.raw_size and self.raw_rate):
+            raise UsageError("raw frames need both --raw-size and --raw-rate")
+        return RawVideo(plain_picture(*parse_size(self.raw_size), self.raw_format), self.raw_rate)
 
     def why_not_for_processes(self) -> str | None:
         import pickle
@@ -140,6 +203,14 @@ class Settings:
             raise unknown("kind of memory", self.memory, MEMORY_KINDS)
         if self.tag_only and self.wishes != Wishes():
             raise UsageError("--tag-only copies the video, so it takes no encoder settings")
+        if self.tag_only and (self.excerpt or self.live):
+            raise UsageError(
+                "--tag-only copies the whole video, so it can't cut an excerpt or run live"
+            )
+        if not 0 < self.timeout <= 1800:
+            raise UsageError(
+                f"a timeout is more than 0 seconds, and 1800 at most, not {self.timeout}"
+            )
         if self.pieces is not None and not 1 <= self.pieces <= 64:
             raise UsageError(f"pieces must be between 1 and 64, not {self.pieces}")
         if not self.segment_seconds > 0:
@@ -170,16 +241,13 @@ def check_controls(progress: object, jobs: object, executor: object, cancel: obj
             raise UsageError(f"{name} can't be {value!r:.60}, which has no {method}")
 
 
-def _raw_video(options: Options) -> RawVideo | None:
-    size, rate = options.get("raw_size"), options.get("raw_rate")
-    if size is None and rate is None:
+def _rate_in(rate: float | str | Fraction | None) -> Fraction | None:
+    if rate is None:
         return None
-    if size is None or rate is None:
-        raise UsageError("raw frames need both --raw-size and --raw-rate")
     try:
         exact = Fraction(rate).limit_denominator(1001)
     except (ValueError, ArithmeticError):
         exact = Fraction(0)
     if not 0 < exact <= 1000:
         raise UsageError(f"a frame rate is like 25 or 30000/1001, up to 1000, not {rate!r}")
-    return RawVideo(plain_picture(*parse_size(size), options.get("raw_format", "nv12")), exact)
+    return exact

@@ -6,14 +6,11 @@ import time
 from concurrent.futures import Executor
 from typing import Unpack
 
-from ..arguments import PATH, check_kind
 from ..devices.choice import start_loading
 from ..filters.parser import Chain
-from ..findings import Findings
-from ..media.origins import PathName
-from ..media.pipes import label_of
-from ..media.writing.containers import container_for
-from .destination import output_file, writing
+from ..media.origins import Readable
+from ..media.writing.output_file import write_errors
+from .destination import Writable
 from .inputs import Inputs
 from .job import Job
 from .job_plan import plan_job
@@ -24,8 +21,8 @@ from .settings import Options, Settings, check_controls
 
 
 def transcode(
-    src: PathName,
-    dst: PathName,
+    src: Readable,
+    dst: Writable,
     chain: Chain = "vflip",
     *,
     progress: Progress | None = None,
@@ -36,21 +33,13 @@ def transcode(
 ) -> Report:
     """Writes `src` to `dst` with the chain applied to its picture, and everything else kept.
 
+    Each is a path or a binary file object, and `src` may be bytes. Unless the job is `live`,
     `dst` appears only when it is complete. Losses and damage are in the report; failures raise
     `vidkernel.Error`, as does setting `cancel`. `progress` gets the frames done and expected. With
     `resume`, more than one of `jobs`, or an `executor`, the video is processed in segments.
     """
-    check_kind(PATH, src=src, dst=dst)
     check_controls(progress, jobs, executor, cancel)
-    settings, name = Settings.of(chain, options), os.fspath(src)
-    job = Job(
-        input=name,
-        output=os.fspath(dst),
-        settings=settings,
-        findings=Findings(file=label_of(name), strict=settings.strict),
-        progress=progress,
-        cancel=cancel,
-    )
+    job = Job.of(src, dst, Settings.of(chain, options), progress=progress, cancel=cancel)
     return do_job(job, jobs, executor)
 
 
@@ -69,24 +58,30 @@ def do_job(job: Job, workers: int = 1, executor: Executor | None = None) -> Repo
             if is_asked_for:
                 job.findings.note(f"the input runs as one piece, and can't be resumed: {reason}")
     finished = finished or _whole(job)
-    return make_report(finished, job.findings, job.output, time.perf_counter() - started)
+    if settings.keep_mtime and job.output.path:
+        with write_errors(job.output.path):
+            given = os.stat(job.input.files[0])
+            os.utime(job.output.path, ns=(given.st_atime_ns, given.st_mtime_ns))
+    return make_report(finished, job.findings, job.output.name, time.perf_counter() - started)
 
 
 def _whole(job: Job) -> Finished:
-    settings = job.settings
-    container = container_for(job.output, settings.format)
+    settings, output = job.settings, job.output
     if settings.needs_a_backend:
         start_loading(settings.device)
     with (
-        output_file(job.output, [job.input, *settings.further_inputs], settings.overwrite) as name,
+        output.claimed(job.input_files, settings.overwrite) as open_sink,
         Inputs(job.input, settings, job.findings, cancel=job.cancel) as inputs,
     ):
         if settings.tag_only:
             from .retag import copy_packets, plan_retagging
 
-            plan = plan_retagging(inputs, container)
-            with writing(name, job.output, plan.layout, inputs.cancellation) as writer:
-                return Finished(plan, copy_packets(plan.layout, writer, job.progress))
-        plan = plan_job(inputs, container)
-        sink = writing(name, job.output, plan.layout, inputs.cancellation)
-        return Finished(plan, JobRun(inputs, plan, inputs.best_reading()).into(sink, job.progress))
+            plan = plan_retagging(inputs, output.container)
+            with open_sink(plan.layout, inputs.cancellation) as sink:
+                return Finished(plan, copy_packets(plan.layout, sink, job.progress))
+        # A thumbnail is meant to have nothing but the picture.
+        plan = plan_job(
+            inputs, output.container, is_rehearsed=not (output.holds_one_frame and settings.excerpt)
+        )
+        run = JobRun(inputs, plan, inputs.best_reading(), destination=output)
+        return Finished(plan, run.into(open_sink(plan.layout, inputs.cancellation), job.progress))

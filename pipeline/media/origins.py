@@ -19,14 +19,14 @@ Readable: TypeAlias = PathName | bytes | bytearray | memoryview | BinaryIO
 # Bytes may come from anyone, and a playlist among them could name any of our files.
 _NO_OTHER_FILES = {"protocol_whitelist": "none"}
 
+_ONLY_FILES = {"protocol_whitelist": "file"}  # or a playlist could open an address
+
 
 class Opening(NamedTuple):
     """What to tell FFmpeg."""
 
     file: object
-    options: Mapping[str, str] = {
-        "protocol_whitelist": "file"
-    }  # or a playlist could open an address
+    options: Mapping[str, str] = _ONLY_FILES
     format: str | None = None
     timeout: float | None = None
 
@@ -37,6 +37,12 @@ class Origin(ABC):
     name: str
     path: str | None = None  # of a regular file, which other processes can open too
     can_reread = False
+    is_live = False  # by its nature, so --live goes without saying
+
+    @property
+    def files(self) -> list[str]:
+        """Which no output may replace."""
+        return [self.path] if self.path else []
 
     @abstractmethod
     def opening(self, cleanup: contextlib.ExitStack, cancellation: Cancellation) -> Opening: ...
@@ -147,9 +153,7 @@ class _Cursor(io.RawIOBase):
         return len(content)
 
 
-def origin_of(given: "Readable | Origin") -> Origin:
-    if isinstance(given, Origin):
-        return given
+def origin_of(given: Readable) -> Origin:
     if isinstance(given, str | os.PathLike):
         name = os.fsdecode(given)
         return PipeOrigin(name) if is_pipe(name) else FileOrigin(name)

@@ -39,32 +39,39 @@ class Pipe:
 
     def __init__(self, descriptor: int, cancellation: Cancellation) -> None:
         self._descriptor, self._cancellation = descriptor, cancellation
-        self._helper = _Helper(cancellation)
+        self._helper = _Helper()
         self._is_closed = False
 
     @classmethod
-    def from_name(cls, name: str, cancellation: Cancellation) -> Self:
-        """For reading. Opening a named pipe waits for its writer."""
+    def from_name(cls, name: str, cancellation: Cancellation, is_output: bool = False) -> Self:
+        """Opening a named pipe waits for its other end."""
         if name == PIPE:
-            return cls(os.dup(0), cancellation)
-        with contextlib.closing(_Helper(cancellation)) as helper:
-            flags = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-            return cls(helper.call(partial(os.open, name, flags)), cancellation)
+            return cls(os.dup(1 if is_output else 0), cancellation)
+        with contextlib.closing(_Helper()) as helper:
+            flags = (os.O_WRONLY if is_output else os.O_RDONLY) | getattr(os, "O_BINARY", 0)
+            return cls(
+                helper.call(partial(os.open, name, flags), cancellation.stop_if_asked), cancellation
+            )
 
     def read(self, size: int) -> bytes:
-        if sys.platform == "win32":  # which can't poll a pipe
-            return self._helper.call(partial(os.read, self._descriptor, size))
-        poll = select.poll()
-        poll.register(self._descriptor, select.POLLIN)
-        while True:
-            self._cancellation.check()
-            if poll.poll(POLL_SECONDS * 1000):
-                return os.read(self._descriptor, size)
+        try:
+            if sys.platform == "win32":  # which can't poll a pipe
+                return self._helper.call(
+                    partial(os.read, self._descriptor, size), self._check_reading
+                )
+            poll = select.poll()
+            poll.register(self._descriptor, select.POLLIN)
+            while True:
+                self._check_reading()
+                if poll.poll(POLL_SECONDS * 1000):
+                    return os.read(self._descriptor, size)
+        except EOFError:
+            return b""
 
     def write(self, content: bytes) -> int:
         """Polling would promise room for only a few kilobytes at a time."""
         if not self._is_closed:
-            self._helper.call(partial(self._write_all, content))
+            self._helper.call(partial(self._write_all, content), self._cancellation.check)
         return len(content)
 
     def close(self) -> None:
@@ -72,6 +79,11 @@ class Pipe:
         if not self._is_closed:
             self._is_closed = True
             self._helper.close(last=partial(os.close, self._descriptor))
+
+    def _check_reading(self) -> None:
+        self._cancellation.check()
+        if self._cancellation.ends_the_input:
+            raise EOFError
 
     def _write_all(self, content: bytes) -> None:
         rest = memoryview(content)
@@ -83,12 +95,12 @@ class _Helper:
     """Makes calls that may never return on a thread that can be left behind. It holds nothing but
     a descriptor and bytes of its own."""
 
-    def __init__(self, cancellation: Cancellation) -> None:
-        self._cancellation = cancellation
+    def __init__(self) -> None:
         self._calls: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._has_started = self._is_busy = False
 
-    def call(self, function: Callable[[], Result]) -> Result:
+    def call(self, function: Callable[[], Result], check: Callable[[], None]) -> Result:
+        """`check` raises to give up waiting."""
         if not self._has_started:
             self._has_started = True
             threading.Thread(target=self._serve, name="vidkernel-pipe", daemon=True).start()
@@ -100,14 +112,14 @@ class _Helper:
             except OSError as error:
                 outcome.put(error)
 
-        self._cancellation.check()
+        check()
         self._is_busy = True
         self._calls.put(attempt)
         while True:
             with contextlib.suppress(queue.Empty):
                 result = outcome.get(timeout=POLL_SECONDS)
                 break
-            self._cancellation.check()
+            check()
         self._is_busy = False
         if isinstance(result, OSError):
             raise result

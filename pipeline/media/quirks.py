@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import av
 import av.format
@@ -12,6 +12,10 @@ from av.container import InputContainer, OutputContainer
 
 AvStream: TypeAlias = av.stream.Stream
 AnyPacket: TypeAlias = "av.Packet[Any]"
+
+if TYPE_CHECKING:  # only the stubs have it
+    import av.container.core
+Chapter: TypeAlias = "av.container.core.Chapter"
 
 # Tags that aren't UTF-8 keep their bytes. PyAV 19 does that by itself, and rejects the argument.
 _TAG_ARGUMENTS = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}

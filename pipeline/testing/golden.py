@@ -22,6 +22,7 @@ from ..findings import Findings
 from ..jobs.inputs import Inputs
 from ..jobs.settings import Settings
 from ..media.quirks import AnyPacket, codec_name, fraction
+from ..media.sequences import local_origin
 from ..picture.tags import TAGS, tag_name
 from .assertions import draw, frames_in
 
@@ -87,7 +88,7 @@ def _frames(subject: Any, times: bool, facts: dict[str, str]) -> Iterator[VideoF
 
 def _frames_of_file(name: str, facts: dict[str, str]) -> Iterator[VideoFrame]:
     with Inputs(
-        name, Settings.of("null", {"device": "numpy"}), Findings(file=name), fit=False
+        local_origin(name), Settings.of("null", {"device": "numpy"}), Findings(file=name), fit=False
     ) as inputs:
         source = inputs.source
         digests = {

@@ -30,14 +30,18 @@ _COPIED_SETTINGS = "extradata width height colorspace color_range color_primarie
 
 
 class Decoder:
-    def __init__(self, stream: VideoStream, watch: DamageWatch, threads: int = 0) -> None:
+    def __init__(
+        self, stream: VideoStream, watch: DamageWatch, threads: int = 0, is_live: bool = False
+    ) -> None:
         self._stream, self._watch = stream, watch
         tags = {key.lower(): value for key, value in stream.metadata.items()}
         # FFmpeg's own VP8 and VP9 decoders drop WebM's alpha without a word.
         name = _ALPHA_DECODERS.get(codec_name(stream)) if tags.get("alpha_mode") == "1" else None
         self._context = self._separate_context(name) if name else stream.codec_context
         self._context.options = dict(DECODER_LIMITS)
-        self._context.thread_type = "AUTO"
+        self._context.thread_type = (
+            "SLICE" if is_live else "AUTO"
+        )  # each frame thread is a frame's delay
         self._context.thread_count = _HARDWARE_THREADS if self._context.is_hwaccel else threads
         self._gpu: int | None = None
         self._tick = float(fraction(stream.time_base))

@@ -17,7 +17,10 @@ _REPAIRED = "a frame's timestamp is far from its neighbours', and is moved betwe
 
 
 class FrameClock:
-    def __init__(self, stream: VideoStream, rate: Fraction, findings: Findings) -> None:
+    def __init__(
+        self, stream: VideoStream, rate: Fraction, findings: Findings, is_live: bool = False
+    ) -> None:
+        self._is_live = is_live
         self._tick, self._findings = fraction(stream.time_base), findings
         self._usual_length = max(round(1 / (rate * self._tick)), 1)
         self._is_raw = has_flag(stream.container.format, "no_timestamps")
@@ -40,7 +43,9 @@ class FrameClock:
         """Takes the frames that came out when this packet went in. None is the end."""
         if self._is_disordered and packet is not None and packet.dts is not None:
             self._slots.append(packet.dts)
-        ready = [each for frame in frames for each in self._wild.take(self._as_stated(frame))]
+        ready = [self._as_stated(frame) for frame in frames]
+        if not self._is_live:
+            ready = [each for stated in ready for each in self._wild.take(stated)]
         if packet is None:
             ready += self._wild.rest()
         result = [self._stamped(each) for each in ready]

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ from ..origins import Origin, origin_of
 from ..quirks import (
     AnyPacket,
     AvStream,
+    Chapter,
     codec_name,
     format_name,
     fraction,
@@ -90,8 +92,11 @@ class Source:
         hwaccel: HWAccel | None = None,
         cancellation: Cancellation | None = None,
         threads: int = 0,
+        is_live: bool = False,
     ) -> None:
-        self.origin = origin_of(given)
+        """With `is_live`, no frame is held back to be judged by later ones."""
+        self.origin = given if isinstance(given, Origin) else origin_of(given)
+        self.is_live = is_live
         self.name = self.origin.name
         self.findings, self._raw = findings, raw
         self._cancellation = cancellation or Cancellation()
@@ -100,19 +105,20 @@ class Source:
                 try:
                     self.container = self._cleanup.enter_context(self._open(raw, hwaccel))
                 except (av.FFmpegError, OSError, ValueError) as error:
+                    self._cancellation.stop_if_asked()
                     raise Error(f"can't read {self.name}: {_why(error, opening_log)}") from None
             self.video = self._main_video()
             self.rate = raw.rate if raw else frame_rate(self.video)
-            self.timeline = Timeline(self.container, findings)
+            self.timeline = Timeline(self.container, findings, is_live)
             self._watch = DamageWatch(
                 self.origin, self.container, self.video, self.timeline, findings
             )
-            self._decoder = Decoder(self.video, self._watch, threads)
+            self._decoder = Decoder(self.video, self._watch, threads, is_live)
             self._cleanup.callback(self._decoder.close)
-            self._unread = with_steady_sound(self._demux(), findings)
+            self._unread = self._demux() if is_live else with_steady_sound(self._demux(), findings)
             if self.rate > HIGHEST_USUAL_RATE and not raw:
                 self._measure_rate()
-            self._clock = FrameClock(self.video, self.rate, findings)
+            self._clock = FrameClock(self.video, self.rate, findings, is_live)
             self._aspects = AspectWatch(self._decoder.context)
             self._held: deque[AnyPacket] = deque()
             self._early_frames: deque[VideoFrame] = deque()
@@ -150,9 +156,25 @@ class Source:
         return Stream(self.properties.picture, clock)
 
     @property
-    def is_still(self) -> bool:
+    def is_made_of_images(self) -> bool:
         demuxer: str = self.container.format.name
         return demuxer == "image2" or demuxer.endswith("_pipe")
+
+    @property
+    def is_still(self) -> bool:
+        return self.is_made_of_images and len(self.origin.files) <= 1
+
+    @property
+    def chapters(self) -> list[Chapter]:
+        return self.container.chapters()
+
+    def shows(self, packet: AnyPacket) -> bool:
+        """Whether the packet holds one of the frames that `read` gives."""
+        return (
+            packet.stream_index == self.video.index
+            and not packet.is_discard
+            and (packet.pts or 0) >= self.first_pts
+        )
 
     @property
     def picture_start(self) -> Fraction:
@@ -219,9 +241,10 @@ class Source:
 
     def reopened(self) -> "Source":
         """The same input once more, with nothing to say of it."""
-        return Source(
-            self.origin, Findings(silent=True), self._raw, cancellation=self._cancellation
-        )
+        return self._opened_again(Source)
+
+    def _opened_again(self, kind: "type[Source]") -> "Source":
+        return kind(self.origin, Findings(silent=True), self._raw, cancellation=self._cancellation)
 
     def _decode_early(self) -> None:
         """One more of the video's packets. All that are read are held for `read`."""
@@ -282,20 +305,28 @@ class Source:
     def _open(self, raw: RawVideo | None, hwaccel: HWAccel | None) -> InputContainer:
         opening = self.origin.opening(self._cleanup, self._cancellation)
         demuxer, options = opening.format, dict(opening.options)
+        if self.is_live:
+            options["analyzeduration"] = str(av.time_base)
         if raw:
             demuxer = "rawvideo"
             options["video_size"] = f"{raw.picture.width}x{raw.picture.height}"
             options |= {"pixel_format": raw.picture.format.name, "framerate": str(raw.rate)}
         elif Path(self.name).suffix.lower() in RAW_SUFFIXES and os.path.exists(self.name):
             raise UsageError(f"{self.name} has no header; give --raw-size and --raw-rate")
-        return open_input(
-            opening.file,
-            format=demuxer,
-            container_options=options,
-            options=dict(DECODER_LIMITS),
-            hwaccel=hwaccel,
-            timeout=opening.timeout,
-        )
+        started = time.monotonic()
+        try:
+            return open_input(
+                opening.file,
+                format=demuxer,
+                container_options=options,
+                options=dict(DECODER_LIMITS),
+                hwaccel=hwaccel,
+                timeout=opening.timeout,
+            )
+        except av.FFmpegError:
+            if opening.timeout and time.monotonic() - started >= opening.timeout:
+                raise TimeoutError from None  # which some protocols report as bad data
+            raise
 
     def _main_video(self) -> VideoStream:
         tracks = [stream for stream in self.container.streams.video if not is_cover(stream)]
@@ -313,8 +344,11 @@ class Source:
             try:
                 packet = next(packets, None)
             except (av.FFmpegError, OSError) as error:
-                self._watch.report(None, f"the rest can't be read ({reason(error)})")
+                if not self._cancellation.ends_the_input:
+                    self._watch.report(None, f"the rest can't be read ({_why_unread(error)})")
                 packet = None
+            if self._cancellation.ends_the_input:
+                return
             if packet is None:
                 self._watch.finish()
                 return
@@ -331,7 +365,9 @@ class Source:
             raise Error(f"can't decode {self.name}: {reason(error)}") from None
 
     def _measure_rate(self) -> None:
-        early = list(itertools.islice(self._unread, _PACKETS_FOR_A_RATE))
+        early = list(
+            itertools.islice(self._unread, _PACKETS_FOR_A_RATE // (20 if self.is_live else 1))
+        )
         self._unread = itertools.chain(early, self._unread)
         self.rate = measured_rate(
             self.rate, [each for each in early if each.stream_index == self.video.index]
@@ -353,13 +389,16 @@ class Source:
             self._is_drained = True
             self._early_frames.extend(self._decode(None))
         if not self._early_frames:
+            self._cancellation.stop_if_asked()
             codec = codec_name(self.video)
             raise Error(f"no frame of the {codec} video in {self.name} can be decoded")
         if 0 < skipped < self._decoded_count and self._early_frames[0].key_frame:
             self._watch.report_late_start(self.early_packets(self.video)[0], skipped)
         unseen = {stream.index for stream in self.container.streams if stream.type == "audio"}
         unseen -= {packet.stream_index for packet in self._held}
-        for packet in itertools.islice(self._unread, _SAMPLE_SEARCH if unseen else 0):
+        for packet in itertools.islice(
+            self._unread, _SAMPLE_SEARCH if unseen and not self.is_live else 0
+        ):
             self._held.append(packet)
             unseen.discard(packet.stream_index)
             if not unseen:
@@ -387,7 +426,7 @@ class Source:
     def _restart(self) -> None:
         self._decoded_count, self._is_drained = 0, False
         self._decoder.restart()
-        self._clock = FrameClock(self.video, self.rate, self.findings)
+        self._clock = FrameClock(self.video, self.rate, self.findings, self.is_live)
 
     def _seek(self, keyframe: int, seek_to: int) -> None:
         """Lands early, as seeking can be inexact, and reads on to the keyframe."""
@@ -417,4 +456,9 @@ def _why(error: Exception, lines: list[LogLine]) -> str:
         detail = reason(error, lines)
         more = f", or it is damaged ({detail})" if detail != reason(error) else ""
         return f"it is not a video file{more}"
-    return reason(error, lines)
+    return _why_unread(error, lines)
+
+
+def _why_unread(error: Exception, lines: list[LogLine] | None = None) -> str:
+    is_timeout = isinstance(error, av.ExitError | TimeoutError)
+    return "it timed out" if is_timeout else reason(error, lines)

@@ -42,10 +42,19 @@ def has_frame_times(stream: VideoStream) -> bool:
     return not (has_flag(stream.container.format, "no_timestamps") or is_disordered)
 
 
+def shift_packet(packet: AnyPacket, ticks: int) -> None:
+    if packet.pts is not None:
+        packet.pts += ticks
+    if packet.dts is not None:
+        packet.dts += ticks
+
+
 class Timeline:
     """MPEG-TS and MPEG-PS stamp packets from a clock that can start anywhere, and jump."""
 
-    def __init__(self, container: InputContainer, findings: Findings) -> None:
+    def __init__(
+        self, container: InputContainer, findings: Findings, is_live: bool = False
+    ) -> None:
         self.can_jump = has_flag(container.format, "ts_discont") and container.format.name != "ogg"
         self.jumps: list[float] = []
         self.shift = Fraction(0)
@@ -56,7 +65,7 @@ class Timeline:
             int, tuple[Fraction, Fraction]
         ] = {}  # each track's offset, and what was due
         start = Fraction(container.start_time or 0, av.time_base)
-        if self.can_jump and start > _LONGEST_GAP:
+        if (self.can_jump or is_live) and start > _LONGEST_GAP:
             self.shift = -start
             findings.note(f"the input's clock starts at {float(start):.3f} s, the output's at 0")
         self._offset = self.shift
@@ -66,6 +75,8 @@ class Timeline:
         self._due.clear()
 
     def place(self, packet: AnyPacket) -> None:
+        if not self.can_jump and self.shift:
+            shift_packet(packet, round(self.shift / fraction(packet.time_base)))
         if not self.can_jump or packet.dts is None:
             return
         tick, track = fraction(packet.time_base), packet.stream_index
@@ -77,10 +88,7 @@ class Timeline:
                 offset = self._follow_jump(track, time, offset, due)
             self._offsets[track] = offset
             self._due[track] = time + offset + (packet.duration or 0) * tick
-        ticks = math.ceil(offset / tick)
-        packet.dts += ticks
-        if packet.pts is not None:
-            packet.pts += ticks
+        shift_packet(packet, math.ceil(offset / tick))
 
     def _follow_jump(self, track: int, time: Fraction, offset: Fraction, due: Fraction) -> Fraction:
         earlier = self._before_jump.pop(track, None)

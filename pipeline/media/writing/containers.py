@@ -8,7 +8,6 @@ import av
 import av.format
 
 from ...errors import UsageError
-from ..pipes import PIPE
 from ..quirks import has_flag
 
 
@@ -24,6 +23,8 @@ class Container:
     pixel_format: str | None = None
     counts_frames: bool = False  # it stores a frame rate, not times
     is_streamed: bool = False  # nothing that is written can be changed again
+    is_live: bool = False  # each frame is to leave at once
+    sent_as: str | None = None  # the muxer, where `name` only stands in for it in rehearsals
 
     @property
     def is_quicktime(self) -> bool:
@@ -32,6 +33,20 @@ class Container:
     @property
     def is_matroska(self) -> bool:
         return self.name in ("matroska", "webm")
+
+    @property
+    def is_an_image(self) -> bool:
+        return self.name == "image2pipe"
+
+    def streamed(self, is_live: bool) -> "Container":
+        options = {key: value for key, value in self.options.items() if key not in _OWN_TRACK_IDS}
+        if self.is_quicktime:
+            options["movflags"] = "frag_keyframe+delay_moov+default_base_moof"
+        if is_live:
+            options |= {"flush_packets": "1", "max_interleave_delta": "100000"}
+            options |= {"frag_duration": "200000"} if self.is_quicktime else {}
+            options |= {"cluster_time_limit": "1"} if self.is_matroska else {}
+        return replace(self, options=options, is_streamed=True, is_live=is_live)
 
     @property
     def needs_global_header(self) -> bool:
@@ -141,14 +156,7 @@ _CONTAINERS = {suffix: row for suffixes, row in _BY_SUFFIX.items() for suffix in
 
 
 def container_for(destination: str, wanted: str | None = None) -> Container:
-    container = _named(destination, wanted)
-    return replace(container, is_streamed=True) if destination == PIPE else container
-
-
-def _named(destination: str, wanted: str | None) -> Container:
     suffix = (wanted or Path(destination).suffix.removeprefix(".")).lower()
-    if not suffix and destination == PIPE:
-        suffix = "matroska"
     if suffix in _CONTAINERS:
         return _CONTAINERS[suffix]
     if suffix.isalnum():

@@ -10,6 +10,7 @@ from av.audio.stream import AudioStream
 from av.container import OutputContainer
 
 from ..quirks import AnyPacket, fraction
+from ..reading.sound_file import SoundFile
 from ..reading.source import Source
 
 _LEAST_GAP = Fraction(1, 20)  # seconds; stamps are rounded, and some decoders repeat an old one
@@ -43,7 +44,7 @@ class ConvertedAudio:
         stream: AudioStream,
         encoder: str,
         layout: str,
-        source: Source,
+        source: Source | SoundFile,
     ) -> None:
         self._given, self._source = stream, source
         self._decoder = given = stream.codec_context

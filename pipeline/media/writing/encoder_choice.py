@@ -13,6 +13,7 @@ from ...picture.formats import ceil_div
 from ...plan.adapting import Extend, Restore
 from ...plan.merging import make_plan
 from ...plan.operation import DeviceOperation
+from ..cameras import is_a_camera
 from ..ffmpeg_log import log, reason
 from ..quirks import codec_name, fraction
 from ..reading.source import Source
@@ -21,6 +22,7 @@ from .encoder_format import format_for, format_losses
 from .encoder_options import options_for
 from .encoding import Encoding
 from .kept_extras import storable
+from .players import playback_notes
 from .wishes import Wishes, encoder_named, is_hardware
 
 # Lossy encoders with no way to ask for good quality are used only by name.
@@ -73,7 +75,11 @@ def _candidates(request: Request) -> Iterator[str]:
     # Raw frames and still images are no codec that anyone wants to keep in a film's container.
     is_film = container.is_quicktime or container.is_matroska or container.name == "avi"
     came_from = source.container.format.name
-    is_foreign = source.is_still or came_from in ("yuv4mpegpipe", "rawvideo", "gif", "apng")
+    is_foreign = (
+        source.is_made_of_images
+        or is_a_camera(source.name)
+        or came_from in ("yuv4mpegpipe", "rawvideo", "gif", "apng")
+    )
     keeps = not (is_film and is_foreign)
     names = [own] if keeps and own not in _POOR_ENCODERS else []
     for name in dict.fromkeys([*names, *container.video_encoders]):
@@ -131,7 +137,7 @@ def _choices(encoder: str, request: Request) -> Iterator[Choice]:
             encoding=encoding,
             operations=operations,
             losses=losses if size == sizes[0] else (*losses, growth),
-            notes=notes,
+            notes=(*notes, *playback_notes(encoding)),
         )
 
 

@@ -1,5 +1,6 @@
 """What each encoder is told: a quality that keeps the picture, and the user's wishes."""
 
+import math
 from fractions import Fraction
 
 from ...errors import unknown
@@ -29,6 +30,18 @@ _ALWAYS = {
     "libvpx": {"cpu-used": "2", "auto-alt-ref": "0"},
     "libvpx-vp9": {"cpu-used": "3", "row-mt": "1"},
 }
+# No frame waits for a later one, and the encoder keeps up with a camera.
+_LIVE = {
+    "libx264": {"tune": "zerolatency", "preset": "veryfast"},
+    "libx264rgb": {"tune": "zerolatency", "preset": "veryfast"},
+    "libx265": {"tune": "zerolatency", "preset": "ultrafast"},
+    "libvpx": {"deadline": "realtime", "lag-in-frames": "0", "cpu-used": "8"},
+    "libvpx-vp9": {"deadline": "realtime", "lag-in-frames": "0", "cpu-used": "8"},
+    "libsvtav1": {"svtav1-params": "pred-struct=1", "preset": "11"},
+    "_nvenc": {"delay": "0", "bf": "0"},
+}
+_LIVE_KEYFRAME_SECONDS = 2  # the longest that a viewer who joins has to wait
+
 _X26X_PRESETS = "ultrafast superfast veryfast faster fast medium slow slower veryslow placebo"
 _PRORES_PROFILES = {"apco": "0", "apcs": "1", "apcn": "2", "apch": "3", "ap4h": "4", "ap4x": "5"}
 
@@ -46,6 +59,8 @@ def options_for(
     options = dict(_ALWAYS.get(encoder, {}))
     if container.name == "avi":
         options["bf"] = "0"  # AVI has no times for frames that are stored out of order
+    if container.is_live and family_of(encoder) in _LIVE:
+        options |= _LIVE[family_of(encoder)] | {"g": str(math.ceil(_LIVE_KEYFRAME_SECONDS * rate))}
     asked = {key: str(value) for key, value in wishes.options.items()}
     if wishes.bitrate is not None:
         options["b"] = str(wishes.bitrate)

@@ -83,7 +83,8 @@ class Encoding(NamedTuple):
         )
         self.describe(context)
         context.time_base = 1 / self.rate if self.encoder in COUNTING_ENCODERS else self.tick
-        context.thread_type, context.thread_count = "AUTO", self.threads
+        context.thread_type = "SLICE" if self.container.is_live else "AUTO"
+        context.thread_count = self.threads
         context.bit_rate, context.bit_rate_tolerance = 0, 4_000_000
         if self.container.needs_global_header:
             context.flags |= Flags.global_header

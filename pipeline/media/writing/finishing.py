@@ -55,6 +55,11 @@ class Finisher:
                 self._videos[number] = edit
                 new.metadata["title"] = new.metadata.get("title", "") + ROOM
 
+    def prepare_new(self, new: AvStream) -> None:
+        """For a track that isn't the input's."""
+        if self._layout.container.is_quicktime:
+            new.id = new.index + 1
+
     def finish(self, output: str | io.BytesIO, cancellation: Cancellation) -> None:
         if not (self._tracks or self._videos):
             return

@@ -19,6 +19,8 @@ class Layout(NamedTuple):
     video: Encoding | Orientation
     routes: tuple[Route, ...] = ()
     keyed_tags: tuple[str, ...] = ()  # those for which QuickTime has no box
+    unwanted: frozenset[str] = frozenset()  # the kinds of track that the user asked to drop
+    new_sound: Route | None = None
 
     @property
     def picture(self) -> Picture:

@@ -17,7 +17,7 @@ from ..pipes import is_pipe
 
 def check_destination(destination: str, inputs: Iterable[str], overwrite: bool) -> None:
     if is_pipe(destination) or (os.path.exists(destination) and not os.path.isfile(destination)):
-        raise Error(f"can't write {destination}: it is not a regular file ('-' writes to a pipe)")
+        raise Error(f"can't write {destination}: it is not a regular file")
     if not os.path.exists(destination):
         return
     files = [name for name in inputs if not is_pipe(name) and os.path.exists(name)]

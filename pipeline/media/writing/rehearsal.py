@@ -10,13 +10,14 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from ...errors import Error
+from ...errors import Error, UsageError
 from ...picture.description import UNSPECIFIED, Picture
 from ..av_frames import blank_frame
 from ..ffmpeg_log import log
 from ..quirks import AnyPacket, AvStream, open_input, packet_like
 from ..reading.properties import read_properties
 from ..reading.recording import STRUCTURAL_TAG
+from ..reading.sound_file import SoundFile
 from ..reading.source import is_cover
 from .encoding import Encoding
 from .frame_encoder import FrameEncoder
@@ -36,7 +37,7 @@ def try_header(layout: Layout) -> None:
     Writer(io.BytesIO(), layout).abandon()
 
 
-def complete(layout: Layout) -> tuple[Layout, list[str], list[str]]:
+def complete(layout: Layout, sound: SoundFile | None = None) -> tuple[Layout, list[str], list[str]]:
     """The layout with every track that can go in, what is lost, and notes."""
     with log.lines():
         trial = _miniature(layout)
@@ -47,11 +48,12 @@ def complete(layout: Layout) -> tuple[Layout, list[str], list[str]]:
         if keyed and layout.container.is_quicktime:
             trial = trial._replace(keyed_tags=keyed)
             audit, lost_tags = _audit(trial)
-    layout = trial._replace(video=layout.video)
+        new_sound = _route_sound(trial, sound) if sound else None
+    layout = trial._replace(video=layout.video, new_sound=new_sound)
     if lost_tags:
         audit.append(f"these tags are dropped: {', '.join(lost_tags)}")
     audit += [*_unread_losses(layout), *_sync_losses(layout)]
-    remarks = [remark for route in routes if (remark := route.remark)]
+    remarks = [remark for route in (*routes, new_sound) if route and (remark := route.remark)]
     losses += [text for text, is_loss in remarks if is_loss] + audit
     return layout, losses, [text for text, is_loss in remarks if not is_loss]
 
@@ -82,6 +84,7 @@ def _route_tracks(layout: Layout) -> tuple[tuple[Route, ...], list[str]]:
         stream: list(routes_for(stream, source, layout.container))
         for stream in source.container.streams
         if stream.index != source.video.index and not is_rebuilt(stream, source)
+        if stream.type not in layout.unwanted
         if not (is_cover(stream) and layout.user_data)  # which has it
     }
 
@@ -102,6 +105,14 @@ def _route_tracks(layout: Layout) -> tuple[tuple[Route, ...], list[str]]:
         for stream in ways
         if stream.index not in kept
     ]
+
+
+def _route_sound(layout: Layout, sound: SoundFile) -> Route:
+    for route in routes_for(sound.track, sound, layout.container):
+        with contextlib.suppress(*_REFUSALS):
+            try_header(layout._replace(new_sound=route._replace(other_file=sound)))
+            return route._replace(other_file=sound)
+    raise UsageError(f"{layout.container.name} can't hold the sound of {sound.origin.name}")
 
 
 def _audit(layout: Layout) -> tuple[list[str], list[str]]:
@@ -187,7 +198,7 @@ def _sync_losses(layout: Layout) -> list[str]:
 
 
 def _chapter_losses(layout: Layout, found: int) -> list[str]:
-    if layout.source.container.chapters() and not found:
+    if layout.source.chapters and not found:
         return [f"the chapters are dropped: {layout.container.name} can't hold them"]
     return []
 

@@ -12,6 +12,7 @@ from av.container import OutputContainer
 from av.video.stream import VideoStream
 
 from ..quirks import AnyPacket, AvStream, codec_name, fraction, is_quicktime
+from ..reading.sound_file import SoundFile
 from ..reading.source import Source, is_cover
 from .containers import Container
 from .converted_audio import ConvertedAudio, layouts_for
@@ -34,6 +35,7 @@ class Route(NamedTuple):
     encoder: str | None = None
     layout: str = ""
     as_attachment: bool = False
+    other_file: SoundFile | None = None  # where the track isn't the input's
 
     @property
     def remark(self) -> tuple[str, bool] | None:
@@ -47,7 +49,8 @@ class Route(NamedTuple):
             elif isinstance(stream, AudioStream) and self.layout in layouts_for(stream)[1]:
                 detail = f", mixed down to {self.layout}"
             is_lossy = stream.type == "audio" and self.encoder not in _LOSSLESS_AUDIO
-            return f"{label(stream)} is converted to {target}{detail}", is_lossy or bool(detail)
+            name = self.other_file.origin.name if self.other_file else label(stream)
+            return f"{name} is converted to {target}{detail}", is_lossy or bool(detail)
         if stream.type == "video" and not is_cover(stream):
             return f"{label(stream)} is copied as it is; only the first video is processed", False
         return None
@@ -72,7 +75,9 @@ def is_rebuilt(stream: AvStream, source: Source) -> bool:
     return "timecode" in stream.metadata or codec_name(stream) == "dvd_nav_packet"
 
 
-def routes_for(stream: AvStream, source: Source, container: Container) -> Iterator[Route]:
+def routes_for(
+    stream: AvStream, source: Source | SoundFile, container: Container
+) -> Iterator[Route]:
     """The ways worth trying, best first."""
     codec = codec_name(stream)
     if stream.type == "attachment":
@@ -102,7 +107,7 @@ def routes_for(stream: AvStream, source: Source, container: Container) -> Iterat
         yield Route(stream, container.subtitle_encoder)
 
 
-def _is_unplayable(stream: AvStream, source: Source, container: Container) -> bool:
+def _is_unplayable(stream: AvStream, source: Source | SoundFile, container: Container) -> bool:
     """Audio that the muxer accepts, and that players then can't open."""
     codec = codec_name(stream)
     if container.name == "nut":
@@ -131,6 +136,7 @@ class CopiedTrack:
         self.stream = output.add_stream_from_template(stream, opaque=True)
         self._has_begun = False
         self._keeps_hidden = output.format.name in ("mp4", "mov")
+        self._has_no_times = output.format.name in ("avi", "mxf")
         self._undated = 0
         self._first_pts: int | None = None
         if isinstance(stream, VideoStream) and isinstance(self.stream, VideoStream):
@@ -148,6 +154,9 @@ class CopiedTrack:
             is_lead_in = (packet.pts or 0) * fraction(packet.time_base) > -_LEAD_IN_SECONDS
             if self._has_begun or not (self._keeps_hidden or is_lead_in):
                 return []
+        is_unheard = self.stream.type == "audio" and (packet.pts or 0) + (packet.duration or 1) <= 0
+        if is_unheard and self._has_no_times:
+            return []  # it would be heard, and make the rest late
         self._has_begun |= not packet.is_discard
         if packet.dts is None and packet.pts is not None and self._undated > 0:
             # Matroska stores no decoding times, and FFmpeg can't work out the first few.
@@ -178,7 +187,9 @@ def add_track(output: OutputContainer, route: Route, source: Source) -> Track | 
         if codec_name(stream) == "dvd_subtitle":
             _state_canvas(track.stream, source)
     elif isinstance(stream, AudioStream):
-        track = ConvertedAudio(output, stream, route.encoder, route.layout, source)
+        track = ConvertedAudio(
+            output, stream, route.encoder, route.layout, route.other_file or source
+        )
     else:
         track = ConvertedSubtitles(output, stream, route.encoder)
     track.stream.metadata.update(carried_tags(stream, route.encoder is not None))

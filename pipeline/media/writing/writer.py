@@ -4,7 +4,7 @@ import contextlib
 import io
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from typing import cast
+from typing import NamedTuple, cast
 
 import av
 from av.video.codeccontext import VideoCodecContext
@@ -12,8 +12,11 @@ from av.video.stream import VideoStream
 
 from ...cancellation import Cancellation
 from ...picture.orientation import Orientation
+from ..addresses import Address
 from ..pipes import Pipe
 from ..quirks import AnyPacket, AvStream, codec_name, fraction, open_output
+from ..reading.sound_file import SoundFile
+from ..reading.source import Source
 from .encoding import KEEPS_HDR, Encoding
 from .finishing import Finisher
 from .last_frame import LastFrame
@@ -22,13 +25,24 @@ from .tracks import CopiedTrack, Track, add_track, carried_tags
 
 _PIPE_BUFFER_BYTES = 1 << 20  # each write to a pipe changes threads
 
+_FOR_AN_ADDRESS = {
+    "rtsp": {"rtsp_transport": "tcp"},
+    "udp": {"pkt_size": "1316"},  # seven of MPEG-TS's packets, which receivers expect whole
+}
+
+
+class ForwardOnly(NamedTuple):
+    """A caller's file object, which a muxer isn't to seek in."""
+
+    write: Callable[[bytes], object]
+
 
 class Writer:
     """For one thread at a time."""
 
     def __init__(
         self,
-        file: str | Pipe | io.BytesIO,
+        file: "str | Address | Pipe | ForwardOnly | io.BytesIO",
         layout: Layout,
         cancellation: Cancellation | None = None,
     ) -> None:
@@ -49,9 +63,16 @@ class Writer:
             sound = layout.source.sound_start
             origin = max(start if sound is None else min(start, sound), Fraction(0))
             options["output_ts_offset"] = f"{-float(origin):.6f}"
+        name, muxer = f"file:{file}" if isinstance(file, str) else file, layout.container.name
+        if isinstance(file, Address):
+            name, muxer = file.url, layout.container.sent_as or muxer
+            options |= file.options() | _FOR_AN_ADDRESS.get(file.scheme, {})
+        self._new_sound: Track | None = None
+        self._video_end = Fraction(0)
+        self.has_video = False
         self._output = open_output(
-            f"file:{file}" if isinstance(file, str) else file,
-            format=layout.container.name,
+            name,
+            format=muxer,
             container_options=options,
             buffer_size=_PIPE_BUFFER_BYTES,
         )
@@ -63,20 +84,23 @@ class Writer:
             raise
 
     def write_video(self, packets: Iterable[AnyPacket]) -> None:
+        sound = self._layout.new_sound and self._layout.new_sound.other_file
         for packet in self._ending.delayed(packets) if self._ending else packets:
+            if sound:
+                self._note_end(packet)
+                self._add_sound(
+                    sound, sound.packets_before((packet.dts or 0) * fraction(packet.time_base))
+                )
             self._mux(packet, self._video)
+            self.has_video = True
 
     def carry(self, packet: AnyPacket) -> None:
         """Takes a packet of the source's."""
         if (track := self._tracks.get(packet.stream_index)) is None:
             return
-        for carried in track.carry(packet):
-            try:
-                self._mux(carried, track.stream)
-            except (av.InvalidDataError, av.error.PatchWelcomeError):
-                self._layout.source.report_damage(
-                    packet, f"a broken {track.stream.type} packet is left out"
-                )
+        if self._new_sound and track.stream is self._video:
+            self._note_end(packet)
+        self._carry(packet, track, self._layout.source)
 
     def write_samples(self, sample: Callable[[AvStream, bool], list[AnyPacket]]) -> None:
         """Gives every track some content, without which muxers leave it out."""
@@ -89,18 +113,37 @@ class Writer:
         self._tracks = {}
 
     def finish(self) -> None:
-        for track in self._tracks.values():
+        for packet in self._ending.rest() if self._ending else []:
+            self._note_end(packet)
+            self._mux(packet, self._video)
+        if sound := self._layout.new_sound and self._layout.new_sound.other_file:
+            self._add_sound(sound, sound.last_packets(self._video_end))
+        for track in filter(None, [*self._tracks.values(), self._new_sound]):
             for packet in track.flush():
                 self._mux(packet, track.stream)
-        for packet in self._ending.rest() if self._ending else []:
-            self._mux(packet, self._video)
         self._output.close()
-        if self._finisher and not isinstance(self._file, Pipe):
+        if self._finisher and isinstance(self._file, str | io.BytesIO):
             self._finisher.finish(self._file, self._cancellation)
 
     def abandon(self) -> None:
         with contextlib.suppress(av.FFmpegError, OSError, ValueError):
             self._output.close()
+
+    def _note_end(self, packet: AnyPacket) -> None:
+        end = ((packet.pts or 0) + (packet.duration or 0)) * fraction(packet.time_base)
+        self._video_end = max(self._video_end, end)
+
+    def _add_sound(self, sound: SoundFile, packets: Iterable[AnyPacket]) -> None:
+        assert self._new_sound
+        for packet in packets:
+            self._carry(packet, self._new_sound, sound)
+
+    def _carry(self, packet: AnyPacket, track: Track, owner: Source | SoundFile) -> None:
+        for carried in track.carry(packet):
+            try:
+                self._mux(carried, track.stream)
+            except (av.InvalidDataError, av.error.PatchWelcomeError):
+                owner.report_damage(packet, f"a broken {track.stream.type} packet is left out")
 
     def _add_streams(self) -> None:
         layout, output = self._layout, self._output
@@ -114,6 +157,7 @@ class Writer:
         for index in order:
             if index == source.video.index:
                 self._video = self._add_video()
+                self._new_sound = layout.new_sound and add_track(output, layout.new_sound, source)
             elif track := add_track(output, routes[index], source):
                 self._tracks[index] = track
         self._video.metadata.update(carried_tags(source.video, isinstance(layout.video, Encoding)))
@@ -122,13 +166,15 @@ class Writer:
             streams = {index: track.stream for index, track in self._tracks.items()}
             for index, stream in (streams | {source.video.index: self._video}).items():
                 self._finisher.prepare(source.container.streams[index], stream)
+        if self._finisher and self._new_sound:
+            self._finisher.prepare_new(self._new_sound.stream)
         output.metadata.update(layout.tags_for_the_muxer())
         if timecode := source.recording.timecode:
             for key in [key for key in self._video.metadata if key.lower() == "timecode"]:
                 del self._video.metadata[key]
             holder = self._video if layout.container.is_quicktime else output
             holder.metadata["timecode"] = timecode
-        if chapters := source.container.chapters():
+        if chapters := source.chapters:
             output.set_chapters(chapters)
 
     def _add_video(self) -> VideoStream:

@@ -1,0 +1,160 @@
+"""A stretch of time that a user asks for, and how the other tracks are cut to it."""
+
+import math
+import re
+from fractions import Fraction
+from typing import NamedTuple
+
+from av.audio.stream import AudioStream
+
+from ...errors import UsageError
+from ...findings import Findings
+from ..quirks import AnyPacket, Chapter, codec_name, fraction, packet_like
+from .source import is_cover
+from .timing import shift_packet
+
+_TIME = re.compile(
+    r"(?:(?:(\d+):)?([0-5]?\d|(?<!:)\d+):(?=[0-5]?\d(?:\.|$)))?(\d+\.?\d*|\.\d+)(s|ms)?", re.ASCII
+)
+_PLAIN_PCM = re.compile(r"pcm_(?:[suf](\d+)(?:[lb]e)?|alaw|mulaw)")
+_LEAD_IN = Fraction(1, 10)  # seconds of sound that a decoder needs before the first that is heard
+
+
+class Excerpt(NamedTuple):
+    """In seconds from the file's start."""
+
+    start: Fraction = Fraction(0)
+    end: Fraction | None = None
+    is_one_frame: bool = False
+
+    @classmethod
+    def of(cls, start: object, end: object, duration: object) -> "Excerpt | None":
+        if start is None and end is None and duration is None:
+            return None
+        if end is not None and duration is not None:
+            raise UsageError("give an end or a duration, not both")
+        first = Fraction(0) if start is None else seconds_in(start)
+        last = (
+            first + seconds_in(duration)
+            if duration is not None
+            else None
+            if end is None
+            else seconds_in(end)
+        )
+        if last is not None and last <= first:
+            raise UsageError(
+                f"the excerpt ends at {float(last):g} s, which isn't after its start at "
+                f"{float(first):g} s"
+            )
+        return cls(first, last)
+
+
+def seconds_in(given: object) -> Fraction:
+    if isinstance(given, Fraction) and given >= 0:
+        return given
+    text = given.strip() if isinstance(given, str) else f"{given:.9f}"
+    if len(text) > 40 or not (found := _TIME.fullmatch(text)):
+        raise UsageError(f"a time is a number of seconds or HH:MM:SS.mmm, not {given!r:.60}")
+    hours, minutes, seconds, unit = found.groups("0")
+    return 3600 * int(hours) + 60 * int(minutes) + Fraction(seconds) / (1000 if unit == "ms" else 1)
+
+
+class Scissors:
+    """Keeps what lies between two times, and moves the first to zero. With no `start`, nothing
+    moves."""
+
+    def __init__(self, start: Fraction | None, end: Fraction | None, findings: Findings) -> None:
+        self.start, self.end, self._findings = start, end, findings
+        self._videos_begun: set[int] = set()
+
+    def is_too_early(self, packet: AnyPacket) -> bool:
+        if self.start is None or packet.pts is None or is_cover(packet.stream):
+            return False
+        tick = fraction(packet.time_base)
+        lead_in = _LEAD_IN if packet.stream.type == "audio" else 0
+        return (
+            packet.pts * tick < self.start
+            and (packet.pts + (packet.duration or 0)) * tick <= self.start - lead_in
+        )
+
+    def cut(self, packet: AnyPacket) -> "AnyPacket | None":
+        stream, tick = packet.stream, fraction(packet.time_base)
+        stamp = packet.dts if stream.type == "video" and packet.dts is not None else packet.pts
+        if stamp is None or is_cover(stream):
+            return packet
+        if self.is_too_early(packet) or (self.end is not None and stamp * tick >= self.end):
+            return None
+        if stream.type == "video" and not self._has_begun(packet):
+            return None
+        first = -math.inf if self.start is None else round(self.start / tick)
+        last = math.inf if self.end is None else round(self.end / tick)
+        if stream.type != "video" and packet.duration:
+            if not (trimmed := _trimmed(packet, first, last)):
+                return None
+            packet = trimmed
+        shift_packet(packet, -round((self.start or 0) / tick))
+        return packet
+
+    def chapters(self, chapters: list[Chapter]) -> list[Chapter]:
+        kept: list[Chapter] = []
+        for chapter in chapters:
+            tick = fraction(chapter["time_base"])
+            first = round((self.start or 0) / tick)
+            start = max(chapter["start"], first)
+            end = (
+                chapter["end"] if self.end is None else min(chapter["end"], round(self.end / tick))
+            )
+            if start < end or start == chapter["start"] == chapter["end"] == end:
+                kept.append({**chapter, "start": start - first, "end": end - first})
+        return kept
+
+    def _has_begun(self, packet: AnyPacket) -> bool:
+        """A further video track is copied, so it can start only at a keyframe."""
+        if packet.stream_index not in self._videos_begun and self.start is not None:
+            if not packet.is_keyframe:
+                self._findings.lose(
+                    f"track {packet.stream_index} (video) is copied, so it starts only at its "
+                    "next keyframe"
+                )
+                return False
+            self._videos_begun.add(packet.stream_index)
+        return True
+
+
+def _trimmed(packet: AnyPacket, first: float, last: float) -> "AnyPacket | None":
+    """Compressed sound can't be cut inside a packet, and keeps what lies before the start."""
+    stream, pts, duration = packet.stream, packet.pts or 0, packet.duration or 0
+    pcm = _PLAIN_PCM.fullmatch(codec_name(stream))
+    start = int(max(pts, first)) if pcm or stream.type != "audio" else pts
+    end = int(min(pts + duration, last))
+    if (start, end) == (pts, pts + duration):
+        return packet
+    if end <= start:
+        return None
+    if pcm and isinstance(stream, AudioStream):
+        sample_bytes = int(pcm[1] or 8) // 8 * stream.codec_context.channels
+        samples_a_tick = fraction(packet.time_base) * stream.codec_context.sample_rate
+        begin, stop = (round((time - pts) * samples_a_tick) * sample_bytes for time in (start, end))
+        if not (content := bytes(packet)[begin : None if end == pts + duration else stop]):
+            return None
+        packet = packet_like(packet, content)
+        packet.stream = stream
+    shift_packet(packet, start - pts)
+    packet.duration = end - start
+    return packet
+
+
+def timecode_after(timecode: str, seconds: Fraction, rate: Fraction) -> str:
+    if not (found := re.fullmatch(r"(\d+):(\d+):(\d+)([:;.])(\d+)", timecode)):
+        return timecode
+    hours, minutes, second, frame = map(int, found.group(1, 2, 3, 5))
+    nominal = max(round(rate), 1)
+    # Such a timecode skips its first numbers in each minute but every tenth.
+    skipped = 0 if found[4] == ":" else nominal // 15
+    minutes += 60 * hours
+    count = (60 * minutes + second) * nominal + frame - skipped * (minutes - minutes // 10)
+    tens, rest = divmod(count + round(seconds * rate), 600 * nominal - 9 * skipped)
+    ones = max(rest - skipped, 0) // (60 * nominal - skipped)
+    second, frame = divmod(rest - ones * (60 * nominal - skipped), nominal)
+    hours, minutes = divmod(10 * tens + ones, 60)
+    return f"{hours % 24:02}:{minutes:02}:{second:02}{found[4]}{frame:02}"

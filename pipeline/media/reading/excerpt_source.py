@@ -1,0 +1,268 @@
+"""An input of which only an excerpt is seen, as if that were the whole file."""
+
+import contextlib
+import itertools
+import math
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from fractions import Fraction
+from functools import cached_property
+
+import av
+from av import VideoFrame
+
+from ...errors import Error
+from ...picture.description import Stream
+from ..quirks import AnyPacket, Chapter, fraction
+from .excerpt import Excerpt, Scissors, timecode_after
+from .recording import Recording
+from .sound_stamps import with_steady_sound
+from .source import PacketWatcher, Source
+from .timing import has_frame_times, shift_packet
+
+_ROUNDING = Fraction(1, 2000)  # seconds; a time that is written in milliseconds means its frame
+_INTERLEAVING = 3  # seconds by which a file may store a track ahead of the video, or behind it
+_LONGEST_CUE = 120  # seconds
+
+
+class _MissedError(Exception):
+    """Decoding from the nearest keyframe doesn't give the excerpt's first frame."""
+
+
+def open_excerpt(open_whole: "Callable[[type[Source]], Source]", excerpt: Excerpt) -> Source:
+    for skips in (True, False):
+        source = open_whole(ExcerptSource)
+        assert isinstance(source, ExcerptSource)
+        with contextlib.suppress(_MissedError), contextlib.ExitStack() as undo:
+            undo.callback(source.close)
+            source.go_to(
+                excerpt, skips and source.origin.can_reread and has_frame_times(source.video)
+            )
+            undo.pop_all()
+            break
+    return source
+
+
+class ExcerptSource(Source):
+    """It decodes in the file's own times, and moves what it gives."""
+
+    def go_to(self, excerpt: Excerpt, skips: bool) -> None:
+        """With `skips`, what lies before the last keyframe isn't decoded."""
+        self._excerpt, self._tick = excerpt, fraction(self.video.time_base)
+        self._whole_start, self._whole_seconds = super().picture_start, super().seconds
+        origin = super().stream.clock.origin
+        start, end = origin + excerpt.start, None if excerpt.end is None else origin + excerpt.end
+        self._scissors = Scissors(start if excerpt.start else None, end, self.findings)
+        self._first = math.ceil((start - _ROUNDING) / self._tick)
+        self._end = math.inf if end is None else math.ceil((end - _ROUNDING) / self._tick)
+        if skips and self._first > self.first_pts:
+            self._skip_to_keyframe(start)
+        first = self._decode_to_start(skips)
+        self._first = first.pts or 0
+        if self._first >= self._end:
+            raise Error(f"no frame of {self.name} starts within the excerpt")
+        if excerpt.is_one_frame:
+            self._end = self._first + 1
+            self._scissors.end = self._end * self._tick
+        # Players show black where the picture starts even a little after the sound.
+        is_near = self._first * self._tick - start < Fraction(3, 2) / self.rate
+        self._shift = (
+            0 if not excerpt.start else self._first if is_near else math.ceil(start / self._tick)
+        )
+        self._scissors.start = self._shift * self._tick if excerpt.start else None
+        self.first_pts = self._first - self._shift
+
+    @cached_property
+    def recording(self) -> Recording:
+        whole = self._read_recording()
+        seconds = self._first * self._tick - self._whole_start
+        return whole._replace(
+            timecode=whole.timecode and timecode_after(whole.timecode, seconds, self.rate)
+        )
+
+    @property
+    def seconds(self) -> float | None:
+        whole_end = self._whole_start + self._whole_seconds if self._whole_seconds else math.inf
+        length = float(min(whole_end, self._end * self._tick) - self._first * self._tick)
+        return length if 0 < length < math.inf else None
+
+    @property
+    def expected_frames(self) -> int | None:
+        return max(round(self.seconds * self.rate), 1) if self.seconds else None
+
+    @property
+    def stream(self) -> Stream:
+        picture, clock = super().stream
+        return Stream(picture, clock._replace(origin=Fraction(0)) if self._excerpt.start else clock)
+
+    @property
+    def sound_start(self) -> Fraction | None:
+        whole = super().sound_start
+        return (
+            whole
+            if whole is None or self._scissors.start is None
+            else max(whole - self._scissors.start, Fraction(0))
+        )
+
+    @property
+    def chapters(self) -> list[Chapter]:
+        return self._scissors.chapters(super().chapters)
+
+    def shows(self, packet: AnyPacket) -> bool:
+        return super().shows(packet) and (packet.pts or 0) + self._shift < self._end
+
+    def packets(self) -> Iterator[AnyPacket]:
+        for packet in self._up_to_the_end(super().packets()):
+            if packet.stream_index == self.video.index:
+                shift_packet(packet, -self._shift)
+                yield packet
+            elif (kept := self._scissors.cut(packet)) is not None:
+                yield kept
+
+    def read(self, see: PacketWatcher | None = None) -> Iterator["VideoFrame | AnyPacket"]:
+        def see_video(packet: AnyPacket) -> None:
+            if see and packet.stream_index == self.video.index:
+                shift_packet(packet, -self._shift)
+                see(packet)
+                shift_packet(packet, self._shift)
+
+        def others(packets: Iterable[AnyPacket]) -> Iterator[AnyPacket]:
+            for kept in map(self._scissors.cut, packets):
+                if kept is not None:
+                    if see:
+                        see(kept)
+                    yield kept
+
+        for item in super().read(see_video):
+            if not isinstance(item, VideoFrame):
+                yield from others([item])
+            elif (item.pts or 0) >= self._end:
+                super().settle(int(self._end))
+                rest = self._up_to_the_end(super().packets())
+                yield from others(
+                    packet for packet in rest if packet.stream_index != self.video.index
+                )
+                return
+            elif (item.pts or 0) >= self._first:
+                yield self._moved(item)
+
+    def settle(self, pts: int) -> None:
+        super().settle(pts + self._shift)
+
+    def preview_frames(self) -> Generator[VideoFrame, None, None]:
+        if self.origin.can_reread:
+            yield from super().preview_frames()
+            return
+        for frame in itertools.takewhile(
+            lambda each: (each.pts or 0) < self._end, super().preview_frames()
+        ):
+            frame.pts = (frame.pts or 0) - self._shift
+            try:
+                yield frame
+            finally:
+                frame.pts += self._shift
+
+    def reopened(self) -> Source:
+        return open_excerpt(self._opened_again, self._excerpt)
+
+    def move_to_cuda(self, gpu: int) -> bool:
+        return (
+            self.early_packets(self.video)[0].is_keyframe
+            and has_frame_times(self.video)
+            and super().move_to_cuda(gpu)
+        )
+
+    def _seek(self, keyframe: int, seek_to: int) -> None:
+        super()._seek(keyframe + self._shift, seek_to + self._shift)
+
+    def _moved(self, frame: VideoFrame) -> VideoFrame:
+        pts = frame.pts or 0
+        if pts + frame.duration > self._end + 1 / (
+            self.rate * self._tick
+        ):  # a long one is cut short
+            frame.duration = int(self._end) - pts
+        frame.pts = pts - self._shift
+        return frame
+
+    def _skip_to_keyframe(self, start: Fraction) -> None:
+        kinds = {stream.type for stream in self.container.streams}
+        earliest = start - _INTERLEAVING - (_LONGEST_CUE if kinds & {"subtitle", "data"} else 0)
+        packets = super().packets()
+        # Where the clock can jump, only reading from the start tells what time it is.
+        if earliest > self._whole_start and not self.timeline.can_jump:
+            with contextlib.suppress(av.FFmpegError):
+                self.container.seek(int(earliest / self._tick), stream=self.video)
+                self._held.clear()
+                self._watch.after_seek()
+                packets = self._unread = with_steady_sound(self._demux(), self.findings)
+        video: list[AnyPacket] = []
+        others: list[AnyPacket] = []
+        for packet in packets:
+            if packet.stream_index != self.video.index:
+                others += [] if self._scissors.is_too_early(packet) else [packet]
+            elif packet.is_keyframe and packet.pts is not None and packet.pts <= self._first:
+                video = [packet]
+            else:
+                video += [packet] if video else []
+                if packet.dts is not None and packet.dts >= self._first:
+                    break
+        if not video:
+            raise _MissedError
+        self._held = deque([*others, *video, *self._held])
+        self._restart()
+        while not (self._early_frames or self._is_drained):
+            self._decode_early()
+        # With intra refresh, a keyframe is one in name only.
+        if not (
+            video[0].is_discard
+            or any(frame.key_frame and frame.pts == video[0].pts for frame in self._early_frames)
+        ):
+            raise _MissedError
+
+    def _decode_to_start(self, has_skipped: bool) -> VideoFrame:
+        frames = self._early_frames
+        while not frames or (frames[0].pts or 0) < self._first:
+            if frames:
+                frames.popleft()
+            elif self._is_drained:
+                break
+            else:
+                if not has_skipped:
+                    self._forget_what_is_past()
+                self._decode_early()
+        listed = [
+            each.pts
+            for each in self.early_packets(self.video)
+            if each.pts is not None and not each.is_discard
+        ]
+        due = min((pts for pts in listed if pts >= self._first), default=None)
+        if has_skipped and due is not None and (not frames or (frames[0].pts or 0) > due):
+            raise _MissedError
+        if not frames:
+            length = f", which is {self._whole_seconds:.3f} s long" if self._whole_seconds else ""
+            raise Error(
+                f"the excerpt starts at {float(self._excerpt.start):g} s, after the last frame "
+                f"of {self.name}{length}"
+            )
+        return frames[0]
+
+    def _forget_what_is_past(self) -> None:
+        video = self.early_packets(self.video)
+        done = video[: max(self._decoded_count - 1, 0)]
+        self._decoded_count -= len(done)
+        self._held = deque(
+            packet
+            for packet in self._held
+            if (packet not in done if packet in video else not self._scissors.is_too_early(packet))
+        )
+
+    def _up_to_the_end(self, packets: Iterable[AnyPacket]) -> Iterator[AnyPacket]:
+        """Until the video is so far past the end that no track can have more before it."""
+        slack = 0 if len(self.container.streams) == 1 else 1 if self.is_live else _INTERLEAVING
+        for packet in packets:
+            if (
+                packet.stream_index == self.video.index
+                and (packet.dts or 0) >= self._end + slack / self._tick
+            ):
+                return
+            yield packet

@@ -1,0 +1,87 @@
+"""Numbered images, such as f%04d.png."""
+
+import contextlib
+import os
+import re
+from fractions import Fraction
+from typing import NamedTuple
+
+from ..cancellation import Cancellation
+from ..errors import Error
+from .origins import Opening, Origin, Readable, origin_of
+
+# A name such as my%20dog.png is no pattern.
+_PATTERN = re.compile(
+    r"((?:[^%]|%%)*)%(\d?\d)?d(?![a-z0-9])"
+    r"((?:[^%]|%%)*\.(?:bmp|dpx|exr|jpe?g|jp2|p[bgnp]m|png|tga|tiff?|webp))",
+    re.IGNORECASE,
+)
+
+
+class Pattern(NamedTuple):
+    folder: str
+    prefix: str
+    digits: int
+    suffix: str
+
+    @classmethod
+    def of(cls, name: str) -> "Pattern | None":
+        """A file that really has such a name wins."""
+        folder, base = os.path.split(os.path.abspath(name))
+        if not (found := _PATTERN.fullmatch(base)) or os.path.exists(name):
+            return None
+        return cls(
+            folder, found[1].replace("%%", "%"), int(found[2] or 0), found[3].replace("%%", "%")
+        )
+
+    def path_of(self, number: int) -> str:
+        return os.path.join(self.folder, f"{self.prefix}{number:0{self.digits}}{self.suffix}")
+
+    def numbers(self) -> list[int]:
+        """Of the files that exist, in order."""
+        spelling = re.compile(rf"{re.escape(self.prefix)}([0-9]+){re.escape(self.suffix)}")
+        names = os.listdir(self.folder) if os.path.isdir(self.folder) else []
+        found = [each for each in map(spelling.fullmatch, names) if each]
+        return sorted(int(each[1]) for each in found if each[1] == f"{int(each[1]):0{self.digits}}")
+
+
+class SequenceOrigin(Origin):
+    can_reread = True
+
+    def __init__(self, name: str, pattern: Pattern, rate: Fraction | None) -> None:
+        self.name, self._pattern, self._rate = name, pattern, rate or Fraction(25)
+        try:
+            self._numbers = pattern.numbers()
+        except OSError as error:
+            raise Error(f"can't read {name}: {error.strerror}") from None
+        if not self._numbers:
+            raise Error(f"can't read {name}: no file has that name, or that name with a number")
+        # FFmpeg would stop at a gap, or run over it, without a word.
+        for number, found in enumerate(self._numbers, self._numbers[0]):
+            if number != found:
+                raise Error(
+                    f"{pattern.path_of(number)} is missing from the sequence, which goes on to "
+                    f"{self._numbers[-1]}"
+                )
+
+    @property
+    def files(self) -> list[str]:
+        return [*map(self._pattern.path_of, self._numbers)]
+
+    def opening(self, cleanup: contextlib.ExitStack, cancellation: Cancellation) -> Opening:
+        folder, prefix, digits, suffix = self._pattern
+        start, end = (text.replace("%", "%%") for text in (os.path.join(folder, prefix), suffix))
+        options = {
+            "protocol_whitelist": "file",
+            "pattern_type": "sequence",
+            "start_number": str(self._numbers[0]),
+            "framerate": str(self._rate),
+        }
+        return Opening(f"file:{start}%{digits or ''}d{end}", options, "image2")
+
+
+def local_origin(given: Readable, rate: Fraction | None = None) -> Origin:
+    """Numbered images at that rate, or else what `origin_of` gives."""
+    if isinstance(given, str | os.PathLike) and (pattern := Pattern.of(os.fsdecode(given))):
+        return SequenceOrigin(os.fsdecode(given), pattern, rate)
+    return origin_of(given)
