@@ -94,8 +94,6 @@ def start_up(bench):
 
 def memory(bench):
     bench.warm("vflip")
-    tiny = bench.ours(tiny_clip(bench), "vflip", "ultrafast")
-    runtime = peak_memory(tiny) - peak_memory([*tiny, "--device", "numpy"])
     large = bench.make(
         "4k.mp4", "-i", bench.clip, "-vf", "scale=3840:2160", "-frames", 100, "-preset", "veryfast"
     )
@@ -104,8 +102,8 @@ def memory(bench):
         for name, ffmpeg in bench.peers():
             peer = peak_memory(bench.theirs(ffmpeg, source, "vflip", "veryfast"))
             bench.check()
-            used = f"{ours - runtime:.0f} + {runtime:.0f} MiB"
-            ratio = (ours - runtime) / peer
+            used = f"{ours:.0f} MiB"
+            ratio = ours / peer
             yield Row(
                 f"Peak memory, {size}", name, used, f"{peer:.0f} MiB", ratio, "x memory", most=1.5
             )

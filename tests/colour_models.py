@@ -115,7 +115,12 @@ def cube_text(size, header="", shaper=0, function=graded):
 
 
 def by_opencolorio(path, codes, matrix="bt709"):
-    import PyOpenColorIO as ocio
+    try:
+        import PyOpenColorIO as ocio
+    except ImportError:
+        from conftest import missing
+
+        missing("OpenColorIO")
 
     ocio.ClearAllCaches()
     transform = ocio.FileTransform(os.path.abspath(path), interpolation=ocio.INTERP_BEST)

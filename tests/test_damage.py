@@ -26,6 +26,8 @@ from helpers import (
 
 import vidkernel
 from vidkernel import transcode
+from vidkernel.findings import Findings
+from vidkernel.media.reading.source import Source
 
 pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 
@@ -39,6 +41,17 @@ def test_one_bad_packet(number):
     assert result.returncode == 3
     assert result.stderr.count("warning: the input is damaged near") == 1
     assert times("out.mp4") == [n / 10 for n in range(30) if n != number]
+
+
+@pytest.mark.parametrize("number", [0, 11, 25])
+def test_one_bad_packet_is_one_place_on_many_threads(number):
+    ffmpeg(f"{pattern(3)} -c:v libx264 -g 1 in.mp4")
+    position, size = places("in.mp4")[number]
+    overwrite("in.mp4", position, b"\xff" * size)
+    with Source("in.mp4", findings := Findings(), threads=16) as source:
+        assert len(list(source.frames())) == 29
+    [damage] = findings.damage
+    assert f"near {number / 10:.2f} s" in damage
 
 
 @pytest.mark.parametrize("number", [11, 27, 28, 29])

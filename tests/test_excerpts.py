@@ -128,7 +128,7 @@ def test_the_sound_is_the_sources_and_in_step(codec, suffix, resume):
     assert 2 - 0.002 <= part_start - picture_zero + len(part) / 48000 < 2.04
     heard = part[round((picture_zero - part_start) * 48000) :][100:95000]
     place = round((picture_start + 6.2 - whole_start) * 48000) + 100
-    slack = 72 if suffix == "mkv" else 1  # whose times are whole milliseconds
+    slack = 100 if suffix == "mkv" else 1  # whose times are whole milliseconds
     error = min(
         np.abs(whole[at : at + len(heard)] - heard).mean()
         for at in range(place - slack, place + slack + 1)

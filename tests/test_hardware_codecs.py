@@ -5,9 +5,10 @@ from fractions import Fraction
 
 import av
 import pytest
-from helpers import SAMPLE, files_here, run
+from helpers import SAMPLE, clean, content, files_here, run
 
 import vidkernel
+from vidkernel.media.reading.hwaccel import Reading
 from vidkernel.media.writing.containers import container_for
 from vidkernel.media.writing.encoder_format import format_for, format_losses
 from vidkernel.media.writing.encoder_options import options_for
@@ -92,3 +93,24 @@ def test_a_hardware_encoder_that_is_absent():
     assert result.returncode != 0
     assert "hardware" in result.stderr
     assert files_here() == []
+
+
+def test_a_hardware_decoders_own_packing_is_no_change_of_format(monkeypatch):
+    """A stand-in for NVDEC, which gives NV12 once the first frames have come from software."""
+
+    def move(decoder, gpu, sample):
+        decode = decoder.decode
+        decoder.decode = lambda packet: [frame.reformat(format="nv12") for frame in decode(packet)]
+        return True
+
+    def accelerated(source, **_):
+        assert source.move_to_cuda(0)
+        source.is_on_cuda = False
+        return Reading(source, hwaccel="cuda")
+
+    clean(SAMPLE, "soft.mkv", codec="ffv1", hwaccel="none")
+    monkeypatch.setattr("vidkernel.media.reading.decoder.Decoder.move_to_cuda", move)
+    monkeypatch.setattr("vidkernel.jobs.inputs.accelerated", accelerated)
+    for name, options in [("whole.mkv", {}), ("pieces.mkv", {"pieces": 2, "segment_seconds": 1})]:
+        assert clean(SAMPLE, name, codec="ffv1", **options).hwaccel == "cuda"
+        assert content(name) == content("soft.mkv")

@@ -67,7 +67,8 @@ def test_a_job_half_done_by_a_release_resumes(release):
     subprocess.run(["tar", "-x", "-C", "release"], input=archive.stdout, check=True)
     make_input()
     chain = "null,rotate=90,crop=40:60,pad=48:64:2:2:red,scale=32:-2,format=yuv444p|gray"
-    environment = os.environ | {"PYTHONPATH": os.path.abspath("release")}
+    paths = [os.path.abspath("release"), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     subprocess.run([sys.executable, "-c", HALF_A_JOB, chain], env=environment, check=True)
     report = transcode("in.mp4", "out.mkv", chain, resume=True, **LOSSLESS)
     assert 0 < report.segments_reused < report.segments

@@ -57,7 +57,7 @@ class Decoder:
         entry = None if packet is None else self._remember(packet)
         frames = self._try(self._context, entry)
         if frames is None and self._is_past_the_start():
-            self._watch.report(None, "a frame is lost")
+            self._watch.report(self._time_of_failure(), "a frame is lost")
         frames = self._ticked_off(frames or [])
         if frames and self._context.is_hwaccel and not self._hardware_format:
             self._hardware_format = format_name(frames[-1])
@@ -121,6 +121,11 @@ class Decoder:
         finally:
             if entry:
                 entry.packet.pts = entry.pts
+
+    def _time_of_failure(self) -> float | None:
+        """Each of a decoder's threads delays the news by a packet."""
+        under_way = [*self._recent][-max(self._context.thread_count, 1) :]
+        return next((entry.time for entry in under_way if self._ledger.is_open(entry)), None)
 
     def _is_past_the_start(self) -> bool:
         """A broadcast may start anywhere, and what comes before its first frame isn't damage."""

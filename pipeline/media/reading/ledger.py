@@ -59,6 +59,9 @@ class Ledger:
     def is_awaited(self, frame: VideoFrame) -> bool:
         return frame.pts in self._by_label
 
+    def is_open(self, entry: Entry) -> bool:
+        return entry.number in self._by_number
+
     def tick_off(self, frame: VideoFrame) -> Entry | None:
         """Also gives the frame its packet's own pts back."""
         if frame.pts is None or (entry := self._by_label.get(frame.pts)) is None:

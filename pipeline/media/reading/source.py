@@ -122,12 +122,12 @@ class Source:
             self._aspects = AspectWatch(self._decoder.context)
             self._held: deque[AnyPacket] = deque()
             self._early_frames: deque[VideoFrame] = deque()
+            self.first_format = ""  # of the decoder that is in use
             self._probe()
             first_packet = bytes(self.early_packets(self.video)[0])
             self._read_recording = partial(read_recording, self.origin, self.video, first_packet)
             self.properties = read_properties(self.video, self._early_frames[0])
             self.first_pts = self._early_frames[0].pts or 0
-            self.first_format = format_name(self._early_frames[0])
             self.is_on_cuda = False
             self._first_aspect = fraction(self._decoder.context.sample_aspect_ratio, 1)
             self.has_captions = has_captions(self._early_frames[0])
@@ -360,9 +360,12 @@ class Source:
 
     def _decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
         try:
-            return self._clock.stamp(packet, self._aspects.marked(self._decoder.decode(packet)))
+            frames = self._clock.stamp(packet, self._aspects.marked(self._decoder.decode(packet)))
         except av.FFmpegError as error:
             raise Error(f"can't decode {self.name}: {reason(error)}") from None
+        if frames and not self.first_format:
+            self.first_format = format_name(frames[0])
+        return frames
 
     def _measure_rate(self) -> None:
         early = list(
@@ -411,6 +414,7 @@ class Source:
         self.is_on_cuda = self._decoder.move_to_cuda(gpu, sample)
         if self.is_on_cuda:
             self._early_frames.clear()
+            self.first_format = ""  # NVDEC packs the same samples in its own way
             self._aspects = AspectWatch(self._decoder.context)
             self._restart()
         return self.is_on_cuda
