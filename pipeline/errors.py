@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable
 
-_PASSWORD = re.compile(r"(://[^/\s:@]*):\S*@")
+_PASSWORD = re.compile(r"(://?[^/\s:@]*):\S*@")
 _SECRET_VALUE = re.compile(
     r"([?&][\w-]*(?:pass|pwd|token|key|secret|auth|sig)[\w-]*=)[^&\s]*?(?=[&\s]|: |$)",
     re.IGNORECASE,
@@ -13,7 +13,7 @@ _SECRET_VALUE = re.compile(
 
 def without_secrets(text: str) -> str:
     """Of any network address in it."""
-    return _SECRET_VALUE.sub(r"\1***", _PASSWORD.sub(r"\1:***@", text)) if "://" in text else text
+    return _SECRET_VALUE.sub(r"\1***", _PASSWORD.sub(r"\1:***@", text)) if ":/" in text else text
 
 
 class Error(Exception):

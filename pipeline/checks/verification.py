@@ -77,8 +77,9 @@ def verify(
     ):
         settings = replace(settings, device="numpy")
     harm, judgement = Findings(silent=True), Judgement(min_psnr)
+    origin = settings.origin_of(src)
     with (
-        Inputs(settings.origin_of(src), settings, Findings(file=os.fspath(src))) as inputs,
+        Inputs(origin, settings, Findings(file=origin.name)) as inputs,
         Source(
             local_origin(dst, inputs.source.rate), harm, _raw_output(os.fspath(dst), inputs)
         ) as output,

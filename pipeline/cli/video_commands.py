@@ -75,7 +75,7 @@ def transcode(
     if as_json:
         say_json(dataclasses.asdict(report), file)
     elif not quiet:
-        say(f"{report.output}: {_summary(report, is_default=not vf)}", file)
+        say(f"{report.output}: {_summary(report, _named(chain, vf))}", file)
     raise typer.Exit(DAMAGED if report.damage else 0)
 
 
@@ -107,7 +107,7 @@ def batch(
     if as_json:
         say_json([dataclasses.asdict(item) for item in items])
     else:
-        _print_table(items, os.path.abspath(out_dir), quiet)
+        _print_table(items, os.path.abspath(out_dir), _named(chain, vf), quiet)
         if not quiet:
             say(", ".join(f"{count} {status}" for status, count in counts.items()))
     raise typer.Exit(FAILED if counts["failed"] else DAMAGED if counts["damaged"] else 0)
@@ -126,33 +126,37 @@ def _executor(scheduler: str | None) -> "contextlib.AbstractContextManager[Execu
     return dask_executor(scheduler)
 
 
-def _summary(report: "Report", is_default: bool = False) -> str:
+def _named(chain: list[str], vf: list[str] | None) -> str:
+    return ",".join(chain) + ("" if vf else " (the default)")
+
+
+def _summary(report: "Report", chain: str) -> str:
     on_device = "on NumPy" if report.memory == "host" else f"on {report.device} ({report.memory}s)"
     places = [
         (report.on_ffmpeg, "in FFmpeg"),
         (report.in_python, "in Python"),
         (report.on_device, on_device),
     ]
-    path = (
-        "; ".join(f"{', '.join(names)} {place}" for names, place in places if names)
-        or "video copied"
-    )
+    used = [(names, place) for names, place in places if names]
+    if len(used) > 1:
+        path = "; ".join(f"{', '.join(names)} {place}" for names, place in used)
+    else:
+        path = f"{chain} {used[0][1] if used else 'as a tag, video copied'}"
     decoder = f", decoded by {report.hwaccel}" * (report.hwaccel != "none")
     return (
         f"{report.frames} frames, {report.width}x{report.height} {report.codec}, in "
         f"{report.seconds:.1f} s ({report.frames / report.seconds:.0f} fps), {path}{decoder}"
-        + "; vflip is the default, and --vf null changes nothing"
-        * is_default
+        
     )
 
 
-def _print_table(items: "list[BatchItem]", out_dir: str, quiet: bool) -> None:
+def _print_table(items: "list[BatchItem]", out_dir: str, chain: str, quiet: bool) -> None:
     names = [os.path.relpath(item.output, out_dir) for item in items]
     width = min(max(map(len, names)), 50)
     for name, item in zip(names, items, strict=True):
         report = item.report
         if not quiet:
-            detail = _summary(report) if report else "the output exists" * (not item.error)
+            detail = _summary(report, chain) if report else "the output exists" * (not item.error)
             say(f"{item.status:8} {name:{width}}  {detail}".rstrip())
         if item.error:
             say(f"error: {name}: {item.error}", sys.stderr)

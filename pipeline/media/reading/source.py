@@ -162,7 +162,7 @@ class Source:
 
     @property
     def is_still(self) -> bool:
-        return self.is_made_of_images and len(self.origin.files) <= 1
+        return self.is_made_of_images and not isinstance(self.origin, SequenceOrigin)
 
     @property
     def chapters(self) -> list[Chapter]:

@@ -1,0 +1,142 @@
+"""Each recipe of the manual is run as it is written."""
+
+import importlib.util
+import os
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import ROOT, X264, decoded, ffmpeg, packets, pattern, probe, run, samples, tone
+
+from vidkernel import transcode
+
+pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
+PAGE = (ROOT / "docs/recipes.md").read_text("utf-8")
+X265 = "-c:v libx265 -x265-params log-level=none -pix_fmt yuv420p10le"
+
+
+def code_under(words):
+    return re.search(rf"^## [^\n]*{words}.*?```\w+\n(.*?)```", PAGE, re.DOTALL | re.MULTILINE)[1]
+
+
+def follow(words):
+    for line in code_under(words).splitlines():
+        program, *arguments = shlex.split(line)
+        result = run(*arguments)
+        assert (program, result.returncode) == ("vidkernel", 0), result.stderr + result.stdout
+
+
+@pytest.fixture
+def phone():
+    hlg = "-color_trc arib-std-b67 -color_primaries bt2020 -colorspace bt2020nc"
+    ffmpeg(
+        f"{pattern(size='320x180')} {tone()} {X265} {hlg} -metadata creation_time=2024-05-06T07:08:09Z flat.mov"
+    )
+    transcode("flat.mov", "phone.mov", "rotate=90", tag_only=True)
+
+
+@pytest.fixture
+def wide():
+    ffmpeg(f"{pattern(size='320x180')} {tone()} {X264} wide.mp4")
+
+
+def test_a_copy_to_share(phone):
+    os.utime("phone.mov", (1e9, 1e9))
+    follow("phone clip")
+    assert probe("share.mp4", "stream=codec_name,width,height,pix_fmt,color_transfer", "v") == [
+        "h264",
+        "406",
+        "720",
+        "yuv420p",
+        "bt709",
+    ]
+    assert packets("share.mp4", audio=0) == packets("phone.mov", audio=0)
+    assert probe("share.mp4", "format_tags=creation_time")[0].startswith("2024-05-06")
+    assert os.path.getmtime("share.mp4") == 1e9
+
+
+def test_a_drone_clip():
+    ffmpeg(f"{pattern(size='320x180')} {X265} drone.mp4")
+    ffmpeg("-f lavfi -i color=white:40x20 -frames 1 logo.png")
+    Path("look.cube").write_text("LUT_1D_SIZE 2\n1 1 1\n0 0 0\n")
+    follow("drone clip")
+    result, source = (decoded(name)[3] for name in ("graded.mp4", "drone.mp4"))
+    assert result.format.name == "yuv420p10le"
+    image, expected = (
+        result.to_ndarray(format="rgb24").astype(int),
+        255 - source.to_ndarray(format="rgb24")[::-1, ::-1],
+    )
+    assert np.abs(image - expected)[:130].mean() < 8
+    assert image[144:156, 264:296].min() > 235
+
+
+def test_a_tape():
+    ffmpeg(
+        f"{pattern(0.4, 25, '720x576')} {tone(0.4)} -vf setfield=bff -aspect 4:3 -pix_fmt yuv420p -c:v dvvideo -c:a pcm_s16le -ar 48000 -ac 2 tape.avi"
+    )
+    follow("interlaced tape")
+    assert probe("master.mkv", "stream=codec_name,display_aspect_ratio", "v") == ["ffv1", "4:3"]
+    assert probe("master.mkv", "stream=field_order", "v")[0][0] == "b"
+    assert probe("access.mp4", "stream=display_aspect_ratio,field_order,nb_frames", "v") == [
+        "4:3",
+        "progressive",
+        "20",
+    ]
+
+
+def test_a_tall_picture(wide):
+    follow("9:16")
+    image = decoded("tall.mp4")[0].to_ndarray(format="gray").astype(int)
+    assert (image.shape, probe("tall.mp4", "stream=display_aspect_ratio", "v")) == (
+        (1920, 1080),
+        ["9:16"],
+    )
+    edges = np.abs(np.diff(image))
+    assert edges[:600].max() < 8 < edges[700:1200].max()
+    assert packets("tall.mp4", audio=0) == packets("wide.mp4", audio=0)
+
+
+def test_a_camera():
+    ffmpeg(f"{pattern()} -pix_fmt yuv422p -f yuv4mpegpipe ./camera:0")
+    follow("live camera")
+    for result, frame in zip(decoded("recording.mkv"), decoded("camera:0"), strict=True):
+        assert np.abs(samples(result)[0] - samples(frame)[0][::-1, ::-1]).mean() < 4
+
+
+def test_a_model(wide):
+    exec(code_under("model on every frame"), {})
+    before, after = (
+        decoded(name)[5].to_ndarray(format="rgb24") for name in ("wide.mp4", "hidden.mp4")
+    )
+    is_red = (before[..., 0] > 220) & (before[..., 1] < 40)
+    assert is_red.sum() > 1000
+    assert after[is_red].mean() < 10
+    assert packets("hidden.mp4", audio=0) == packets("wide.mp4", audio=0)
+
+
+def test_a_dataset(wide, phone):
+    """With its loader too, where PyTorch is installed."""
+    Path("clips.py").write_text(code_under("PyTorch"))
+    clips = runpy.run_path("clips.py")["Clips"](["wide.mp4", "phone.mov"])
+    assert [(clips[number].shape, clips[number].dtype) for number in range(len(clips))] == [
+        ((8, 3, 224, 224), np.float32)
+    ] * 2
+    if importlib.util.find_spec("torch"):
+        assert "[2, 8, 3, 224, 224]" in subprocess.check_output(
+            [sys.executable, "clips.py"], text=True
+        )
+
+
+def test_a_regression_test(pytester, wide):
+    tool = (ROOT / "examples/pyav_loop.py").read_text("utf-8")
+    Path("my_tool.py").write_text(tool)
+    pytester.makepyfile(test_my_tool=code_under("regression test"))
+    pytester.runpytest_subprocess("--vidkernel-update").assert_outcomes(passed=1)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+    Path("my_tool.py").write_text(tool.replace("rotate=90", "rotate=270"))
+    pytester.runpytest_subprocess().assert_outcomes(failed=1)
