@@ -179,7 +179,10 @@ def test_ffmpegs_flags(film):
     )
     assert ("so hflip is left out" in result.stderr, "negate on" in result.stdout) == (True, True)
     result = run("transcode", "in.mp4", "three.mp4", "--codec", "ffv1", "-yj", "1")
-    assert ("vflip (the default) on" in result.stdout, "can't open ffv1 in mp4" in result.stderr) == (
+    assert (
+        "vflip (the default) on" in result.stdout,
+        "can't open ffv1 in mp4" in result.stderr,
+    ) == (
         True,
         True,
     )

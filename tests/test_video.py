@@ -7,11 +7,13 @@ import pickle
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from helpers import (
     OPEN_GOP,
+    SAMPLE,
     SHARED,
     decoded,
     ffmpeg,
@@ -295,3 +297,15 @@ def test_without_sharing_the_reader_says_why():
         text=True,
     )
     assert "CUDA can't be used" in result.stderr
+
+
+def test_opening_many_files_leaves_no_generated_code_behind():
+    def read():
+        with Video(SAMPLE, "scale=32:32,kernel=sharpen") as video:
+            return video[:4].tobytes()
+
+    first = read()
+    with mock.patch("pyopencl.Kernel", side_effect=AssertionError("a new kernel object")):
+        for _ in range(5):
+            with Video(SAMPLE, "scale=32:32,kernel=sharpen") as video:
+                assert video[0].tobytes() == first[: 32 * 32 * 3]

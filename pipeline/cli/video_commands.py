@@ -146,7 +146,6 @@ def _summary(report: "Report", chain: str) -> str:
     return (
         f"{report.frames} frames, {report.width}x{report.height} {report.codec}, in "
         f"{report.seconds:.1f} s ({report.frames / report.seconds:.0f} fps), {path}{decoder}"
-        
     )
 
 

@@ -130,6 +130,8 @@ class DeviceRunner:
             return
         while self._busy:
             self._retire_oldest()
+        while self._idle:
+            self._idle.pop().close()
         if self._helpers:
             self._helpers.shutdown()
 

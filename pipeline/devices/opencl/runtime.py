@@ -5,7 +5,7 @@ import functools
 import re
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import resources
 from typing import cast
 
@@ -28,7 +28,7 @@ class BuildError(Exception):
 
 
 class Runtime:
-    """Safe to share between threads. Kernels are not: each user makes its own from a program."""
+    """Safe to share between threads. Kernels are not: each user takes its own."""
 
     def __init__(self, device: Device, context: cl.Context, loads_programs: bool = True) -> None:
         self.device = device
@@ -37,6 +37,9 @@ class Runtime:
         self._building = threading.Lock()
         self._built = functools.lru_cache(maxsize=256)(self._build)
         self._unstored: set[str] = set()
+        self._idle_kernels: Callable[[str | bytes, str], list[cl.Kernel]] = functools.lru_cache(
+            maxsize=256
+        )(lambda code, name: [])
 
     @functools.cached_property
     def image_formats(self) -> set[tuple[str, str]]:
@@ -47,7 +50,18 @@ class Runtime:
             program = self._built(code)
             if isinstance(program, str):
                 raise BuildError(program, code)
-            return cl.Kernel(program, name)
+            idle = self._idle_kernels(code, name)
+            return idle.pop() if idle else cl.Kernel(program, name)
+
+    def give_back(self, code: str | bytes, name: str, kernel: cl.Kernel) -> None:
+        """pyopencl compiles Python for each new kernel object and never frees that, so each one
+        takes longer than the last. Its next user sets all its arguments anew."""
+        self._idle_kernels(code, name).append(kernel)
+
+    def argument_count(self, code: str | bytes, name: str) -> int:
+        kernel = self.kernel(code, name)
+        self.give_back(code, name, kernel)
+        return kernel.num_args
 
     def store(self, code: str | bytes) -> None:
         """Keeps a program for later processes. Call it after a launch: only then has PoCL made

@@ -31,6 +31,7 @@ class Slot:
         depth: int,
     ) -> None:
         self._recipe, self._depth = recipe, depth
+        self._runtime, self._launches = target.runtime, launches
         self._images = target.images
         self._context = target.runtime.context
         self._in_place = target.runtime.device.shares_host_memory and not target.images
@@ -86,6 +87,11 @@ class Slot:
         for output, content in contents.items():
             cl.enqueue_copy(self._queue, content, self._outputs[output])
         return contents
+
+    def close(self) -> None:
+        """Once its work is done."""
+        for launch, (kernel, *_) in zip(self._launches, self._kernels, strict=True):
+            self._runtime.give_back(launch.code, launch.name, kernel)
 
     def _enqueue_work(
         self,

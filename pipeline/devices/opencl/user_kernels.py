@@ -51,7 +51,7 @@ def launches(step: Custom, target: Target) -> tuple[list[Launch], str | None]:
     else:
         launch = on_buffers(step, target)
         try:
-            target.runtime.kernel(launch.code, launch.name)
+            target.runtime.argument_count(launch.code, launch.name)
         except BuildError as error:
             if not device.has_images:
                 raise _compile_error(kernel, error) from None
@@ -103,7 +103,7 @@ def on_images(step: Custom, target: Target) -> list[Launch]:
             declarations += [f"__read_only image2d_t {source}" for source in names[1:]]
             code, name = code + _entry(step, declarations, names), _ENTRY
     try:
-        argument_count = runtime.kernel(code, name).num_args
+        argument_count = runtime.argument_count(code, name)
     except BuildError as error:
         raise _compile_error(kernel, error) from None
     except cl.Error:

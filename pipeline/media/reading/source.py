@@ -35,6 +35,7 @@ from ..quirks import (
     has_captions,
     open_input,
 )
+from ..sequences import SequenceOrigin
 from .aspect_watch import AspectWatch
 from .damage import DamageWatch
 from .decoder import DECODER_LIMITS, Decoder
