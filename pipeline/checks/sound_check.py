@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from ..media.quirks import AnyPacket
-from ..media.reading.source import Source, is_cover
+from ..media.reading.opening import is_cover
+from ..media.reading.source import Source
 from ..media.writing.tracks import is_rebuilt
 from ..picture.arrays import Array
 from .judgement import Judgement

@@ -20,7 +20,8 @@ from ..jobs.inputs import Inputs
 from ..jobs.settings import Options, Settings
 from ..media.origins import PathName
 from ..media.quirks import fraction
-from ..media.reading.source import RAW_SUFFIXES, RawVideo, Source
+from ..media.reading.opening import RAW_SUFFIXES, RawVideo
+from ..media.reading.source import Source
 from ..media.sequences import local_origin
 from ..picture.description import Picture
 from ..picture.formats import FORMATS

@@ -15,7 +15,7 @@ from ..devices.choice import open_backend
 from ..errors import Error, UsageError
 from ..filters.parser import Chain
 from ..media.origins import PathName
-from ..media.reading.source import RAW_SUFFIXES
+from ..media.reading.opening import RAW_SUFFIXES
 from ..media.writing.containers import container_for
 from .job import Job
 from .report import Report

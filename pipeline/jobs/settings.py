@@ -28,7 +28,7 @@ from ..media.cameras import CameraOrigin, is_a_camera
 from ..media.origins import Origin, PathName, Readable
 from ..media.reading.excerpt import Excerpt
 from ..media.reading.hwaccel import check_hwaccel
-from ..media.reading.source import RawVideo
+from ..media.reading.opening import RawVideo
 from ..media.sequences import SequenceOrigin, local_origin
 from ..media.writing.wishes import Wishes
 from ..picture.arrays import plain_picture

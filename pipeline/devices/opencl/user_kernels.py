@@ -1,17 +1,15 @@
 """Launches for users' kernels: on buffers behind image_on_buffer.h, or on real images."""
 
-import itertools
 import re
 import struct
 
 import pyopencl as cl
 
 from ...errors import Error
-from ...filters.signature import blank, code_only, signatures
 from ...picture.formats import ceil_div
 from ...plan.bindings import ArrayValue, Varying
 from ...plan.steps import PlaneArgument, Table, ints
-from ...plan.user_step import Custom, CustomKernel
+from ...plan.user_step import Custom
 from .launches import (
     GROUP,
     Argument,
@@ -20,25 +18,17 @@ from .launches import (
     Target,
     TexelImage,
 )
-from .runtime import BuildError, defines
+from .runtime import BuildError
+from .user_source import (
+    as_plain_functions,
+    compile_error,
+    compiler_messages,
+    user_source,
+    with_target_type,
+)
 
-# The compiler sees this name in place of the file's, which could otherwise end the string.
-_FILE = "vk_user_source"
 _ENTRY = "vk_entry"
-_SAMPLER = re.compile(r"\b(?:(?:(?:__)?constant|const|static)\s+)*sampler_t\b(?:\s+const\b)?")
 _SEES_GROUPS = re.compile(r"get_(local|group|num_groups|sub_group)|barrier|work_group")
-_WRITE_ONLY = re.compile(
-    r"\b(?:(?:__)?write_only\s+(?:const\s+)?image2d_t|image2d_t\s+(?:__)?write_only)\b"
-)
-_SIZE_MACROS = defines(
-    {
-        "VK_SIDE(width, height, axis)": "((size_t)((axis) == 0 ? (width) : (axis) == 1 ? "
-        "(height) : 1))",
-        "vk_global_size(axis)": "VK_SIDE(vk_size.x, vk_size.y, axis)",
-    }
-)
-
-_CONSTANT_VALUE = re.compile(r"\b(?:static\s+)?(?:__)?constant\b(?=[^*;()]*=)")
 
 
 def launches(step: Custom, target: Target) -> tuple[list[Launch], str | None]:
@@ -54,8 +44,8 @@ def launches(step: Custom, target: Target) -> tuple[list[Launch], str | None]:
             target.runtime.argument_count(launch.code, launch.name)
         except BuildError as error:
             if not device.has_images:
-                raise _compile_error(kernel, error) from None
-            reason = _messages(kernel, error)[0]
+                raise compile_error(kernel, error) from None
+            reason = compiler_messages(kernel, error)[0]
         else:
             return [launch], None
     return on_images(step, target), f"{kernel.origin} runs on real images, not buffers: {reason}"
@@ -79,7 +69,7 @@ def on_buffers(step: Custom, target: Target) -> Launch:
     source = (
         target.source("image_on_buffer.h", values)
         + "#undef kernel\n#undef __kernel\n#define kernel VK_INLINE\n#define __kernel VK_INLINE\n"
-        + _with_target_type(_user_source(step, _as_plain_functions(code), target))
+        + with_target_type(user_source(step, as_plain_functions(code), target))
         + "#undef __kernel\n"
         + _entry(step, declarations, expressions)
     )
@@ -96,7 +86,7 @@ def on_images(step: Custom, target: Target) -> list[Launch]:
         if not runtime.device.takes_spirv:
             raise Error(f"{kernel.origin} is SPIR-V, which {runtime.device.name} doesn't accept")
     else:
-        code = _user_source(step, code, target)
+        code = user_source(step, code, target)
         if not kernel.ffmpeg_contract:
             names = [f"vk_image{place}" for place in range(len(images))]
             declarations = [f"__write_only image2d_t {names[0]}"]
@@ -105,7 +95,7 @@ def on_images(step: Custom, target: Target) -> list[Launch]:
     try:
         argument_count = runtime.argument_count(code, name)
     except BuildError as error:
-        raise _compile_error(kernel, error) from None
+        raise compile_error(kernel, error) from None
     except cl.Error:
         raise Error(f"{kernel.origin} has no kernel named {kernel.name!r}") from None
     if argument_count != len(kernel.arguments):
@@ -183,35 +173,6 @@ def _rounds_up(step: Custom) -> bool:
     return not (kernel.ffmpeg_contract and _SEES_GROUPS.search(str(kernel.code)))
 
 
-def _user_source(step: Custom, code: str, target: Target) -> str:
-    """Its author shouldn't see that the launch was rounded up."""
-    plane, prefix = target.planes[step.target], ""
-    if "get_global_size" in (code := _with_own_size(code, step.kernel.name)):
-        # Elsewhere the size has to be a constant, so each size is a build of its own.
-        prefix = "#undef get_global_size\n" + defines(
-            {"get_global_size(axis)": f"VK_SIDE({plane.width}, {plane.height}, axis)"}
-        )
-    return f'{_SIZE_MACROS}{prefix}#line 1 "{_FILE}"\n{code}\n\n#line 1 "vidkernel"\n'
-
-
-def _with_own_size(source: str, name: str) -> str:
-    """Inside the kernel, `get_global_size` becomes the destination's size."""
-    found = [each for each in signatures(source) if each.name == name]
-    if len(found) != 1 or found[0].types[:1] != ["image out"]:
-        return source
-    start, code = found[0].body_start, code_only(source)
-    depths = itertools.accumulate((mark == "{") - (mark == "}") for mark in code[start:])
-    end = next((place for place, depth in enumerate(depths, start) if depth < 0), start)
-    body, count = re.subn(r"\bget_global_size\b", "vk_global_size", source[start:end])
-    opening = f"const int2 vk_size = get_image_dim({found[0].parameters[0].name});" if count else ""
-    return source[:start] + opening + body + source[end:]
-
-
-def _with_target_type(source: str) -> str:
-    """So that reading the destination, or writing a source, doesn't compile."""
-    return _WRITE_ONLY.sub(lambda found: "vk_target" + blank(found[0])[len("vk_target") :], source)
-
-
 def _entry(step: Custom, declarations: list[str], images: list[str]) -> str:
     """The kernel that is launched: it checks the bounds and calls the user's."""
     inside = " && ".join(
@@ -228,47 +189,3 @@ def _entry(step: Custom, declarations: list[str], images: list[str]) -> str:
         f"{{ if ({inside}) "
         f"{step.kernel.name}({', '.join(passed)}); }}\n"
     )
-
-
-def _as_plain_functions(source: str) -> str:
-    """Samplers become integers, and kernels become functions. Outside functions an integer must
-    be declared `constant`, and inside a function that is no kernel nothing may be."""
-
-    def depth(code: str, position: int) -> int:
-        before = code[:position]
-        return sum(map(before.count, "({")) - sum(map(before.count, ")}"))
-
-    for pattern, outside, inside in [
-        (_SAMPLER, "constant sampler_t", "sampler_t"),
-        (_CONSTANT_VALUE, "constant", "const"),
-    ]:
-        code = code_only(source)
-        for found in reversed(list(pattern.finditer(code))):
-            text = (inside if depth(code, found.start()) else outside) + "\n" * found[0].count("\n")
-            source = source[: found.start()] + text + source[found.end() :]
-    return source
-
-
-def _messages(kernel: CustomKernel, error: BuildError) -> list[str]:
-    # NVIDIA's compiler ignores #line, and counts from the top of all that it was given.
-    before = str(error.code).partition(f'"{_FILE}"')[0].count("\n") + 1
-    log = re.sub(r"<kernel>:(\d+)", lambda at: f"{_FILE}:{int(at[1]) - before}", str(error))
-    lines = [line.strip() for line in log.splitlines()]
-    errors = [line for line in lines if re.search(r"\berror\b", line, re.IGNORECASE)]
-    own = [line for line in errors if _FILE in line]
-    return [
-        re.sub(r" ?<Spelling=[^>]*>", "", line).replace(_FILE, kernel.origin)
-        for line in own or errors or lines
-    ]
-
-
-def _compile_error(kernel: CustomKernel, error: BuildError) -> Error:
-    """Each line of the source that is at fault is shown once, under its first message."""
-    unshown = dict(enumerate(str(kernel.code).split("\n"), 1))
-    lines = [f"{kernel.origin} doesn't compile:"]
-    for message in list(dict.fromkeys(_messages(kernel, error)))[:10]:
-        lines.append(message)
-        place = re.search(rf"{re.escape(kernel.origin)}:(\d+)", message)
-        if place and (line := unshown.pop(int(place[1]), None)):
-            lines.append(f"  {place[1]} | {line.strip().expandtabs()[:200]}")
-    return Error("\n  ".join(lines))

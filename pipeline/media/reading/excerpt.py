@@ -10,7 +10,7 @@ from av.audio.stream import AudioStream
 from ...errors import UsageError
 from ...findings import Findings
 from ..quirks import AnyPacket, Chapter, codec_name, fraction, packet_like
-from .source import is_cover
+from .opening import is_cover
 from .timing import shift_packet
 
 _TIME = re.compile(

@@ -2,28 +2,21 @@
 
 import contextlib
 import itertools
-import os
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, partial
-from pathlib import Path
 from typing import NamedTuple, Self, TypeAlias, TypeVar
 
 import av
 from av import VideoFrame
 from av.codec.hwaccel import HWAccel
-from av.container import InputContainer
-from av.stream import Disposition
-from av.video.stream import VideoStream
 
 from ...cancellation import Cancellation
-from ...errors import Error, UsageError
+from ...errors import Error
 from ...findings import Findings
-from ...picture.description import Clock, Picture, Stream, check_size
-from ..ffmpeg_log import LogLine, log, reason
+from ...picture.description import Clock, Stream
+from ..ffmpeg_log import log, reason
 from ..origins import Origin, origin_of
 from ..quirks import (
     AnyPacket,
@@ -33,13 +26,13 @@ from ..quirks import (
     format_name,
     fraction,
     has_captions,
-    open_input,
 )
 from ..sequences import SequenceOrigin
 from .aspect_watch import AspectWatch
 from .damage import DamageWatch
-from .decoder import DECODER_LIMITS, Decoder
+from .decoder import Decoder
 from .frame_clock import FrameClock
+from .opening import RawVideo, main_video, open_container, why_unread
 from .properties import read_properties
 from .recording import Recording, read_recording
 from .sound_stamps import with_steady_sound
@@ -49,21 +42,11 @@ Item = TypeVar("Item")
 PacketWatcher: TypeAlias = Callable[[AnyPacket], None]
 """Is shown each packet, of any track."""
 
-RAW_SUFFIXES = (".nv12", ".yuv")
 
-_TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}  # demuxers that take text files for video
 _MOST_UNDECODABLE = 1000
 _PACKETS_FOR_A_RATE = 200
 _PACKETS_AT_ONCE = 4
 _SAMPLE_SEARCH = 100  # packets to look through for one of each audio track
-
-
-@dataclass(frozen=True)
-class RawVideo:
-    """What a headerless file can't say of itself."""
-
-    picture: Picture
-    rate: Fraction
 
 
 class Window(NamedTuple):
@@ -76,10 +59,6 @@ class Window(NamedTuple):
 
     def holds(self, pts: int) -> bool:
         return (self.start is None or pts >= self.start) and (self.end is None or pts < self.end)
-
-
-def is_cover(stream: AvStream) -> bool:
-    return bool(stream.disposition & Disposition.attached_pic)
 
 
 class Source:
@@ -102,13 +81,10 @@ class Source:
         self.findings, self._raw = findings, raw
         self._cancellation = cancellation or Cancellation()
         with contextlib.ExitStack() as self._cleanup:
-            with log.lines() as opening_log:
-                try:
-                    self.container = self._cleanup.enter_context(self._open(raw, hwaccel))
-                except (av.FFmpegError, OSError, ValueError) as error:
-                    self._cancellation.stop_if_asked()
-                    raise Error(f"can't read {self.name}: {_why(error, opening_log)}") from None
-            self.video = self._main_video()
+            self.container = open_container(
+                self.origin, raw, hwaccel, is_live, self._cleanup, self._cancellation
+            )
+            self.video = main_video(self.container, self.name)
             self.rate = raw.rate if raw else frame_rate(self.video)
             self.timeline = Timeline(self.container, findings, is_live)
             self._watch = DamageWatch(
@@ -303,41 +279,6 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _open(self, raw: RawVideo | None, hwaccel: HWAccel | None) -> InputContainer:
-        opening = self.origin.opening(self._cleanup, self._cancellation)
-        demuxer, options = opening.format, dict(opening.options)
-        if self.is_live:
-            options["analyzeduration"] = str(av.time_base)
-        if raw:
-            demuxer = "rawvideo"
-            options["video_size"] = f"{raw.picture.width}x{raw.picture.height}"
-            options |= {"pixel_format": raw.picture.format.name, "framerate": str(raw.rate)}
-        elif Path(self.name).suffix.lower() in RAW_SUFFIXES and os.path.exists(self.name):
-            raise UsageError(f"{self.name} has no header; give --raw-size and --raw-rate")
-        started = time.monotonic()
-        try:
-            return open_input(
-                opening.file,
-                format=demuxer,
-                container_options=options,
-                options=dict(DECODER_LIMITS),
-                hwaccel=hwaccel,
-                timeout=opening.timeout,
-            )
-        except av.FFmpegError:
-            if opening.timeout and time.monotonic() - started >= opening.timeout:
-                raise TimeoutError from None  # which some protocols report as bad data
-            raise
-
-    def _main_video(self) -> VideoStream:
-        tracks = [stream for stream in self.container.streams.video if not is_cover(stream)]
-        if not tracks or self.container.format.name in _TEXT_ART:
-            raise Error(f"{self.name} has no video")
-        if not (context := tracks[0].codec_context):
-            raise Error(f"there is no decoder for the video in {self.name}")
-        check_size(context.width or 1, context.height or 1)
-        return tracks[0]
-
     def _demux(self) -> Iterator[AnyPacket]:
         packets = self.container.demux()
         while True:
@@ -346,7 +287,7 @@ class Source:
                 packet = next(packets, None)
             except (av.FFmpegError, OSError) as error:
                 if not self._cancellation.ends_the_input:
-                    self._watch.report(None, f"the rest can't be read ({_why_unread(error)})")
+                    self._watch.report(None, f"the rest can't be read ({why_unread(error)})")
                 packet = None
             if self._cancellation.ends_the_input:
                 return
@@ -454,16 +395,3 @@ class Source:
 def _drain(held: deque[Item]) -> Iterator[Item]:
     while held:
         yield held.popleft()
-
-
-def _why(error: Exception, lines: list[LogLine]) -> str:
-    if isinstance(error, av.InvalidDataError | av.EOFError):
-        detail = reason(error, lines)
-        more = f", or it is damaged ({detail})" if detail != reason(error) else ""
-        return f"it is not a video file{more}"
-    return _why_unread(error, lines)
-
-
-def _why_unread(error: Exception, lines: list[LogLine] | None = None) -> str:
-    is_timeout = isinstance(error, av.ExitError | TimeoutError)
-    return "it timed out" if is_timeout else reason(error, lines)

@@ -15,10 +15,10 @@ from ...picture.description import UNSPECIFIED, Picture
 from ..av_frames import blank_frame
 from ..ffmpeg_log import log
 from ..quirks import AnyPacket, AvStream, open_input, packet_like
+from ..reading.opening import is_cover
 from ..reading.properties import read_properties
 from ..reading.recording import STRUCTURAL_TAG
 from ..reading.sound_file import SoundFile
-from ..reading.source import is_cover
 from .encoding import Encoding
 from .frame_encoder import FrameEncoder
 from .layout import Layout

@@ -12,8 +12,9 @@ from av.container import OutputContainer
 from av.video.stream import VideoStream
 
 from ..quirks import AnyPacket, AvStream, codec_name, fraction, is_quicktime
+from ..reading.opening import is_cover
 from ..reading.sound_file import SoundFile
-from ..reading.source import Source, is_cover
+from ..reading.source import Source
 from .containers import Container
 from .converted_audio import ConvertedAudio, layouts_for
 from .converted_subtitles import ConvertedSubtitles

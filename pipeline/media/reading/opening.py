@@ -1,0 +1,103 @@
+"""Opens an input's container, finds its video, and says why where either fails."""
+
+import contextlib
+import os
+import time
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.codec.hwaccel import HWAccel
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from ...cancellation import Cancellation
+from ...errors import Error, UsageError
+from ...picture.description import Picture, check_size
+from ..ffmpeg_log import LogLine, log, reason
+from ..origins import Origin
+from ..quirks import AvStream, open_input
+from .decoder import DECODER_LIMITS
+
+RAW_SUFFIXES = (".nv12", ".yuv")
+
+
+_TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}  # demuxers that take text files for video
+
+
+@dataclass(frozen=True)
+class RawVideo:
+    """What a headerless file can't say of itself."""
+
+    picture: Picture
+    rate: Fraction
+
+
+def is_cover(stream: AvStream) -> bool:
+    return bool(stream.disposition & Disposition.attached_pic)
+
+
+def open_container(
+    origin: Origin,
+    raw: RawVideo | None,
+    hwaccel: HWAccel | None,
+    is_live: bool,
+    cleanup: contextlib.ExitStack,
+    cancellation: Cancellation,
+) -> InputContainer:
+    """`cleanup` closes it."""
+    if not raw and Path(origin.name).suffix.lower() in RAW_SUFFIXES and os.path.exists(origin.name):
+        raise UsageError(f"{origin.name} has no header; give --raw-size and --raw-rate")
+    started, timeout = time.monotonic(), None
+    with log.lines() as lines:
+        try:
+            file, options, demuxer, timeout = origin.opening(cleanup, cancellation)
+            container = open_input(
+                file,
+                format="rawvideo" if raw else demuxer,
+                container_options={**options, **_options_for(raw, is_live)},
+                options=dict(DECODER_LIMITS),
+                hwaccel=hwaccel,
+                timeout=timeout,
+            )
+        except (av.FFmpegError, OSError, ValueError) as error:
+            cancellation.stop_if_asked()
+            # Some protocols report a timeout as bad data.
+            is_late = timeout and time.monotonic() - started >= timeout
+            raise Error(
+                f"can't read {origin.name}: {_why(TimeoutError() if is_late else error, lines)}"
+            ) from None
+    return cleanup.enter_context(container)
+
+
+def _options_for(raw: RawVideo | None, is_live: bool) -> dict[str, str]:
+    options = {"analyzeduration": str(av.time_base)} if is_live else {}
+    if raw:
+        options["video_size"] = f"{raw.picture.width}x{raw.picture.height}"
+        options |= {"pixel_format": raw.picture.format.name, "framerate": str(raw.rate)}
+    return options
+
+
+def main_video(container: InputContainer, name: str) -> VideoStream:
+    tracks = [stream for stream in container.streams.video if not is_cover(stream)]
+    if not tracks or container.format.name in _TEXT_ART:
+        raise Error(f"{name} has no video")
+    if not (context := tracks[0].codec_context):
+        raise Error(f"there is no decoder for the video in {name}")
+    check_size(context.width or 1, context.height or 1)
+    return tracks[0]
+
+
+def _why(error: Exception, lines: list[LogLine]) -> str:
+    if isinstance(error, av.InvalidDataError | av.EOFError):
+        detail = reason(error, lines)
+        more = f", or it is damaged ({detail})" if detail != reason(error) else ""
+        return f"it is not a video file{more}"
+    return why_unread(error, lines)
+
+
+def why_unread(error: Exception, lines: list[LogLine] | None = None) -> str:
+    is_timeout = isinstance(error, av.ExitError | TimeoutError)
+    return "it timed out" if is_timeout else reason(error, lines)
