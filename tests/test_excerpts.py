@@ -18,7 +18,9 @@ from helpers import (
     files_here,
     make_input,
     opened,
+    overwrite,
     pattern,
+    places,
     probe,
     run,
 )
@@ -94,6 +96,18 @@ def test_it_seeks_and_stops(monkeypatch):
     monkeypatch.setattr(Decoder, "decode", lambda *arguments: calls.append(1) or decode(*arguments))
     assert len(list(read_frames("in.mp4", start=8, duration=0.4))) == 10
     assert len(calls) < 80
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "ts", "avi", "mp4"])
+def test_damage_counts_only_inside_the_excerpt(suffix):
+    ffmpeg(
+        f"{PICTURE} -c:v mpeg4 -g 10 -q 2 {'-cluster_time_limit 400' * (suffix == 'mkv')} in.{suffix}"
+    )
+    position, size = places(f"in.{suffix}")[125]
+    overwrite(f"in.{suffix}", position - 24, bytes(size + 600))
+    for start, is_damaged in [(1, False), (4.5, True), (9, False)]:
+        report = transcode(f"in.{suffix}", "out.mkv", start=start, duration=1.5, overwrite=True)
+        assert bool(report.damage) == is_damaged
 
 
 @pytest.mark.parametrize(

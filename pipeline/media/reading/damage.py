@@ -4,6 +4,7 @@ never to be called damaged."""
 import array
 import bisect
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 
 import av
@@ -41,11 +42,14 @@ class DamageWatch:
         self._reported: list[float] = []
         self._is_cut_short = self._has_sought = False
         self.now = self._end = self._video_end = 0.0
+        self.stretch = -math.inf, math.inf  # the times at which damage matters
         self._bytes_used = self._last_position = 0
 
     def report(self, time: float | None, what: str) -> None:
         """One warning for each place: a single fault shows in several ways."""
         time = max(self.now if time is None else time, 0)
+        if not self.stretch[0] <= time <= self.stretch[1]:
+            return
         if len(self._reported) > _MOST_PLACES or any(abs(time - t) < 1 for t in self._reported):
             return
         self._reported.append(time)
@@ -91,13 +95,9 @@ class DamageWatch:
     def finish(self) -> None:
         flaws = flaws_in(self._origin, self._container.format.name, self._seen())
         self._report_tracks(flaws)
-        suspects = [] if flaws.has_restarts else self._suspect_times
-        for time in [*suspects, *self._times_at(flaws.skips)]:
-            # Where two sound recordings were joined, the packet counter jumps with the clock.
-            if not any(abs(time - jump) < 2 for jump in self._timeline.jumps):
-                self.report(time, "packets are missing")
-        for time in self._times_at(flaws.holes):
-            self.report(time, "a stretch of the file can't be read, and is skipped")
+        self._report_places(flaws)
+        if self._video_end > self.stretch[1]:
+            return
         if self._is_cut_short or flaws.is_cut_short or self._falls_short():
             stated = max((self._container.duration or 0) / av.time_base, self._stated_length())
             whole = f" of {stated:.2f} s" if stated > self._video_end + 0.01 else ""
@@ -115,6 +115,30 @@ class DamageWatch:
                 if is_lost and not entry.is_discard:
                     time = float(entry.timestamp * fraction(self._video.time_base))
                     self.report(time, "a frame is lost")
+
+    def finish_early(self) -> None:
+        """Looks at the file's structure as far as it has been read."""
+        size = max(self._positions, default=0)
+        seen = self._seen()
+        part = seen._replace(
+            size=size, last_position=size, video_positions=seen.video_positions[:-1]
+        )
+        flaws = flaws_in(self._origin, self._container.format.name, part)
+        self._report_places(
+            flaws._replace(
+                holes=[at for at in flaws.holes if at < size],
+                skips=[at for at in flaws.skips if at < size],
+            )
+        )
+
+    def _report_places(self, flaws: Flaws) -> None:
+        suspects = [] if flaws.has_restarts else self._suspect_times
+        for time in [*suspects, *self._times_at(flaws.skips)]:
+            # Where two sound recordings were joined, the packet counter jumps with the clock.
+            if not any(abs(time - jump) < 2 for jump in self._timeline.jumps):
+                self.report(time, "packets are missing")
+        for time in self._times_at(flaws.holes):
+            self.report(time, "a stretch of the file can't be read, and is skipped")
 
     def _seen(self) -> Seen:
         tracks = [each for each in self._container.streams if each.type in ("audio", "video")]

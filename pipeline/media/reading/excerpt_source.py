@@ -22,6 +22,8 @@ from .timing import has_frame_times, shift_packet
 
 _ROUNDING = Fraction(1, 2000)  # seconds; a time that is written in milliseconds means its frame
 _INTERLEAVING = 3  # seconds by which a file may store a track ahead of the video, or behind it
+
+_REORDERING = Fraction(1, 4)  # seconds by which the time of damage can be off
 _LONGEST_CUE = 120  # seconds
 
 
@@ -55,6 +57,7 @@ class ExcerptSource(Source):
         self._scissors = Scissors(start if excerpt.start else None, end, self.findings)
         self._first = math.ceil((start - _ROUNDING) / self._tick)
         self._end = math.inf if end is None else math.ceil((end - _ROUNDING) / self._tick)
+        self._watch.stretch = -math.inf, float(self._end * self._tick + _REORDERING)
         if skips and self._first > self.first_pts:
             self._skip_to_keyframe(start)
         first = self._decode_to_start(skips)
@@ -208,6 +211,10 @@ class ExcerptSource(Source):
                     break
         if not video:
             raise _MissedError
+        self._watch.stretch = (
+            float((video[0].pts or 0) * self._tick - _REORDERING),
+            self._watch.stretch[1],
+        )
         self._held = deque([*others, *video, *self._held])
         self._restart()
         while not (self._early_frames or self._is_drained):
