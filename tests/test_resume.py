@@ -205,12 +205,12 @@ def test_segments_keep_alpha_tags_and_chapters():
 
 
 def test_a_decoder_stays_open_from_segment_to_segment(monkeypatch):
-    from vidkernel.media.reading import source
+    from vidkernel.media.reading import opening
 
     make_input(8)
-    opened_files, open_input = [], source.open_input
+    opened_files, open_input = [], opening.open_input
     monkeypatch.setattr(
-        source, "open_input", lambda *a, **k: opened_files.append(1) or open_input(*a, **k)
+        opening, "open_input", lambda *a, **k: opened_files.append(1) or open_input(*a, **k)
     )
     assert transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS).segments > 6
     assert len(opened_files) == 3  # to plan, to cut, and to decode

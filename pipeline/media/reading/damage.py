@@ -117,19 +117,21 @@ class DamageWatch:
                     self.report(time, "a frame is lost")
 
     def finish_early(self) -> None:
-        """Looks at the file's structure as far as it has been read."""
-        size = max(self._positions, default=0)
-        seen = self._seen()
+        """For a reader that stops before the end. The file's structure is judged only as far as
+        it has been read."""
+        if self._is_indexed or not self._positions:
+            return  # with an index, a hole shows in the frames that it hits
+        reached, seen = max(self._positions), self._seen()
         part = seen._replace(
-            size=size, last_position=size, video_positions=seen.video_positions[:-1]
+            size=reached,
+            first_position=self._positions[0] if self._has_sought else 0,
+            last_position=reached,
+            video_positions=seen.video_positions[:-1],
         )
         flaws = flaws_in(self._origin, self._container.format.name, part)
-        self._report_places(
-            flaws._replace(
-                holes=[at for at in flaws.holes if at < size],
-                skips=[at for at in flaws.skips if at < size],
-            )
-        )
+        holes = [place for place in flaws.holes if place < reached]
+        skips = [place for place in flaws.skips if place < reached]
+        self._report_places(flaws._replace(holes=holes, skips=skips))
 
     def _report_places(self, flaws: Flaws) -> None:
         suspects = [] if flaws.has_restarts else self._suspect_times

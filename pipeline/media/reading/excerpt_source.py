@@ -22,7 +22,6 @@ from .timing import has_frame_times, shift_packet
 
 _ROUNDING = Fraction(1, 2000)  # seconds; a time that is written in milliseconds means its frame
 _INTERLEAVING = 3  # seconds by which a file may store a track ahead of the video, or behind it
-
 _REORDERING = Fraction(1, 4)  # seconds by which the time of damage can be off
 _LONGEST_CUE = 120  # seconds
 
@@ -271,5 +270,6 @@ class ExcerptSource(Source):
                 packet.stream_index == self.video.index
                 and (packet.dts or 0) >= self._end + slack / self._tick
             ):
+                self._watch.finish_early()
                 return
             yield packet

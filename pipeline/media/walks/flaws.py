@@ -14,6 +14,7 @@ class Seen(NamedTuple):
     track_ids: Sequence[int]  # of sound and pictures
     video_positions: Sequence[int]  # of its packets; empty if some were skipped on purpose
     last_position: int  # of any packet, read or listed in an index
+    first_position: int = 0  # what lies before it was skipped on purpose
 
 
 class Flaws(NamedTuple):

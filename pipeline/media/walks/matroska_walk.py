@@ -35,6 +35,9 @@ def walk(file: BinaryIO, seen: Seen) -> Flaws:
     cluster_end = 0.0
     while position < end:
         element = element_at(file, position)
+        if element and element.id == CLUSTER and 0 < (element.end or 0) <= seen.first_position:
+            position, cluster_end = element.end or 0, 0
+            continue
         if element and element.id == CLUSTER:
             position, cluster_end = element.start, element.end or math.inf
             continue
