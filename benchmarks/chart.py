@@ -1,4 +1,4 @@
-"""Draws the speed ratios in a page's result tables: python -m benchmarks.chart PAGE.md OUT.png"""
+"""Draws the speed ratios in a page's table of jobs: python -m benchmarks.chart PAGE.md OUT.png"""
 
 import re
 import sys
@@ -8,15 +8,11 @@ from matplotlib import pyplot, ticker
 
 
 def ratios(page):
-    machine = ""
     for line in page.splitlines():
-        if line.startswith("## "):
-            machine = line[3:].split(":")[0]
-        cells = [cell.strip(" `") for cell in line.split("|")[1:-1]]
-        if len(cells) == 6 and (found := re.fullmatch(r"([\d.,]+)x (speed|time)", cells[4])):
-            ratio = float(found[1].replace(",", ""))
-            label = f"{machine}: {cells[0]} / {cells[1]}".replace("`", "")
-            yield label, ratio if found[2] == "speed" else 1 / ratio
+        cells = [cell.strip() for cell in line.replace("`", "").split("|")[1:-1]]
+        if len(cells) == 6 and (found := re.fullmatch(r"([\d.]+)x speed", cells[5])):
+            machine, job, peer = cells[:3]
+            yield f"{machine}: {job} / {peer}", float(found[1])
 
 
 if __name__ == "__main__":
