@@ -1,7 +1,6 @@
 """Many files into one folder."""
 
 import contextlib
-import gc
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +16,7 @@ from ..filters.parser import Chain
 from ..media.origins import PathName
 from ..media.reading.opening import RAW_SUFFIXES
 from ..media.writing.containers import container_for
+from .garbage import free_finished_jobs
 from .job import Job
 from .report import Report
 from .segment_task import check_visible
@@ -166,6 +166,6 @@ def _transcode(task: _FileTask, cancel: threading.Event | None) -> BatchItem:
     if _is_done(task):  # by a worker that was lost before it could say so
         return _skipped(task)
     os.makedirs(os.path.dirname(task.output), exist_ok=True)
-    gc.collect()  # frees the codecs of the file before
+    free_finished_jobs()
     report = do_job(Job.of(task.input, task.output, task.settings, is_silent=True, cancel=cancel))
     return BatchItem(task.input, task.output, "damaged" if report.damage else "done", report)

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import gc
 import os
 import platform
 import threading
@@ -20,6 +19,7 @@ from ..media.reading.hwaccel import Reading
 from ..media.writing.containers import Container
 from ..media.writing.output_file import replacing, write_errors
 from .cuts import Segment, digest_of_times, input_changed
+from .garbage import free_finished_jobs
 from .inputs import Inputs
 from .job_plan import JobPlan, plan_job
 from .run import JobRun
@@ -90,7 +90,7 @@ class SegmentEncoders:
     def close(self) -> None:
         while self._idle:
             self._idle.pop().inputs.close()
-        gc.collect()  # PyAV's objects refer to each other, and hold megabytes that Python can't see
+        free_finished_jobs()
 
     def _bench_for(self, task: SegmentTask, cancel: threading.Event | None) -> _Bench:
         # The file's start, and a further input's, are found only by opening it.
