@@ -32,26 +32,28 @@ def hlg_clip(bench, name, size, frames, *encoder):
 def colour_jobs(bench):
     x265 = ["-c:v", "libx265", "-preset", "ultrafast", "-crf", 22, "-x265-params", "log-level=none"]
     source = hlg_clip(bench, "hlg.mp4", "1920:1080", 396, *x265)
-    name, ffmpeg = next(bench.peers())
-    for work, ours, theirs, least in [
-        ("HLG to SDR", "tonemap,format=yuv420p", ZSCALE, 2),
-        ("A 33-point LUT", lut(bench), lut(bench), 3),
+    peers = dict(bench.peers())
+    with_zscale = dict([next(bench.peers())])
+    for work, ours, theirs, rivals, least in [
+        ("HLG to SDR", "tonemap,format=yuv420p", ZSCALE, with_zscale, 2),
+        ("A 33-point LUT", lut(bench), lut(bench), peers, 3),
     ]:
-        commands = [
-            bench.ours(source, ours, "ultrafast"),
-            bench.theirs(ffmpeg, source, theirs, "ultrafast"),
-        ]
-        measure(commands[0])
-        seconds, peer = bench.race(*commands)
-        bench.check(least_psnr=15 if theirs == ZSCALE else 30)  # the curves differ
-        yield Row(
-            f"{work}, 1080p, ultrafast",
-            name,
-            f"{seconds:.2f} s",
-            f"{peer:.2f} s",
-            peer / seconds,
-            least=least,
+        command = bench.ours(source, ours, "ultrafast")
+        measure(command)
+        seconds, *others = bench.race(
+            command,
+            *(bench.theirs(ffmpeg, source, theirs, "ultrafast") for ffmpeg in rivals.values()),
         )
+        bench.check(least_psnr=15 if theirs == ZSCALE else 30)  # the curves differ
+        for name, peer in zip(rivals, others, strict=True):
+            yield Row(
+                f"{work}, 1080p, ultrafast",
+                name,
+                f"{seconds:.2f} s",
+                f"{peer:.2f} s",
+                peer / seconds,
+                least=least,
+            )
 
 
 def colour_filters(bench):
