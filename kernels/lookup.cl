@@ -122,7 +122,8 @@ VK_INLINE Tetrahedron tetrahedron_at(int16 red, int16 green, int16 blue, int siz
     most = GREATER(most, blue);
     least = LESSER(least, blue);
     int16 middle = red + green + blue - most - least;
-    int16 across = 1, down = size, deep = size * size;
+    // The first is always 1, but Oclgrind gives 255 where a vector's ?: picks a constant 1.
+    int16 across = LESSER(size, 1), down = size, deep = size * size;
     Tetrahedron found;
     found.corners[0] = red_cell + size * (green_cell + size * blue_cell);
     found.corners[3] = found.corners[0] + (across + down + deep);
