@@ -46,9 +46,8 @@ class Address(NamedTuple):
 
     def options(self) -> dict[str, str]:
         microseconds = str(round(self.timeout * 1e6))
-        options = {"protocol_whitelist": _PROTOCOLS[self.scheme], "rw_timeout": microseconds}
-        if self.scheme.startswith("rtsp"):
-            options["timeout"] = microseconds
+        timeout_key = "timeout" if self.scheme.startswith("rtsp") else "rw_timeout"
+        options = {"protocol_whitelist": _PROTOCOLS[self.scheme], timeout_key: microseconds}
         if self.scheme.startswith("http"):
             options["max_redirects"] = "0"
         if self.scheme.endswith("s"):
