@@ -1,5 +1,6 @@
 """Differences between PyAV 18 and 19."""
 
+import struct
 from collections.abc import Callable
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -8,6 +9,7 @@ import av
 import av.format
 import av.logging
 import av.stream
+from av.audio.stream import AudioStream
 from av.container import InputContainer, OutputContainer
 
 AvStream: TypeAlias = av.stream.Stream
@@ -78,6 +80,18 @@ def packet_like(original: AnyPacket, content: bytes) -> AnyPacket:
     for name in ("pts", "dts", "duration", "time_base", "is_keyframe"):
         setattr(packet, name, getattr(original, name))
     return packet
+
+
+def without_padding_mark(packet: AnyPacket, stream: AudioStream) -> AnyPacket:
+    """FFmpeg 9.1 also marks a shortened last packet as padded, and its QuickTime muxer then stores
+    it at full length. Without the mark, the track's stated length stays the source's."""
+    if not packet.has_sidedata("skip_samples"):
+        return packet
+    lead_in, padding = struct.unpack_from("<II", packet.get_sidedata("skip_samples"))
+    context = stream.codec_context
+    samples = (packet.duration or 0) * fraction(packet.time_base) * context.sample_rate
+    is_shortened = padding and samples + padding == context.frame_size
+    return packet_like(packet, bytes(packet)) if is_shortened and not lead_in else packet
 
 
 def is_on_cuda(frame: av.VideoFrame) -> bool:

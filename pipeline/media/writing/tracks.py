@@ -11,7 +11,7 @@ from av.audio.stream import AudioStream
 from av.container import OutputContainer
 from av.video.stream import VideoStream
 
-from ..quirks import AnyPacket, AvStream, codec_name, fraction, is_quicktime
+from ..quirks import AnyPacket, AvStream, codec_name, fraction, is_quicktime, without_padding_mark
 from ..reading.opening import is_cover
 from ..reading.sound_file import SoundFile
 from ..reading.source import Source
@@ -136,7 +136,7 @@ class CopiedTrack:
     def __init__(self, output: OutputContainer, stream: AvStream) -> None:
         self.stream = output.add_stream_from_template(stream, opaque=True)
         self._has_begun = False
-        self._keeps_hidden = output.format.name in ("mp4", "mov")
+        self._is_quicktime = output.format.name in ("mp4", "mov")
         self._has_no_times = output.format.name in ("avi", "mxf")
         self._undated = 0
         self._first_pts: int | None = None
@@ -145,7 +145,7 @@ class CopiedTrack:
             self.stream.codec_context.framerate = fraction(stream.average_rate, 25)
             if aspect := stream.sample_aspect_ratio:
                 self.stream.codec_context.sample_aspect_ratio = aspect
-            if codec_name(stream) == "hevc" and output.format.name in ("mp4", "mov"):
+            if codec_name(stream) == "hevc" and self._is_quicktime:
                 self.stream.codec_context.codec_tag = "hvc1"
 
     def carry(self, packet: AnyPacket) -> Iterable[AnyPacket]:
@@ -153,12 +153,14 @@ class CopiedTrack:
             # An edit list hides these. Before the start their negative times still do, and the
             # decoder needs the last few.
             is_lead_in = (packet.pts or 0) * fraction(packet.time_base) > -_LEAD_IN_SECONDS
-            if self._has_begun or not (self._keeps_hidden or is_lead_in):
+            if self._has_begun or not (self._is_quicktime or is_lead_in):
                 return []
         is_unheard = self.stream.type == "audio" and (packet.pts or 0) + (packet.duration or 1) <= 0
         if is_unheard and self._has_no_times:
             return []  # it would be heard, and make the rest late
         self._has_begun |= not packet.is_discard
+        if self._is_quicktime and isinstance(self.stream, AudioStream):
+            packet = without_padding_mark(packet, self.stream)
         if packet.dts is None and packet.pts is not None and self._undated > 0:
             # Matroska stores no decoding times, and FFmpeg can't work out the first few.
             self._first_pts = packet.pts if self._first_pts is None else self._first_pts
