@@ -184,8 +184,8 @@ def test_a_named_pipe_is_opened_once_and_read_whole():
 
 
 @windows_only
-def test_a_named_pipe_is_refused_as_an_output():
-    with pytest.raises(vidkernel.Error, match="not a regular file"):
+def test_a_named_pipe_that_nobody_serves_is_an_error_as_an_output():
+    with pytest.raises(vidkernel.Error, match=r"can't write .*: No such file"):
         vidkernel.transcode(SMALL, r"\\.\pipe\vidkernel-test.mkv", device="numpy")
 
 
