@@ -332,6 +332,15 @@ def test_fragmented_mp4_to_a_pipe_and_a_fifo():
         )
 
 
+@pytest.mark.parametrize("output", ["out.mp4", "out.mov"])
+def test_a_broadcasts_aac_goes_into_a_fragmented_file(output):
+    make_input(2)
+    ffmpeg("-i in.mp4 -c copy in.ts")
+    assert transcode("in.ts", output, live=True).damage == ()
+    assert packets(output, audio=0) == packets("in.mp4", audio=0)
+    assert sound_of(output)[:15000].tolist() == sound_of("in.ts")[:15000].tolist()
+
+
 def test_a_camera_that_is_not_there():
     result = run("transcode", "camera:63", "out.mkv", "--raw-size", "640x480")
     assert (result.returncode, files_here()) == (1, [])

@@ -11,7 +11,15 @@ from av.audio.stream import AudioStream
 from av.container import OutputContainer
 from av.video.stream import VideoStream
 
-from ..quirks import AnyPacket, AvStream, codec_name, fraction, is_quicktime, without_padding_mark
+from ..quirks import (
+    AnyPacket,
+    AvStream,
+    codec_name,
+    fraction,
+    is_quicktime,
+    packet_like,
+    without_padding_mark,
+)
 from ..reading.opening import is_cover
 from ..reading.sound_file import SoundFile
 from ..reading.source import Source
@@ -139,6 +147,14 @@ class CopiedTrack:
         self._is_quicktime = output.format.name in ("mp4", "mov")
         self._has_no_times = output.format.name in ("avi", "mxf")
         self._undated = 0
+        self._unwrapper = None
+        if (
+            self._is_quicktime
+            and codec_name(stream) == "aac"
+            and not stream.codec_context.extradata
+        ):
+            # The muxer strips a broadcast's AAC headers by itself, but not for a fragmented file.
+            self._unwrapper = av.BitStreamFilterContext("aac_adtstoasc", stream)
         self._first_pts: int | None = None
         if isinstance(stream, VideoStream) and isinstance(self.stream, VideoStream):
             self._undated = stream.codec_context.reorder_depth
@@ -166,6 +182,8 @@ class CopiedTrack:
             self._first_pts = packet.pts if self._first_pts is None else self._first_pts
             packet.dts = self._first_pts - self._undated * (packet.duration or 1)
         self._undated -= 1
+        if self._unwrapper:  # which uses its packet up
+            return self._unwrapper.filter(packet_like(packet, bytes(packet)))
         return [packet]
 
     def flush(self) -> Iterable[AnyPacket]:

@@ -139,11 +139,11 @@ class Writer:
             self._carry(packet, self._new_sound, sound)
 
     def _carry(self, packet: AnyPacket, track: Track, owner: Source | SoundFile) -> None:
-        for carried in track.carry(packet):
-            try:
+        try:
+            for carried in track.carry(packet):
                 self._mux(carried, track.stream)
-            except (av.InvalidDataError, av.error.PatchWelcomeError):
-                owner.report_damage(packet, f"a broken {track.stream.type} packet is left out")
+        except (av.InvalidDataError, av.error.PatchWelcomeError):
+            owner.report_damage(packet, f"a broken {track.stream.type} packet is left out")
 
     def _add_streams(self) -> None:
         layout, output = self._layout, self._output
