@@ -237,6 +237,22 @@ def test_the_fingerprint_follows_the_source_its_helpers_and_bound_values():
     assert one == again != other
 
 
+@pytest.mark.parametrize(
+    "command", [["transcode", SAMPLE, "out.mkv"], ["batch", SAMPLE, "--out-dir", "."]]
+)
+@pytest.mark.parametrize(
+    ("body", "said"), [("next(iter([]))", "an iterator ran out"), ("exit(0)", "SystemExit")]
+)
+def test_a_function_that_stops_or_exits_fails_the_command(command, body, said):
+    Path("steps.py").write_text(f"from sys import exit\ndef stop(image):\n    {body}\n")
+    words = [*COMMAND, *command, "--vf", "python=steps.py:stop"]
+    failure = subprocess.run(words, capture_output=True, text=True)
+    assert failure.returncode == 1
+    assert "stop on frame 0" in failure.stderr and said in failure.stderr
+    assert "callbacks.py" not in failure.stderr
+    assert not [*Path().glob("*.m[kp]*")]
+
+
 def test_the_command_line_resumes_until_the_file_changes(needs_ffmpeg):
     make_input()
     text = "import os\ndef draw(image, index):\n    assert index < 60 or os.path.exists('go')\n    image[:8] = 7\n"

@@ -48,8 +48,13 @@ class Callback:
                 *(given[name] for name in self._places),
                 **{name: given[name] for name in self._keywords},
             )
-        except Exception as error:
-            error.add_note(f"{_NOTE}{self.name} on {frames_named(index)}")
+        except (Exception, SystemExit) as error:
+            # Frames pass through generators, which can't carry a StopIteration.
+            is_a_stop = isinstance(error, StopIteration)
+            passed_on = RuntimeError("an iterator ran out (StopIteration)") if is_a_stop else error
+            passed_on.add_note(f"{_NOTE}{self.name} on {frames_named(index)}")
+            if is_a_stop:
+                raise passed_on.with_traceback(error.__traceback__) from None
             raise
 
     def _match(self, signature: inspect.Signature) -> tuple[list[str], list[str]]:
