@@ -239,3 +239,26 @@ def test_the_commonest_chains_work(chain):
 def test_the_other_common_chains_say_what_to_write(chain):
     with pytest.raises(UsageError, match=r"has no filter .*; .*(use|write) "):
         transcode(SAMPLE, "out.mp4", chain)
+
+
+@pytest.mark.parametrize("tag", ["-colorspace bt709", ""])
+@pytest.mark.parametrize(("output", "first"), [("one.jpg", "one.jpg"), ("f%d.jpg", "f1.jpg")])
+def test_a_jpeg_shows_the_colours_of_hd_video(tag, output, first):
+    green = (
+        "color=0x20c040:1280x720:d=0.04,format=rgb24,scale=out_color_matrix=bt709,format=yuv420p"
+    )
+    ffmpeg(f"-f lavfi -i {green},setparams=colorspace=unknown {tag} in.mp4")
+    assert not any("matrix" in loss for loss in transcode("in.mp4", output, "scale=64:-2").losses)
+    shown = np.frombuffer(ffmpeg(f"-i {first} -pix_fmt rgb24 -f rawvideo -"), np.uint8)
+    assert np.abs(shown.reshape(-1, 3) - (0x20, 0xC0, 0x40)).max() <= 4
+
+
+def test_after_an_inputs_ss_ffmpegs_to_counts_from_there(film):
+    for flags, count in [
+        ("-ss 0.4 -i in.mp4 -to 1", 25),
+        ("-i in.mp4 -ss 0.4 -to 1", 15),
+        ("-ss 0.4 -to 1 -i in.mp4", 15),
+    ]:
+        run("transcode", "-y", *flags.split(), "ours.mp4")
+        ffmpeg(f"{flags} theirs.mp4")
+        assert len(decoded("ours.mp4")) == len(decoded("theirs.mp4")) == count

@@ -73,6 +73,8 @@ def in_our_words(
     result: list[str] = []
     names: list[str] = []
     first_input = None
+    seeks_the_input = False
+    to_after_seeking = None
     words = iter(arguments)
     for word in words:
         if word == "--":
@@ -82,6 +84,9 @@ def in_our_words(
         elif (flag := _look_up(word, _SAME) or word) in take_a_value:
             if flag == "-i" and first_input is None:
                 first_input = len(result)
+            seeks_the_input |= word == "-ss" and first_input is None
+            if word == "-to" and seeks_the_input and first_input is not None:
+                to_after_seeking = len(result)
             if not (value := _value(words)):
                 raise UsageError(f"{word} needs a value")
             result += [flag, *value]
@@ -90,6 +95,8 @@ def in_our_words(
         else:
             result += _translated(word, words, take_a_value)
     if first_input is not None and len(names) == file_count - 1:
+        if to_after_seeking is not None:  # FFmpeg then counts from the -ss
+            result[to_after_seeking] = "--duration"
         names.insert(0, result[first_input + 1])  # FFmpeg's way to name the input
         del result[first_input : first_input + 2]
     return [*result, "--", *names]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from ..picture.description import BT601, UNSPECIFIED, Picture
+from ..picture.formats import PixelFormat
 from .operation import DeviceOperation
 from .planner import Canvas
 
@@ -19,6 +20,17 @@ class Extend(DeviceOperation):
 
     def apply(self, canvas: Canvas) -> None:
         canvas.extend(self.width, self.height)
+
+
+@dataclass(frozen=True)
+class ToJpegColours(DeviceOperation):
+    """A JPEG file has no matrix tag: every viewer reads it as BT.601 at full range."""
+
+    format: PixelFormat
+
+    def apply(self, canvas: Canvas) -> None:
+        like = replace(canvas.picture, full_range=True, matrix=BT601, matrix_is_assumed=False)
+        canvas.convert(self.format, like=like)
 
 
 @dataclass(frozen=True)

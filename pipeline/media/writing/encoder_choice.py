@@ -10,7 +10,7 @@ from ...errors import Error, UsageError
 from ...filters.builtin.format import Format
 from ...picture.description import Clock, Picture, Stream
 from ...picture.formats import ceil_div
-from ...plan.adapting import Extend, Restore
+from ...plan.adapting import Extend, Restore, ToJpegColours
 from ...plan.merging import make_plan
 from ...plan.operation import DeviceOperation
 from ..cameras import is_a_camera
@@ -102,13 +102,14 @@ def _choices(encoder: str, request: Request) -> Iterator[Choice]:
     picture = _restored(picture) if restoring else picture
     name, form = chosen = format_for(encoder, picture, container, wishes, is_on_a_device)
     losses = format_losses(picture, chosen, encoder)
+    for_jpeg = [ToJpegColours(form)] if container.is_an_image and encoder == "mjpeg" else []
     own = codec_name(source.video)
     across, down = form.subsampling
     down *= 2 if picture.first_field else 1
     width, height = ceil_div(picture.width, across) * across, ceil_div(picture.height, down) * down
     sizes = [(picture.width, picture.height), (width, height), (max(width, 16), max(height, 16))]
     for size in dict.fromkeys(sizes):
-        operations = *restoring, Format(form.name), Extend(*size)
+        operations = *restoring, *for_jpeg, Format(form.name), Extend(*size)
         growth = (
             f"{encoder} can't encode {picture.width}x{picture.height}: "
             f"the edges are repeated to {size[0]}x{size[1]}"
