@@ -276,6 +276,14 @@ def test_a_thumbnail_a_preview_and_hashes():
     assert part == whole[25:50]
 
 
+@pytest.mark.parametrize("chain", ["fps=5", "bwdif", "tile=2x2", "framestep=10"])
+def test_a_thumbnail_is_the_chains_first_frame(chain):
+    make_input()
+    assert transcode("in.mp4", "thumb.png", chain, start=1).frames == 1
+    transcode("in.mp4", "f%d.png", chain, start=1)
+    assert Path("thumb.png").read_bytes() == Path("f1.png").read_bytes()
+
+
 def test_wrong_times():
     assert [seconds_in(each) for each in ("1:02:03.5", "90:00", "2:03", ".5", 0.1, "250ms", 7)] == [
         3723.5,

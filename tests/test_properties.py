@@ -170,6 +170,19 @@ def test_field_order_follows_the_rows(chain, field, codec):
     assert f" i:{field} " in shown("out.mkv")
 
 
+@pytest.mark.parametrize("orders", ["tff bff", "bff tff", "tff prog", "prog bff", "bff bff"])
+def test_a_field_order_that_changes_midway_is_a_named_loss(orders):
+    ways = {"tff": "-flags +ildct -top 1", "bff": "-flags +ildct -top 0", "prog": ""}
+    parts = [
+        ffmpeg(f"{pattern(0.2, 25)} -vf setfield={order} {ways[order]} -f mpeg2video -")
+        for order in orders.split()
+    ]
+    Path("in.m2v").write_bytes(b"".join(parts))
+    losses = transcode("in.m2v", "out.mkv", "null", codec="ffv1").losses
+    assert ["changes midway" in loss for loss in losses] == [True] * (orders != "bff bff")
+    assert transcode("in.m2v", "progressive.mkv", "bwdif", codec="ffv1").losses == ()
+
+
 def test_a_quarter_turn_ends_interlacing_and_says_so():
     ffmpeg(f"{pattern()} -vf setfield=tff -flags +ildct+ilme {X264} in.mp4")
     assert "interlacing is lost" in transcode("in.mp4", "out.mp4", "rotate=90").losses[0]

@@ -6,6 +6,7 @@ from av import VideoFrame
 
 from ..graph.frame import Frame
 from ..graph.wiring import Wiring
+from ..media.filtering import FieldCheck
 from ..media.frame_notes import notes_on
 from ..media.quirks import format_name, has_captions
 from ..media.reading.source import Source
@@ -14,6 +15,7 @@ from ..media.writing.encoding import KEEPS_CAPTIONS, Encoding
 from ..media.writing.layout import Layout
 
 _LEAST_DRIFT = 0.1  # seconds
+_ENDS_INTERLACING = ("bwdif", "estdif", "field", "separatefields", "setfield", "w3fdif", "yadif")
 
 
 def losses_beside_the_pixels(
@@ -26,7 +28,18 @@ def losses_beside_the_pixels(
     return losses
 
 
-def losses_in(frame: VideoFrame, source: Source, encoding: Encoding) -> list[str]:
+def field_check_for(source: Source, wiring: Wiring, encoding: Encoding) -> FieldCheck | None:
+    """An output has one field order. None where the chain does away with the fields anyway."""
+    first = source.properties.picture
+    is_deinterlaced = first.first_field or any(
+        operation.name in _ENDS_INTERLACING for operation in wiring.on_ffmpeg
+    )
+    return None if is_deinterlaced and not encoding.picture.first_field else FieldCheck(first)
+
+
+def losses_in(
+    frame: VideoFrame, source: Source, encoding: Encoding, fields: FieldCheck | None
+) -> list[str]:
     first, losses = source.properties.picture, []
     if (frame.width, frame.height, format_name(frame)) != (
         first.width,
@@ -40,6 +53,10 @@ def losses_in(frame: VideoFrame, source: Source, encoding: Encoding) -> list[str
     elif notes_on(frame).aspect:
         losses.append(
             "the aspect ratio changes midway: later frames are fitted inside the first one's shape"
+        )
+    elif fields and not fields.agrees_with(frame):
+        losses.append(
+            "the interlacing or field order changes midway: all frames are marked like the first"
         )
     if len(frame.side_data):
         losses += losses_beside_the_pixels(fragile_in(frame), has_captions(frame), encoding)

@@ -20,7 +20,7 @@ from ..media.writing.sink import Sink
 from .crew import Channel, Crew
 from .destination import Destination
 from .inputs import Inputs
-from .inspection import Span, drift, losses_in
+from .inspection import Span, drift, field_check_for, losses_in
 from .job_plan import JobPlan
 from .pace import in_real_time, keeping_up
 from .report import Progress, Tally
@@ -59,6 +59,8 @@ class JobRun:
         self._source = reading.source
         self._driver.prepare([self._source.stream, *inputs.streams[1:]], self._source.is_on_cuda)
         self._has_enough, self._destination = False, destination
+        excerpt = inputs.settings.excerpt
+        self._is_a_thumbnail = bool(excerpt and excerpt.is_a_thumbnail)
 
     def into(self, sink: AbstractContextManager[Sink], progress: Progress | None) -> Tally:
         """On three threads."""
@@ -116,12 +118,15 @@ class JobRun:
 
     def _decoded(self, carry: Callable[[AnyPacket], None]) -> Iterator[VideoFrame]:
         source, part, encoding = self._source, self._part, self._plan.encoding
+        fields = field_check_for(source, self._plan.wiring, encoding)
         for item in source.frames(part.feed, self._add_up) if part else source.read():
+            if self._has_enough and self._is_a_thumbnail:
+                break
             if not isinstance(item, VideoFrame):
                 carry(item)
                 continue
             if not part or part.window.holds(item.pts or 0):
-                if losses := losses_in(item, source, encoding):
+                if losses := losses_in(item, source, encoding, fields):
                     self._inputs.findings.lose(*losses)
                 self.times += [item.pts or 0] if part else []
             elif self._has_enough and part.window.end is not None:
@@ -158,12 +163,14 @@ class JobRun:
                 yield frame
                 if progress:
                     progress(self.tally.frames, expected)
+                if self._is_a_thumbnail:
+                    break
         self._has_enough = True
         for _ in frames:  # the other tracks go on after a chain has ended
             pass
         if checks_drift and after.is_empty:
             raise Error("the chain gives no frames")
-        if checks_drift:
+        if checks_drift and not self._is_a_thumbnail:
             inputs.findings.lose(*drift(before, after, self._plan.layout))
 
     def _bounds(self) -> tuple[float, float]:

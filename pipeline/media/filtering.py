@@ -77,6 +77,26 @@ def describe_frame(frame: VideoFrame) -> Picture:
     )
 
 
+class FieldCheck:
+    """Tells whether frames have a picture's field order. They must have its size and format."""
+
+    def __init__(self, picture: Picture) -> None:
+        self._first_field = picture.first_field
+        self._graph: av.filter.Graph | None = None
+
+    def agrees_with(self, frame: VideoFrame) -> bool:
+        if not (self._first_field and frame.interlaced_frame):
+            return bool(self._first_field) == frame.interlaced_frame
+        test = f"eq(interlace_type,{self._first_field.upper()}FIRST)"
+        self._graph = self._graph or filter_graph(frame, ("select", test))
+        self._graph.vpush(frame)
+        try:
+            self._graph.vpull()
+        except av.BlockingIOError:
+            return False
+        return True
+
+
 class Labeller:
     """Gives new frames over the same pixels, which say what `picture` says. With `keeps_fields`,
     each frame keeps its own field order, as those from a decoder should."""

@@ -25,6 +25,7 @@ class Excerpt(NamedTuple):
 
     start: Fraction = Fraction(0)
     end: Fraction | None = None
+    is_a_thumbnail: bool = False  # only the chain's first result is wanted
     is_one_frame: bool = False
 
     @classmethod
