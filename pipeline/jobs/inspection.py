@@ -31,10 +31,10 @@ def losses_beside_the_pixels(
 def field_check_for(source: Source, wiring: Wiring, encoding: Encoding) -> FieldCheck | None:
     """An output has one field order. None where the chain does away with the fields anyway."""
     first = source.properties.picture
-    is_deinterlaced = first.first_field or any(
-        operation.name in _ENDS_INTERLACING for operation in wiring.on_ffmpeg
-    )
-    return None if is_deinterlaced and not encoding.picture.first_field else FieldCheck(first)
+    if encoding.picture.first_field:
+        return FieldCheck(first)
+    has_deinterlacer = any(operation.name in _ENDS_INTERLACING for operation in wiring.on_ffmpeg)
+    return None if first.first_field or has_deinterlacer else FieldCheck(first)
 
 
 def losses_in(

@@ -87,8 +87,9 @@ class FieldCheck:
     def agrees_with(self, frame: VideoFrame) -> bool:
         if not (self._first_field and frame.interlaced_frame):
             return bool(self._first_field) == frame.interlaced_frame
-        test = f"eq(interlace_type,{self._first_field.upper()}FIRST)"
-        self._graph = self._graph or filter_graph(frame, ("select", test))
+        if self._graph is None:
+            test = f"eq(interlace_type,{self._first_field.upper()}FIRST)"
+            self._graph = filter_graph(frame, ("select", test))
         self._graph.vpush(frame)
         try:
             self._graph.vpull()

@@ -48,14 +48,16 @@ class Callback:
                 *(given[name] for name in self._places),
                 **{name: given[name] for name in self._keywords},
             )
+        except StopIteration as stop:  # which the generators that pass frames on can't carry
+            failure = RuntimeError("an iterator ran out (StopIteration)")
+            self._note_on(failure, index)
+            raise failure.with_traceback(stop.__traceback__) from None
         except (Exception, SystemExit) as error:
-            # Frames pass through generators, which can't carry a StopIteration.
-            is_a_stop = isinstance(error, StopIteration)
-            passed_on = RuntimeError("an iterator ran out (StopIteration)") if is_a_stop else error
-            passed_on.add_note(f"{_NOTE}{self.name} on {frames_named(index)}")
-            if is_a_stop:
-                raise passed_on.with_traceback(error.__traceback__) from None
+            self._note_on(error, index)
             raise
+
+    def _note_on(self, error: BaseException, index: int | list[int]) -> None:
+        error.add_note(f"{_NOTE}{self.name} on {frames_named(index)}")
 
     def _match(self, signature: inspect.Signature) -> tuple[list[str], list[str]]:
         """What goes in by place, and what by name."""

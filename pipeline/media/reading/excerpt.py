@@ -26,7 +26,7 @@ class Excerpt(NamedTuple):
     start: Fraction = Fraction(0)
     end: Fraction | None = None
     is_a_thumbnail: bool = False  # only the chain's first result is wanted
-    is_one_frame: bool = False
+    is_one_frame: bool = False  # and one frame of the input is enough to make it
 
     @classmethod
     def of(cls, start: object, end: object, duration: object) -> "Excerpt | None":
