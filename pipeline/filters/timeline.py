@@ -30,6 +30,10 @@ class Enabled(DeviceOperation):
         return f"{self.operation.fingerprint} if {self.expression}"
 
     @property
+    def is_built_in(self) -> bool:
+        return self.operation.is_built_in
+
+    @property
     def input_count(self) -> int:
         return self.operation.input_count
 

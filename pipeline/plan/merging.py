@@ -1,7 +1,8 @@
 """From a chain of operations to the plan that devices run."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..errors import Error, UsageError
@@ -24,12 +25,20 @@ class Plan(NamedTuple):
     changes_nothing: bool  # so the recipe only copies
 
 
+@dataclass(frozen=True)
+class _Chain:
+    """Equal to any other that gives the same result."""
+
+    fingerprints: tuple[str, ...]
+    operations: tuple[DeviceOperation, ...] = field(compare=False)
+
+
 def make_plan(operations: Sequence[DeviceOperation], *inputs: Picture) -> Plan:
     """The plan's inputs are those given, unless a format had to be unpacked for it."""
-    try:
-        return _plan(tuple(operations), inputs)
-    except CannotComputeError:
-        return _plan(tuple(operations), tuple(picture.unpacked() for picture in inputs))
+    if not all(operation.is_built_in for operation in operations):
+        return _new_plan(operations, inputs)
+    fingerprints = tuple(operation.fingerprint for operation in operations)
+    return _remembered_plan(_Chain(fingerprints, tuple(operations)), inputs)
 
 
 def merged(operations: Sequence[DeviceOperation]) -> list[DeviceOperation]:
@@ -42,6 +51,19 @@ def merged(operations: Sequence[DeviceOperation]) -> list[DeviceOperation]:
         else:
             result.append(operation)
     return result
+
+
+@functools.lru_cache(maxsize=16)
+def _remembered_plan(chain: _Chain, inputs: tuple[Picture, ...]) -> Plan:
+    """Planning takes milliseconds, and a dataset's files or a job's segments are mostly alike."""
+    return _new_plan(chain.operations, inputs)
+
+
+def _new_plan(operations: Sequence[DeviceOperation], inputs: tuple[Picture, ...]) -> Plan:
+    try:
+        return _plan(operations, inputs)
+    except CannotComputeError:
+        return _plan(operations, tuple(picture.unpacked() for picture in inputs))
 
 
 def _plan(operations: Sequence[DeviceOperation], inputs: tuple[Picture, ...]) -> Plan:

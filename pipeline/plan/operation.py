@@ -50,6 +50,11 @@ class DeviceOperation(Operation, ABC):
         return 1
 
     @property
+    def is_built_in(self) -> bool:
+        """Whether it runs no code of the user's."""
+        return True
+
+    @property
     def is_timed(self) -> bool:
         """Whether it needs times to move on for arrays, which have none of their own."""
         return False

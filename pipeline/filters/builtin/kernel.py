@@ -102,6 +102,10 @@ class Kernel(DeviceOperation):
         return " ".join([repr(self), *bindings, *self._neighbours])
 
     @property
+    def is_built_in(self) -> bool:
+        return False
+
+    @property
     def input_count(self) -> int:
         return 1 if self._inputs == _COLOUR else len(self._inputs)
 

@@ -38,6 +38,10 @@ class ProgramOpenCL(DeviceOperation):
         object.__setattr__(self, "size", parse_size(size) if size else None)
 
     @property
+    def is_built_in(self) -> bool:
+        return False
+
+    @property
     def input_count(self) -> int:
         return image_count(self.kernel)
 
