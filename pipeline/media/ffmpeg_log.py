@@ -18,7 +18,8 @@ class _Log:
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        self._lock = threading.Condition()
+        self._mutex = threading.RLock()
+        self._lock = threading.Condition(self._mutex)
         self._levels: list[int] = []
         self._restore = contextlib.ExitStack()
         self._hosts_level: int | None = None
@@ -40,20 +41,25 @@ class _Log:
                 if not self._levels:
                     self._restore.close()
 
-    @contextlib.contextmanager
-    def muted(self) -> Iterator[None]:
+    def muted(self) -> "_Muting":
         """FFmpeg 9 logs under the lock of its pool of downloaded frames, and PyAV frees a frame
         under the GIL, which logging needs: with the log on, hardware decoding deadlocks."""
-        with self._lock:
+        return _Muting(self)
+
+    def mute(self) -> None:
+        with self._mutex:
             while self._listeners:
                 self._lock.wait()
-            with self._changing():
-                self._muters += 1
-        try:
-            yield
-        finally:
-            with self._changing():
-                self._muters -= 1
+            self._note_hosts_level()
+            self._muters += 1
+            if self._muters == 1:
+                self._apply_level()
+
+    def unmute(self) -> None:
+        with self._mutex:
+            self._muters -= 1
+            if not self._muters:
+                self._apply_level()
                 self._lock.notify_all()
 
     @contextlib.contextmanager
@@ -72,12 +78,18 @@ class _Log:
     @contextlib.contextmanager
     def _changing(self) -> Iterator[None]:
         with self._lock:
-            if not (self._levels or self._muters):
-                self._hosts_level = av.logging.get_level()
+            self._note_hosts_level()
             yield
-            level = None if self._muters else max(self._levels, default=self._hosts_level)
-            if level != av.logging.get_level():
-                av.logging.set_level(level)
+            self._apply_level()
+
+    def _note_hosts_level(self) -> None:
+        if not (self._levels or self._muters):
+            self._hosts_level = av.logging.get_level()
+
+    def _apply_level(self) -> None:
+        level = None if self._muters else max(self._levels, default=self._hosts_level)
+        if level != av.logging.get_level():
+            av.logging.set_level(level)
 
     def _take_over(self) -> None:
         self._restore.callback(av.logging.set_skip_repeated, av.logging.get_skip_repeated())
@@ -86,6 +98,19 @@ class _Log:
         others = av.logging.Capture(local=False)
         others.__enter__()
         self._restore.callback(others.__exit__, None, None, None)
+
+
+class _Muting:
+    """Hardware decoders enter this for each frame, where a generator's cost would show."""
+
+    def __init__(self, muted: _Log) -> None:
+        self._log = muted
+
+    def __enter__(self) -> None:
+        self._log.mute()
+
+    def __exit__(self, *_: object) -> None:
+        self._log.unmute()
 
 
 log = _Log()

@@ -77,6 +77,21 @@ def describe_frame(frame: VideoFrame) -> Picture:
     )
 
 
+def describe_with_aspect(frame: VideoFrame, aspect: Fraction) -> Picture:
+    """The same where the aspect ratio is known. PyAV 19 then seldom needs FFmpeg's log, for which
+    every hardware decoder has to pause."""
+    location = getattr(frame, "chroma_location", None)
+    if location is None or frame.interlaced_frame:
+        return replace(describe_frame(frame), aspect=aspect)
+    stated = dict(enumerate(SITINGS.values(), 1)).get(location)  # they are in FFmpeg's order
+    return replace(
+        picture_of(frame),
+        aspect=aspect,
+        siting=stated or SITINGS["left"],
+        siting_is_stated=stated is not None,
+    )
+
+
 class FieldCheck:
     """Tells whether frames have a picture's field order. They must have its size and format."""
 

@@ -9,7 +9,7 @@ from av.video.stream import VideoStream
 
 from ...picture.description import Picture
 from ...picture.orientation import UPRIGHT, Orientation
-from ..filtering import describe_frame
+from ..filtering import describe_with_aspect
 from ..quirks import codec_name, fraction, side_data
 from ..side_data import fragile_in, with_side_data
 
@@ -33,7 +33,7 @@ def read_properties(stream: VideoStream, frame: VideoFrame) -> Properties:
     if "frame_cropping" in getattr(stream.codec_context, "coded_side_data", ()):  # PyAV 19
         fragile.append("container's crop window")
     aspect = fraction(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio, 1)
-    picture = with_side_data(replace(describe_frame(frame), aspect=aspect), frame)
+    picture = with_side_data(describe_with_aspect(frame, aspect), frame)
     if codec_name(stream) != "hevc":  # whose packets we can take it from
         picture = replace(picture, extras=picture.extras._replace(has_hdr10_plus=False))
     return Properties(
