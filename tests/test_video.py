@@ -2,6 +2,7 @@
 
 import gc
 import io
+import itertools
 import os
 import pickle
 import subprocess
@@ -31,6 +32,9 @@ from helpers import (
 
 import vidkernel
 from vidkernel import Stage, Video
+from vidkernel.findings import Findings
+from vidkernel.media.reading.source import Source
+from vidkernel.reader.frame_table import indexed_table, listed_table
 
 pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 
@@ -41,6 +45,11 @@ KINDS = {
     "MPEG-2 in PS": "-c:v mpeg2video -bf 2 -g 12 in.mpg",
     "variable rate": f"-vf select='lt(mod(n\\,7)\\,4)' -vsync vfr {OPEN_GOP} in.mp4",
     "edit list": f"{OPEN_GOP} in.mov",
+    "short edit": f"{OPEN_GOP} in.mov",
+    "negative delays": f"{OPEN_GOP} -movflags negative_cts_offsets in.mp4",
+    "no edit list": f"{OPEN_GOP} -use_editlist 0 in.mp4",
+    "fragments": f"{OPEN_GOP} -movflags frag_keyframe in.mp4",
+    "HEVC in MP4": "-c:v libx265 -x265-params log-level=none:keyint=12:min-keyint=12 in.mp4",
     "AVI": f"{OPEN_GOP} in.avi",
     "raw": f"{OPEN_GOP} in.h264",
     "intra refresh": "-x264-params intra-refresh=1:keyint=12 in.mkv",
@@ -63,12 +72,17 @@ def shuffled(count, most=40):
     return np.random.default_rng(0).permutation(count)[:most].tolist()
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_random_access_gives_what_reading_in_order_gives(kind):
+def make_kind(kind):
     name = KINDS[kind].split()[-1]
     ffmpeg(f"{pattern(3, 25, '160x48')} {KINDS[kind]}")
-    if kind == "edit list":
-        ffmpeg(f"-ss 0.7 -i {name} -c copy {(name := 'cut.mov')}")
+    if start := {"edit list": 0.7, "short edit": 0.2}.get(kind):
+        ffmpeg(f"-ss {start} -i {name} -c copy {(name := 'cut.mov')}")
+    return name
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_random_access_gives_what_reading_in_order_gives(kind):
+    name = make_kind(kind)
     expected = in_rgb(decoded(name))
     with Video(name) as video:
         assert len(video) == len(expected)
@@ -93,6 +107,43 @@ def test_random_access_to_real_files(path):
         assert len(video) == len(in_order)
         for index in shuffled(len(video), 6):
             np.testing.assert_array_equal(video[index], in_order[index])
+
+
+def test_each_frame_of_a_track_with_several_headers_can_be_asked_for_first():
+    if not (path := SHARED / "clips" / "h264_extradata-reload-multi-stsd.mp4").exists():
+        pytest.skip("needs the shared clips")
+    in_order = list(Video(path))
+    for first, second in itertools.permutations(range(len(in_order)), 2):
+        with Video(path) as video:
+            np.testing.assert_array_equal(video[first], in_order[first])
+            np.testing.assert_array_equal(video[second], in_order[second])
+            assert video.damage == ()
+
+
+def tables_of(name):
+    with Source(str(name), Findings()) as source:
+        return indexed_table(source), listed_table(source)
+
+
+@pytest.mark.parametrize(
+    "kind", ["open GOP", "variable rate", "short edit", "negative delays", "no edit list"]
+)
+def test_an_index_tells_what_the_packets_do(kind):
+    indexed, listed = tables_of(make_kind(kind))
+    assert indexed and indexed == listed
+
+
+@pytest.mark.parametrize("path", REAL, ids=lambda path: path.name)
+def test_a_real_files_index_is_used_only_if_it_is_right(path):
+    indexed, listed = tables_of(path)
+    assert indexed in (None, listed)
+
+
+def test_a_file_that_ends_before_its_index_does_is_reported_on_opening():
+    ffmpeg(f"{pattern(3, 25)} {OPEN_GOP} -movflags faststart in.mp4")
+    os.truncate("in.mp4", places("in.mp4")[40][0])
+    with Video("in.mp4") as video:
+        assert len(video) == 40 and "ends early" in video.damage[0]
 
 
 def test_ways_of_asking():

@@ -15,11 +15,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import av
-import av.packet
 
 from ..errors import Error
 from ..media.ffmpeg_log import reason
-from ..media.quirks import AnyPacket
+from ..media.quirks import AnyPacket, add_side_data
 from ..media.writing.encoding import Encoding
 from ..media.writing.output_file import write_errors
 
@@ -104,7 +103,6 @@ def read_summary(path: Path) -> dict[str, Any] | None:
 
 def read_packets(path: Path, count: int, tick: Fraction) -> Iterator[AnyPacket]:
     """The packets have no decoding times: those depend on the neighbouring segments."""
-    packets: Any = av.packet
     with _read_errors(path), path.open("rb") as file:
         file.seek(len(_MAGIC))
         for _ in range(count):
@@ -115,10 +113,7 @@ def read_packets(path: Path, count: int, tick: Fraction) -> Iterator[AnyPacket]:
             packet.is_keyframe = is_keyframe
             for _ in range(side_count):
                 name, size = _SIDE_DATA.unpack(file.read(_SIDE_DATA.size))
-                kind = packets.packet_sidedata_type_from_literal(name.rstrip(b"\0").decode())
-                item = packets.PacketSideData(kind, size)
-                item.update(file.read(size))
-                packet.set_sidedata(item, move=True)
+                add_side_data(packet, name.rstrip(b"\0").decode(), file.read(size))
             yield packet
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import av
 import av.format
 import av.logging
+import av.packet
 import av.stream
 from av.audio.stream import AudioStream
 from av.container import InputContainer, OutputContainer
@@ -80,6 +81,13 @@ def packet_like(original: AnyPacket, content: bytes) -> AnyPacket:
     for name in ("pts", "dts", "duration", "time_base", "is_keyframe"):
         setattr(packet, name, getattr(original, name))
     return packet
+
+
+def add_side_data(packet: AnyPacket, name: str, content: bytes) -> None:
+    packets: Any = av.packet  # whose stubs lack these
+    item = packets.PacketSideData(packets.packet_sidedata_type_from_literal(name), len(content))
+    item.update(content)
+    packet.set_sidedata(item, move=True)
 
 
 def without_padding_mark(packet: AnyPacket, stream: AudioStream) -> AnyPacket:

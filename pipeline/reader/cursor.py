@@ -9,8 +9,18 @@ from av import VideoFrame
 from ..errors import Error
 from ..graph.frame import Frame
 from ..media.av_frames import picture_of
+from ..media.reading.bare_decoder import BareDecoder
+from ..media.reading.headers import has_several_headers
 from ..media.reading.source import Source, Window
-from .frame_table import FROM_THE_TOP, FrameTable, Start, checksum, counted_table, listed_table
+from .frame_table import (
+    FROM_THE_TOP,
+    FrameTable,
+    Start,
+    checksum,
+    counted_table,
+    indexed_table,
+    listed_table,
+)
 
 _WORTH_A_SEEK = 8  # frames
 
@@ -24,8 +34,12 @@ class Cursor:
         self.stream, self._is_fresh = self.source.stream, True
         self._frames: Iterator[VideoFrame] | None = None
         self._next = 0
-        self._bare: Iterator[VideoFrame] | None = None
-        self._is_plain = self.source.is_on_cuda and self._lands_exactly
+        self._bare: BareDecoder | None = None
+        self._is_plain = (
+            self.source.is_on_cuda
+            and self._lands_exactly
+            and not has_several_headers(self.source.track_box)
+        )
 
     @property
     def _lands_exactly(self) -> bool:
@@ -33,7 +47,7 @@ class Cursor:
         return bool(self.source.container.format.name.startswith(("mov,", "matroska")))
 
     def list_frames(self) -> FrameTable | None:
-        return listed_table(self._from_the_top())
+        return indexed_table(self._fresh_source()) or listed_table(self._from_the_top())
 
     def count_frames(self) -> FrameTable:
         self._is_plain = False
@@ -65,20 +79,15 @@ class Cursor:
         """None, from then on, as soon as anything is unusual."""
         if self._bare is None or self._next != index:
             start = table.starts[table.start_before(index)]
-            if self._bare is None or not start.frame - _WORTH_A_SEEK <= self._next <= index:
-                self._bare, self._frames, self._is_fresh = (
-                    self.source.bare_frames(start.pts),
-                    None,
-                    False,
-                )
-        for video in self._bare:
-            if video.is_corrupt or video.pts is None or video.pts > table.pts[index]:
-                break
-            if video.pts == table.pts[index]:
-                self._next = index + 1
-                return video
-        self._is_plain, self._bare = False, None
-        return None
+            is_near = self._bare and start.frame - _WORTH_A_SEEK <= self._next <= index
+            self._bare = self._bare or self.source.bare_decoder()
+            self._frames, self._is_fresh = None, False
+            if not is_near:
+                self._bare.start_at(start.pts)
+        video, self._next = self._bare.frame_at(table.pts[index]), index + 1
+        if video is None:
+            self._is_plain, self._bare = False, None
+        return video
 
     def _find(self, table: FrameTable, index: int) -> VideoFrame:
         place = table.start_before(index)
@@ -131,8 +140,12 @@ class Cursor:
             )
 
     def _from_the_top(self) -> Source:
+        """For reading."""
+        source, self._is_fresh = self._fresh_source(), False
+        return source
+
+    def _fresh_source(self) -> Source:
         if not self._is_fresh:
             self.close()
-            self.source = self._open_source()
-        self._is_fresh, self._frames, self._bare = False, None, None
+            self.source, self._is_fresh = self._open_source(), True
         return self.source

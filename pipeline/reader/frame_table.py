@@ -12,6 +12,7 @@ from av import VideoFrame
 from ..media.av_frames import stored_rows
 from ..media.quirks import AnyPacket, codec_name, is_quicktime
 from ..media.reading.ledger import shows_a_picture
+from ..media.reading.sample_index import PacketList, indexed_packets
 from ..media.reading.source import Source
 from ..media.reading.timing import has_frame_times
 
@@ -39,6 +40,12 @@ class FrameTable(NamedTuple):
         return bisect.bisect_right(self.starts, frame, key=lambda start: start.frame) - 1
 
 
+def indexed_table(source: Source) -> FrameTable | None:
+    """From the file's index, if it has a full one. It reads no packet."""
+    packets = indexed_packets(source) if _has_a_frame_in_each_packet(source) else None
+    return _table_of(packets, source) if packets else None
+
+
 def listed_table(source: Source) -> FrameTable | None:
     """From the packets alone, if they can be trusted."""
     codec, context = codec_name(source.video), source.video.codec_context
@@ -49,8 +56,7 @@ def listed_table(source: Source) -> FrameTable | None:
     )
     if may_have_field_packets or not has_frame_times(source.video):
         return None
-    is_plain = codec in ("h264", "hevc", "av1") or context.codec.intra_only
-    stored, keyframes = [], {}
+    is_plain, rows = _has_a_frame_in_each_packet(source), []
     for packet in source.packets():
         if packet.stream_index != source.video.index or packet.is_discard:
             continue
@@ -58,22 +64,35 @@ def listed_table(source: Source) -> FrameTable | None:
             is_plain or shows_a_picture(bytes(packet), codec, context.extradata)
         ):
             return None
-        if packet.pts >= source.first_pts:
-            stored.append(packet.pts)
-            if packet.is_keyframe:
-                keyframes[packet.pts] = packet.pts if packet.dts is None else packet.dts
+        dts = packet.pts if packet.dts is None else packet.dts
+        rows.append((packet.pts, dts, packet.is_keyframe))
+    if source.timeline.jumps or not rows:
+        return None
+    times, decoding_times, is_keyframe = np.array(rows, np.int64).T
+    return _table_of(PacketList(times, decoding_times, is_keyframe == 1), source)
+
+
+def _has_a_frame_in_each_packet(source: Source) -> bool:
+    is_intra_only: bool = source.video.codec_context.codec.intra_only
+    return is_intra_only or codec_name(source.video) in ("h264", "hevc", "av1")
+
+
+def _table_of(packets: PacketList, source: Source) -> FrameTable | None:
+    """None unless the times are those of an orderly stream."""
+    can_be_decoded = packets.pts >= source.first_pts
+    stored = packets.pts[can_be_decoded]
     order = np.argsort(stored)
-    times = np.array(stored, np.int64)[order]
-    reordering = _DEEPEST_REORDERING if context.has_b_frames else 0
+    times = stored[order]
+    reordering = _DEEPEST_REORDERING if source.video.codec_context.has_b_frames else 0
     is_orderly = np.all(np.abs(order - np.arange(len(order))) <= reordering) and np.all(
         np.diff(times) > 0
     )
-    if source.timeline.jumps or not (is_orderly and len(times) and times[0] == source.first_pts):
+    if not (is_orderly and len(times) and times[0] == source.first_pts):
         return None
-    starts = [
-        Start(int(np.searchsorted(times, pts)), pts, place)
-        for pts, place in sorted(keyframes.items())
-    ]
+    is_start = packets.is_keyframe & can_be_decoded
+    pts, places = packets.pts[is_start], packets.dts[is_start]
+    frames = np.searchsorted(times, pts)
+    starts = sorted(map(Start, frames.tolist(), pts.tolist(), places.tolist()))
     return FrameTable(
         pts=times.tolist(),
         starts=starts if starts and not starts[0].frame else [FROM_THE_TOP, *starts],

@@ -20,12 +20,13 @@ from ..graph.processor import Engine
 from ..graph.runs import DeviceRun
 from ..graph.trial_run import learn_sizes
 from ..graph.wiring import Wiring
+from ..media.reading.hasty_source import open_hastily
 from ..media.reading.hwaccel import why_not_exact
 from ..media.reading.source import Source
 from ..picture.description import Picture, Stream
 from ..picture.orientation import UPRIGHT, Orientation
 from ..plan.adapting import Fit
-from ..plan.operation import Orient
+from ..plan.operation import DeviceOperation, Orient
 from ..plan.packing import AsTensor
 from .cursor import Cursor
 from .request import Augmentation, ReaderSettings
@@ -47,7 +48,8 @@ class Lane:
             partial(open_backend, settings.device, "auto", findings.warn), findings
         )
         self.engine.batch_frames = BATCH_FRAMES
-        self.gpu: int | None = None
+        self.gpu: int | None = None  # where the results go
+        self.nvdec: int | None = None  # the GPU that decodes
         self.why_on_the_host = ""
         self.cursor = Cursor(self._open_source)
         self._shown = self.cursor.source.properties.orientation
@@ -118,16 +120,23 @@ class Lane:
             else backend.why_no_sharing()
         )
         if not self.why_on_the_host:
-            source = Source(
-                settings.origin, self._findings, threads=1
-            )  # it needs only the first frames
+            source = self._open_for_nvdec()
             self.why_on_the_host = why_not_exact(source) or (
                 "" if source.move_to_cuda(number) else "NVDEC can't decode this video"
             )
             if source.is_on_cuda:
+                self.nvdec = number
                 return source
             source.close()
         return Source(settings.origin, self._findings, threads=_THREADS)
+
+    def _open_for_nvdec(self) -> Source:
+        """Software has only to tell the stream's properties."""
+        origin, operations = self._settings.origin, self._settings.operations
+        # FFmpeg's filters go by the frame rate, which has to be the same on every device.
+        needs_no_rate = all(isinstance(each, DeviceOperation) for each in operations)
+        hasty = open_hastily(origin, self._findings) if needs_no_rate else None
+        return hasty or Source(origin, self._findings, threads=1)
 
     def leave_the_hardware(self, reason: str) -> None:
         if self.cursor.source.is_on_cuda:

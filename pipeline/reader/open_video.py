@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ..cancellation import Cancellation
+from ..devices.cuda.gpu import open_gpu
 from ..errors import Error
 from ..findings import Findings
 from ..graph.frame import Frame
@@ -56,6 +57,7 @@ class OpenVideo:
                 self._settings = settings._replace(hwaccel="none")
                 lane.leave_the_hardware("its frames can be found only by decoding them in software")
                 self.why_on_the_host = lane.why_on_the_host
+            self._nvdec = None if self.why_on_the_host else lane.nvdec
 
     @cached_property
     def times(self) -> Sequence[float]:
@@ -177,15 +179,13 @@ class OpenVideo:
 
     @contextlib.contextmanager
     def _decoders(self, frames: int) -> Iterator[int]:
-        is_on_nvdec = (
-            self.gpu is not None or self._settings.hwaccel == "cuda"
-        ) and not self.why_on_the_host
-        if self._chain or self._settings.decoders or self._is_for_one_thread or not is_on_nvdec:
-            share: contextlib.AbstractContextManager[int] = contextlib.nullcontext(
-                1 if self._chain else self._settings.decoders or 1
-            )
+        share: contextlib.AbstractContextManager[int]
+        if self._chain:
+            share = contextlib.nullcontext(1)
+        elif self._settings.decoders or self._is_for_one_thread or self._nvdec is None:
+            share = contextlib.nullcontext(self._settings.decoders or 1)
         else:
-            share = decoder_budget.share(frames)
+            share = decoder_budget.share(frames, open_gpu(self._nvdec).decoding_engines)
         with share as count:
             try:
                 yield count

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 _PIECE_FRAMES = 200  # a piece costs a seek, and a few frames decoded past its end
 _FRAMES_A_DECODER = 600  # to repay starting one
-MOST_DECODERS = 8  # no GPU has more
+STREAMS_AN_ENGINE = 2  # so that it has work while one of them is in Python
 
 
 def pieces_of(wanted: Sequence[int], table: FrameTable, most_frames: int) -> list[Sequence[int]]:
@@ -39,18 +39,22 @@ class _Budget:
     """Readers on several threads share the GPU's decoders."""
 
     def __init__(self) -> None:
-        self._busy, self._lock = 0, threading.RLock()
+        self._readers = self._streams = 0
+        self._lock = threading.RLock()
 
     @contextlib.contextmanager
-    def share(self, frames: int) -> Iterator[int]:
+    def share(self, frames: int, engines: int) -> Iterator[int]:
+        """The number of pieces to decode at once, on a GPU with so many decoding engines."""
         with self._lock:
-            count = max(min(frames // _FRAMES_A_DECODER, MOST_DECODERS - self._busy), 1)
-            self._busy += count
+            least = STREAMS_AN_ENGINE if self._readers < engines else 1
+            free = max(STREAMS_AN_ENGINE * engines - self._streams, least)
+            count = max(min(frames // _FRAMES_A_DECODER, free), 1)
+            self._readers, self._streams = self._readers + 1, self._streams + count
         try:
             yield count
         finally:
             with self._lock:
-                self._busy -= count
+                self._readers, self._streams = self._readers - 1, self._streams - count
 
 
 decoder_budget = _Budget()

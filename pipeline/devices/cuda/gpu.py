@@ -24,6 +24,13 @@ _CUDA_VERSION = 12000  # of the copy's structure
 # Each end's x, y, kind of memory, host address, device address, array and pitch; then the size.
 _COPY = struct.Struct("NNiPQPN" * 2 + "NN")
 _HOST, _DEVICE = 1, 2
+_HOLDING_THE_GIL = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)
+_LETTING_GO = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)
+_WITH_A_CONTEXT = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+# The start of what cuvidGetDecoderCaps fills in: the codec and the chroma format that are asked
+# about, then whether they are supported and by how many engines.
+_DECODER_ABILITIES = struct.Struct("II16x?B102x")
+_H264, _CHROMA_420 = 4, 1
 _opening = threading.Lock()
 
 
@@ -47,6 +54,10 @@ def call(name: str, *arguments: object) -> Any:
     return results[0] if results else None
 
 
+def _address_of(name: bytes) -> int:
+    return int(call("cuGetProcAddress", name, _CUDA_VERSION, 1))
+
+
 class Gpu:
     """Safe to share between threads."""
 
@@ -56,15 +67,13 @@ class Gpu:
         device = call("cuDeviceGet", number)
         # FFmpeg refuses the context without this.
         call("cuDevicePrimaryCtxSetFlags", device, cuda.CUctx_flags.CU_CTX_SCHED_BLOCKING_SYNC)
-        self._context = call("cuDevicePrimaryCtxRetain", device)
+        self._context = int(call("cuDevicePrimaryCtxRetain", device))
         self._process = os.getpid()
-        # Queueing a copy takes microseconds, and letting go of the GIL for it can cost a
-        # millisecond.
-        address = int(call("cuGetProcAddress", b"cuMemcpy2DAsync", _CUDA_VERSION, 1))
-        self._queue_copy = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)(
-            address
-        )
-        self._make_copy = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)(address)
+        # Most of these take microseconds, and letting go of the GIL can cost a millisecond.
+        self._queue_copy = _HOLDING_THE_GIL(_address_of(b"cuMemcpy2DAsync"))
+        self._make_copy = _LETTING_GO(_address_of(b"cuMemcpy2DAsync"))
+        self._push = _WITH_A_CONTEXT(_address_of(b"cuCtxPushCurrent"))
+        self._pop = _WITH_A_CONTEXT(_address_of(b"cuCtxPopCurrent"))
         properties = cuda.CUmemPoolProps()
         properties.allocType = cuda.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
         self.locate(properties.location)
@@ -80,11 +89,21 @@ class Gpu:
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
         """Copies and `wait` need this. The thread's own context comes back afterwards."""
-        call("cuCtxPushCurrent", self._context)
+        _check("cuCtxPushCurrent", self._push(self._context))
         try:
             yield
         finally:
-            call("cuCtxPopCurrent")
+            self._pop(None)
+
+    @functools.cached_property
+    def decoding_engines(self) -> int:
+        """Ask only once NVDEC has started."""
+        abilities = ctypes.create_string_buffer(_DECODER_ABILITIES.size)
+        _DECODER_ABILITIES.pack_into(abilities, 0, _H264, _CHROMA_420, False, 0)
+        with self.current():
+            ctypes.CDLL("libnvcuvid.so.1").cuvidGetDecoderCaps(abilities)
+        engines: int = _DECODER_ABILITIES.unpack(abilities.raw)[3]
+        return max(engines, 1)  # an old driver doesn't say
 
     def allocate(self, size: int) -> CudaMemory:
         """It is freed when nothing refers to it any more."""
@@ -99,9 +118,8 @@ class Gpu:
 
     def copy(self, source: Region, target: Region, row_bytes: int, rows: int) -> None:
         """Either may be on the host. It is done only after `wait`."""
-        self._check(
-            self._make_copy(_COPY.pack(*_end(source), *_end(target), row_bytes, rows), None)
-        )
+        request = _COPY.pack(*_end(source), *_end(target), row_bytes, rows)
+        _check("cuMemcpy2DAsync", self._make_copy(request, None))
 
     def queue_copy(
         self, source: int, source_pitch: int, target: int, pitch: int, row_bytes: int, rows: int
@@ -125,12 +143,7 @@ class Gpu:
             row_bytes,
             rows,
         )
-        self._check(self._queue_copy(request, None))
-
-    @staticmethod
-    def _check(status: int) -> None:
-        if status:
-            raise Error(f"CUDA's cuMemcpy2DAsync failed with error {status}")
+        _check("cuMemcpy2DAsync", self._queue_copy(request, None))
 
     def _free(self, address: int, other_streams: set[int]) -> None:
         if os.getpid() == self._process:
@@ -143,6 +156,11 @@ class Gpu:
 class Lease:
     def __init__(self) -> None:
         self.streams: set[int] = set()  # those it was lent to, other than the default one
+
+
+def _check(name: str, status: int) -> None:
+    if status:
+        raise Error(f"CUDA's {name} failed with error {status}")
 
 
 def _end(region: Region) -> tuple[int, ...]:

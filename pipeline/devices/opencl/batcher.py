@@ -19,7 +19,7 @@ from .start_up import is_forked
 
 _MOST_BYTES = 512 << 20  # on the device, for all of a batch's planes
 
-_MOST_IDLE = 8
+_MOST_IDLE = 16
 _lock = threading.RLock()
 _idle: list["DeviceBatcher"] = []
 

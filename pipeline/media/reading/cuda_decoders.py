@@ -1,6 +1,7 @@
 """NVDEC decoders whose frames stay on the GPU. Starting and ending one takes longer than decoding a
 short clip, so idle ones are kept for the next file of the same kind."""
 
+import contextlib
 import os
 import threading
 from typing import cast
@@ -10,9 +11,12 @@ from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
+from ..nal_units import NalReader
 from ..quirks import codec_name
+from .headers import add_header
 
-_MOST_IDLE = 8
+_MOST_IDLE = 16
+_DELIMITERS = {"h264": b"\x09\xf0", "hevc": b"\x46\x01\x50"}  # units that only start a frame
 _lock = threading.RLock()
 _idle: list[tuple[object, VideoCodecContext]] = []
 
@@ -23,8 +27,7 @@ def take_decoder(stream: VideoStream, gpu: int) -> VideoCodecContext:
             if kind == _kind(stream, gpu):
                 del _idle[place]
                 return decoder
-    hwaccel = HWAccel("cuda", gpu, allow_software_fallback=False, is_hw_owned=True)
-    decoder = cast(VideoCodecContext, av.CodecContext.create(codec_name(stream), "r", hwaccel))
+    decoder = _new_decoder(codec_name(stream), gpu)
     decoder.extradata = stream.codec_context.extradata
     # Threads of its own would log while another thread has FFmpeg's log on, and could deadlock.
     decoder.thread_count = 1
@@ -33,11 +36,27 @@ def take_decoder(stream: VideoStream, gpu: int) -> VideoCodecContext:
 
 def give_back(decoder: VideoCodecContext, stream: VideoStream, gpu: int) -> None:
     # Without a header of its own, the next file could be decoded by what this one has left behind.
-    if stream.codec_context.extradata and decoder.is_open:
+    if (header := stream.codec_context.extradata) and decoder.is_open:
         decoder.flush_buffers()
+        _restore_header(decoder, header, codec_name(stream))
         with _lock:
             _idle.append((_kind(stream, gpu), decoder))
             del _idle[:-_MOST_IDLE]
+
+
+def _restore_header(decoder: VideoCodecContext, header: bytes, codec: str) -> None:
+    """The file may have replaced it midway. A packet without a picture brings it back."""
+    length_size, unit = NalReader(codec, header).length_size, _DELIMITERS[codec]
+    prefix = len(unit).to_bytes(length_size) if length_size else b"\0\0\1"
+    packet = av.Packet(prefix + unit)
+    add_header(packet, header)
+    with contextlib.suppress(av.InvalidDataError):  # as H.264's decoder calls such a packet
+        decoder.decode(packet)
+
+
+def _new_decoder(codec: str, gpu: int) -> VideoCodecContext:
+    hwaccel = HWAccel("cuda", gpu, allow_software_fallback=False, is_hw_owned=True)
+    return cast(VideoCodecContext, av.CodecContext.create(codec, "r", hwaccel))
 
 
 def _kind(stream: VideoStream, gpu: int) -> object:

@@ -116,6 +116,12 @@ class DamageWatch:
                     time = float(entry.timestamp * fraction(self._video.time_base))
                     self.report(time, "a frame is lost")
 
+    def finds_no_flaw_unread(self) -> bool:
+        """For a file with an index, whose structure tells all but what decoding shows."""
+        flaws = flaws_in(self._origin, self._container.format.name, self._seen())
+        is_flawed = flaws.holes or flaws.broken_tracks or flaws.has_broken_header
+        return not (is_flawed or self._is_cut_short or self._falls_short())
+
     def finish_early(self) -> None:
         """For a reader that stops before the end. The file's structure is judged only as far as
         it has been read."""

@@ -193,7 +193,7 @@ class ExcerptSource(Source):
         # Where the clock can jump, only reading from the start tells what time it is.
         if earliest > self._whole_start and not self.timeline.can_jump:
             with contextlib.suppress(av.FFmpegError):
-                self.container.seek(int(earliest / self._tick), stream=self.video)
+                self._seek_in_the_file(int(earliest / self._tick))
                 self._held.clear()
                 self._watch.after_seek()
                 packets = self._unread = with_steady_sound(self._demux(), self.findings)

@@ -46,6 +46,7 @@ def open_container(
     is_live: bool,
     cleanup: contextlib.ExitStack,
     cancellation: Cancellation,
+    decodes: bool = True,
 ) -> InputContainer:
     """`cleanup` closes it."""
     if not raw and Path(origin.name).suffix.lower() in RAW_SUFFIXES and os.path.exists(origin.name):
@@ -58,7 +59,7 @@ def open_container(
                 file,
                 format="rawvideo" if raw else demuxer,
                 container_options={**options, **_options_for(raw, is_live)},
-                options=dict(DECODER_LIMITS),
+                options=DECODER_LIMITS | ({} if decodes else {"skip_frame": "all"}),
                 hwaccel=hwaccel,
                 timeout=timeout,
             )

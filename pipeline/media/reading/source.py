@@ -16,7 +16,8 @@ from ...cancellation import Cancellation
 from ...errors import Error
 from ...findings import Findings
 from ...picture.description import Clock, Stream
-from ..ffmpeg_log import log, reason
+from ..boxes import Box, spans_in, tracks_by_id
+from ..ffmpeg_log import reason
 from ..origins import Origin, origin_of
 from ..quirks import (
     AnyPacket,
@@ -26,12 +27,15 @@ from ..quirks import (
     format_name,
     fraction,
     has_captions,
+    is_quicktime,
 )
 from ..sequences import SequenceOrigin
 from .aspect_watch import AspectWatch
+from .bare_decoder import BareDecoder
 from .damage import DamageWatch
 from .decoder import Decoder
 from .frame_clock import FrameClock
+from .headers import Headers, has_several_headers
 from .opening import RawVideo, main_video, open_container, why_unread
 from .properties import read_properties
 from .recording import Recording, read_recording
@@ -45,7 +49,6 @@ PacketWatcher: TypeAlias = Callable[[AnyPacket], None]
 
 _MOST_UNDECODABLE = 1000
 _PACKETS_FOR_A_RATE = 200
-_PACKETS_AT_ONCE = 4
 _SAMPLE_SEARCH = 100  # packets to look through for one of each audio track
 
 
@@ -63,6 +66,8 @@ class Window(NamedTuple):
 
 class Source:
     """For one thread at a time, and one pass: `read` or `packets`."""
+
+    _DECODES_ON_OPENING = True  # as FFmpeg does, to learn what the header doesn't say
 
     def __init__(
         self,
@@ -82,7 +87,13 @@ class Source:
         self._cancellation = cancellation or Cancellation()
         with contextlib.ExitStack() as self._cleanup:
             self.container = open_container(
-                self.origin, raw, hwaccel, is_live, self._cleanup, self._cancellation
+                self.origin,
+                raw,
+                hwaccel,
+                is_live,
+                self._cleanup,
+                self._cancellation,
+                decodes=self._DECODES_ON_OPENING,
             )
             self.video = main_video(self.container, self.name)
             self.rate = raw.rate if raw else frame_rate(self.video)
@@ -90,6 +101,7 @@ class Source:
             self._watch = DamageWatch(
                 self.origin, self.container, self.video, self.timeline, findings
             )
+            self._headers = Headers(self.container, self.video)
             self._decoder = Decoder(self.video, self._watch, threads, is_live)
             self._cleanup.callback(self._decoder.close)
             self._unread = self._demux() if is_live else with_steady_sound(self._demux(), findings)
@@ -113,6 +125,22 @@ class Source:
     @cached_property
     def recording(self) -> Recording:
         return self._read_recording()
+
+    @cached_property
+    def movie_box(self) -> Box | None:
+        """Of MP4 and MOV."""
+        if not (is_quicktime(self.container) and self.origin.can_reread):
+            return None
+        try:
+            with self.origin.reread() as file:
+                spans = spans_in(file, self.container.size or 0)
+                return next((span.read(file) for span in spans if span.kind == b"moov"), None)
+        except OSError:  # as when it was moved meanwhile
+            return None
+
+    @property
+    def track_box(self) -> Box | None:
+        return tracks_by_id(self.movie_box).get(self.video.id) if self.movie_box else None
 
     @property
     def seconds(self) -> float | None:
@@ -163,6 +191,9 @@ class Source:
         if sound is None or sound.start_time is None:
             return None
         return int(sound.start_time) * fraction(sound.time_base) + self.timeline.shift
+
+    def has_a_sound_index(self) -> bool:
+        return self._watch.finds_no_flaw_unread()
 
     def early_packets(self, stream: AvStream) -> list[AnyPacket]:
         return [packet for packet in self._held if packet.stream_index == stream.index]
@@ -233,23 +264,11 @@ class Source:
         self._is_drained = not ours
         self._early_frames.extend(self._decode(ours[0] if ours else None))
 
-    def bare_frames(self, keyframe: int) -> Iterator[VideoFrame]:
-        """From a keyframe on, with no repairs and no watch for damage, for a caller that knows
-        which frames must come. It ends at any error. Many decoders at once are limited by the
-        Python that runs for each frame."""
+    def bare_decoder(self) -> BareDecoder:
+        """After its use, `frames` needs a window with a start."""
         self._early_frames.clear()
         self._held.clear()
-        decoder = self._decoder.context
-        with contextlib.suppress(av.FFmpegError):
-            self.container.seek(keyframe, stream=self.video)
-            decoder.flush_buffers()
-            packets = self.container.demux(self.video)
-            while some := list(itertools.islice(packets, _PACKETS_AT_ONCE)):
-                with log.muted():
-                    frames = [frame for packet in some for frame in decoder.decode(packet)]
-                if fraction(decoder.sample_aspect_ratio, 1) != self._first_aspect:
-                    return
-                yield from frames
+        return BareDecoder(self.container, self.video, self._decoder.context, self._first_aspect)
 
     def settle(self, pts: int) -> None:
         """Reports the frames before this time that haven't come. For stopping before the end."""
@@ -297,6 +316,8 @@ class Source:
             if packet.size:  # PyAV ends each track with an empty packet
                 self.timeline.place(packet)
                 self._watch.see(packet)
+                if packet.is_keyframe and packet.stream_index == self.video.index:
+                    self._headers.see(packet)
                 if self.timeline.can_jump or not packet.is_corrupt:
                     yield packet
 
@@ -374,13 +395,18 @@ class Source:
         self._decoder.restart()
         self._clock = FrameClock(self.video, self.rate, self.findings, self.is_live)
 
+    def _seek_in_the_file(self, time: int) -> None:
+        if has_several_headers(self.track_box):
+            self._headers.rewind()
+        self.container.seek(time, stream=self.video)
+
     def _seek(self, keyframe: int, seek_to: int) -> None:
         """Lands early, as seeking can be inexact, and reads on to the keyframe."""
         self._early_frames.clear()
         self._held.clear()
         offset = round(self.timeline.shift / fraction(self.video.time_base))
         with contextlib.suppress(av.FFmpegError):  # the caller checks which frames it got
-            self.container.seek(seek_to - offset, stream=self.video)
+            self._seek_in_the_file(seek_to - offset)
         self.timeline.forget()
         self._watch.after_seek()
         self._restart()

@@ -1,0 +1,164 @@
+"""What surrounds NVDEC and shared memory, on a stand-in for the GPU. test_cuda.py needs a real one."""
+
+import ctypes
+from functools import partial
+from pathlib import Path
+
+import av
+import fake_cuda
+import numpy as np
+import pytest
+from conftest import DEVICES
+from helpers import (
+    LOSSLESS,
+    OPEN_GOP,
+    SHARED,
+    X264,
+    clean,
+    content,
+    ffmpeg,
+    make_input,
+    overwrite,
+    pattern,
+    places,
+)
+from test_video import KINDS, REAL, make_kind, shuffled
+
+import vidkernel
+from vidkernel import Video
+from vidkernel.findings import Findings
+from vidkernel.media.origins import FileOrigin
+from vidkernel.media.reading.hasty_source import open_hastily
+from vidkernel.media.reading.source import Source
+from vidkernel.reader.pieces import decoder_budget
+
+pytestmark = [
+    pytest.mark.usefixtures("needs_ffmpeg"),
+    pytest.mark.skipif(not DEVICES, reason="needs an OpenCL device"),
+]
+
+
+@pytest.fixture(autouse=True)
+def on_a_stand_in(monkeypatch):
+    fake_cuda.install(monkeypatch)
+
+
+def fetched(array):
+    size = int(np.prod(array.shape)) * array.dtype.itemsize
+    memory = ctypes.string_at(array.memory.address, size)
+    return np.frombuffer(memory, array.dtype).reshape(array.shape)
+
+
+def assert_reads_like_software(name, chain="null", most=40):
+    expected = Video(name, chain, device="numpy")[:]
+    with Video(name, chain, into="cuda") as video:
+        for index in shuffled(len(video), most):
+            np.testing.assert_array_equal(fetched(video[index]), expected[index], str(index))
+        np.testing.assert_array_equal(fetched(video[1::3]), expected[1::3])
+        batches = [fetched(batch) for batch in video.batches(16)]
+        np.testing.assert_array_equal(np.concatenate(batches), expected)
+        return video.fallback
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_any_kind_of_file_reads_like_software(kind):
+    is_for_nvdec = kind not in ("MPEG-2 in TS", "MPEG-2 in PS", "AVI", "raw", "VP9")
+    assert bool(assert_reads_like_software(make_kind(kind))) != is_for_nvdec
+    assert fake_cuda.FakeNvdec.given or not is_for_nvdec
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in REAL if path.suffix in (".mp4", ".mov")], ids=lambda path: path.name
+)
+def test_a_hasty_opening_learns_what_an_ordinary_one_does(path):
+    origin = FileOrigin(str(path))
+    ordinary = Source(origin, Findings())
+    with ordinary, open_hastily(origin, Findings()) or ordinary.reopened() as hasty:
+        assert hasty.properties == ordinary.properties
+        assert hasty.first_pts == ordinary.first_pts
+        assert hasty.stream.clock.origin == ordinary.stream.clock.origin
+
+
+@pytest.mark.parametrize("name", ["extradata-reload-multi-stsd", "mov-3elist", "moviedispmat"])
+def test_unusual_real_files_read_like_software(name):
+    if not (path := SHARED / "clips" / f"h264_{name}.mp4").exists():
+        pytest.skip("needs the shared clips")
+    assert_reads_like_software(path, "scale=32:24", most=8)
+    with Video(path, "scale=32:24", into="cuda") as video:
+        np.testing.assert_array_equal(fetched(video[-1]), list(Video(path, "scale=32:24"))[-1])
+
+
+def test_opening_for_nvdec_keeps_the_turn_the_shape_and_the_colours():
+    tags = "-colorspace bt709 -color_range pc -chroma_sample_location topleft -aspect 2"
+    ffmpeg(f"{pattern(1, 25, '160x48')} {X264} {tags} plain.mp4")
+    with av.open("plain.mp4") as plain, av.open("in.mp4", "w") as turned:
+        stream = turned.add_stream_from_template(plain.streams.video[0])
+        stream.set_display_rotation(90)
+        for packet in filter(lambda packet: packet.size, plain.demux()):
+            packet.stream = stream
+            turned.mux(packet)
+    origin = FileOrigin("in.mp4")
+    with open_hastily(origin, Findings()) as hasty, Source(origin, Findings()) as ordinary:
+        assert hasty.properties == ordinary.properties
+    assert assert_reads_like_software("in.mp4", most=3) == ""
+    assert Video("in.mp4", into="cuda").shape == (160, 48, 3)
+
+
+def test_frames_that_nothing_refers_to_are_not_decoded_on_the_way():
+    ffmpeg(f"{pattern(2, 25)} {X264} -g 50 -x264-params b-adapt=0:bframes=3:scenecut=0 in.mp4")
+    expected = Video("in.mp4", device="numpy")[41]
+    with Video("in.mp4", into="cuda") as video:
+        np.testing.assert_array_equal(fetched(video[41]), expected)
+    assert 0 < fake_cuda.FakeNvdec.given < 28  # half of them are references
+
+
+def test_a_decoder_that_is_used_again_forgets_the_last_files_later_headers():
+    ffmpeg(f"{pattern(1, 25, '160x48')} {X264} in.mp4")
+    ffmpeg(f"{pattern(1, 25, '160x48')} {X264} -crf 35 other.mp4")
+    Path("list.txt").write_text("file in.mp4\nfile other.mp4\n")
+    ffmpeg("-f concat -i list.txt -c copy both.mp4")
+    with Video("both.mp4", into="cuda") as video:
+        video[-1]
+    assert assert_reads_like_software("in.mp4", most=3) == ""
+
+
+def test_a_damaged_frame_raises_and_the_others_keep_their_numbers():
+    ffmpeg(f"{pattern(3)} {X264} -g 1 in.mp4")
+    expected = Video("in.mp4", device="numpy")[:]
+    position, size = places("in.mp4")[11]
+    overwrite("in.mp4", position, b"\xff" * size)
+    with Video("in.mp4", into="cuda") as video:
+        with pytest.raises(vidkernel.Error, match=r"frame 11 .* damaged"):
+            video[8:14]
+        np.testing.assert_array_equal(fetched(video[[12, 10]]), expected[[12, 10]])
+        assert video.damage
+
+
+def test_a_long_read_is_cut_into_pieces_whose_results_stay_the_callers(monkeypatch):
+    monkeypatch.setattr("vidkernel.reader.pieces._PIECE_FRAMES", 12)
+    monkeypatch.setattr("vidkernel.reader.pieces._FRAMES_A_DECODER", 20)
+    ffmpeg(f"{pattern(6, 25)} {OPEN_GOP} in.mp4")
+    with Video("in.mp4", into="cuda") as video:
+        batches = list(video.batches(7))
+        list(video.batches(7))
+    assert len(vidkernel.media.reading.cuda_decoders._idle) > 1
+    expected = Video("in.mp4", device="numpy")[:]
+    np.testing.assert_array_equal(np.concatenate([fetched(batch) for batch in batches]), expected)
+
+
+def test_readers_share_the_decoders():
+    long_read = partial(decoder_budget.share, 100_000, engines=2)
+    with long_read() as first, long_read() as second, long_read() as third:
+        assert (first, second, third) == (4, 2, 1)
+    with decoder_budget.share(16, engines=2) as alone:
+        assert alone == 1
+
+
+@pytest.mark.parametrize("chain", ["vflip", "scale=50:30,unsharp,hflip", "kernel=sharpen"])
+@pytest.mark.parametrize("pieces", [1, 3])
+def test_a_job_on_shared_surfaces_equals_one_through_the_host(chain, pieces):
+    make_input(4)
+    report = clean("in.mp4", "hard.mkv", chain, hwaccel="cuda", pieces=pieces, **LOSSLESS)
+    assert (report.hwaccel, fake_cuda.FakeNvdec.given >= report.frames) == ("cuda", True)
+    clean("in.mp4", "soft.mkv", chain, hwaccel="none", memory="buffer", **LOSSLESS)
+    assert content("hard.mkv") == content("soft.mkv")
