@@ -19,6 +19,10 @@ class Cancellation:
     def ends_the_input(self) -> bool:
         return self._is_live and self._is_asked
 
+    def follow(self, event: threading.Event | None) -> None:
+        """In place of the first."""
+        self._event = event
+
     def stop(self) -> None:
         self._is_stopped = True
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from ..errors import NoWorkingDeviceError, UnprovedError, unknown
+from ..errors import Error, NoWorkingDeviceError, UnprovedError, unknown
 from ..lazy import with_a_deep_stack
 from ..picture.memory import Bytes, Region
 from ..plan.steps import Recipe
@@ -137,11 +137,15 @@ def _open_device(device: "Device", memory: str) -> Backend:
 
 
 def start_loading(device: str) -> None:
-    """Loads the OpenCL runtimes in the background, while the caller opens its files."""
+    """Loads the OpenCL runtimes and starts a GPU in the background, while the caller opens its
+    files."""
 
     def load() -> None:
-        with contextlib.suppress(NoWorkingDeviceError):  # said again when a device is asked for
-            _candidates("auto")
+        with contextlib.suppress(Error):  # said again when a device is asked for
+            if (best := _candidates(device)[0]).kind == "gpu":
+                from .opencl.runtime import open_runtime
+
+                open_runtime(best)
 
     if device != "numpy":
         # This sets the environment, which isn't safe beside other threads.

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from ..devices.backend import Backend, Batcher, Runner
 from ..findings import Findings
+from ..picture.description import Clock
 from ..picture.memory import FramePool, Region, lay_out
 from ..plan.merging import Plan
 from ..plan.steps import BLOCK_BYTES, Moment
@@ -45,14 +46,16 @@ class Prepared:
         self._pools: dict[int, FramePool] = {}
         self._batch_pool: FramePool | None = None
         self._context: object = None
+        self._clock: Clock | None = None
+        self._origin = 0.0
         workshop.findings.lose(*plan.losses)
         workshop.findings.warn(*plan.warnings)
         workshop.findings.note(*plan.notes)
 
     def moment_of(self, frame: Frame) -> Moment:
-        return Moment(
-            frame.index, frame.time, float(frame.clock.origin), self._workshop.is_on_trial
-        )
+        if frame.clock is not self._clock:  # a Fraction is slow to convert
+            self._clock, self._origin = frame.clock, float(frame.clock.origin)
+        return Moment(frame.index, frame.time, self._origin, self._workshop.is_on_trial)
 
     def runner(self, surfaces: Sequence[Region] = ()) -> Runner:
         workshop, key = self._workshop, (bool(surfaces), all(region.on_host for region in surfaces))

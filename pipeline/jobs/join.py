@@ -5,7 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from ..errors import Error
-from ..media.quirks import AnyPacket, fraction, open_input
+from ..media.quirks import AnyPacket, fraction, is_quicktime, open_input
 from ..media.reading.source import Source
 from ..media.writing.writer import Writer
 from .cuts import ContentDigest
@@ -19,13 +19,14 @@ def join(
     content = ContentDigest(source)
     video = _video_packets(segments, tick)
     upcoming = next(video, None)
+    ticks_in_the_sources = float(fraction(source.video.time_base) / tick)
     for packet in content.packets():
         if packet.stream_index != source.video.index:
             writer.carry(packet)
             continue
         # Each new packet goes in where the old ones reach its time, to keep the interleaving.
-        reached = (packet.dts or packet.pts or 0) * fraction(packet.time_base)
-        while upcoming is not None and (upcoming.dts or 0) * tick <= reached:
+        reached = (packet.dts or packet.pts or 0) * ticks_in_the_sources
+        while upcoming is not None and (upcoming.dts or 0) <= reached:
             writer.write_video([upcoming])
             upcoming = next(video, None)
     writer.write_video([] if upcoming is None else [upcoming])
@@ -34,7 +35,10 @@ def join(
 
 
 def check_frame_count(path: str, expected: int) -> None:
-    with open_input(f"file:{path}") as joined:
+    with open_input(f"file:{path}", options={"skip_frame": "all"}) as joined:
+        listed = joined.streams.video[0].index_entries if is_quicktime(joined) else ()
+        if sum(entry.size > 0 and not entry.is_discard for entry in listed) == expected:
+            return  # without reading all of it
         found = sum(p.size > 0 and not p.is_discard for p in joined.demux(video=0))
     if found != expected:
         raise Error(f"the joined video has {found} frames, and should have {expected}")

@@ -57,7 +57,8 @@ class JobRun:
         self._inputs, self._plan, self._part = inputs, plan, part
         self._driver = Driver(plan.wiring, inputs.engine)
         self._source = reading.source
-        self._driver.prepare([self._source.stream, *inputs.streams[1:]], self._source.is_on_cuda)
+        streams = [self._source.stream_as_decoded, *inputs.streams[1:]]
+        self._driver.prepare(streams, self._source.is_on_cuda)
         self._has_enough, self._destination = False, destination
         excerpt = inputs.settings.excerpt
         self._is_a_thumbnail = bool(excerpt and excerpt.is_a_thumbnail)

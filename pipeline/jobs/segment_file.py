@@ -27,6 +27,7 @@ _PACKET = struct.Struct("<qqI?B")  # pts, duration, size, is keyframe, items of 
 _SIDE_DATA = struct.Struct("<32sI")  # FFmpeg's name for it, size
 _FOOTER = struct.Struct("<Q32s")  # the summary's size, SHA-256 of all before the footer
 _CHUNK = 1 << 20
+_SIDE_DATA_IS_STATISTICS = ("libx264", "libx265")  # which no muxer stores, and is slow to copy
 
 
 class SegmentWriter:
@@ -35,6 +36,7 @@ class SegmentWriter:
     def __init__(self, name: str, encoding: Encoding) -> None:
         self._name, self._encoding = name, encoding
         self._digest = hashlib.sha256()
+        self._keeps_side_data = encoding.encoder not in _SIDE_DATA_IS_STATISTICS
         self._times: list[int] = []
         self._unwritten = bytearray()
 
@@ -52,7 +54,8 @@ class SegmentWriter:
 
     def write_video(self, packets: Iterable[AnyPacket]) -> None:
         for packet in packets:
-            side, pts = list(packet.iter_sidedata()), packet.pts or 0
+            side = list(packet.iter_sidedata()) if self._keeps_side_data else []
+            pts = packet.pts or 0
             head = pts, packet.duration or 0, packet.size, packet.is_keyframe, len(side)
             self._write(_PACKET.pack(*head), packet)
             for item in side:

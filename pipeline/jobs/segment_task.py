@@ -28,14 +28,21 @@ from .settings import Settings
 
 
 @dataclass(frozen=True, kw_only=True)
-class SegmentTask:
+class SegmentWork:
+    """What is known before the input is cut."""
+
     input: str
-    input_size: int
     container: Container
     settings: Settings
+    frames_a_worker: int  # over which starting a hardware decoder is repaid
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentTask:
+    work: SegmentWork
+    input_size: int
     segment: Segment
     path: Path
-    frames_a_worker: int  # over which starting a hardware decoder is repaid
     encoder_threads: int = 0
     is_durable: bool = True  # it has to outlast a power cut
     av_version: str = av.__version__
@@ -51,9 +58,9 @@ def check_visible(*paths: str | Path) -> None:
 
 def encode_segment(task: SegmentTask, cancel: threading.Event | None = None) -> None:
     """For a worker in another process, which can't know if it will get more of the job."""
-    check_visible(task.input, task.path.parent)
-    if os.path.getsize(task.input) != task.input_size:
-        raise Error(f"the worker on {platform.node()} sees a different {task.input}")
+    check_visible(task.work.input, task.path.parent)
+    if os.path.getsize(task.work.input) != task.input_size:
+        raise Error(f"the worker on {platform.node()} sees a different {task.work.input}")
     if task.av_version != av.__version__:  # another encoder's segments may not join ours
         raise Error(f"the worker on {platform.node()} needs av {task.av_version}")
     with contextlib.closing(SegmentEncoders()) as encoders:
@@ -66,17 +73,37 @@ class _Bench(NamedTuple):
     reading: Reading
 
 
+def _open_bench(work: SegmentWork, cancel: threading.Event | None) -> _Bench:
+    findings = Findings(strict=work.settings.strict, silent=True)
+    settings = replace(work.settings, audio=None)
+    with contextlib.ExitStack() as undo:
+        inputs = undo.enter_context(
+            Inputs(FileOrigin(work.input), settings, findings, cancel=cancel)
+        )
+        plan = plan_job(inputs, work.container, is_rehearsed=False)
+        bench = _Bench(inputs, plan, inputs.best_reading(work.frames_a_worker))
+        JobRun(*bench)  # which builds the kernels
+        undo.pop_all()
+    return bench
+
+
 class SegmentEncoders:
     """Keeps each thread's decoder and device open from one of a job's segments to the next."""
 
-    def __init__(
-        self, progress: Callable[[Segment, int], None] | None = None, are_many: bool = False
-    ) -> None:
-        self._progress, self._are_many = progress, are_many
+    def __init__(self, are_many: bool = False) -> None:
+        self.progress: Callable[[Segment, int], None] | None = None
+        self._are_many = are_many
+        self._unused: list[_Bench] = []
         self._idle: list[_Bench] = []
 
+    def get_ready(self, work: SegmentWork, cancel: threading.Event | None) -> None:
+        """For one more thread, while the input is being cut. A GPU takes a second to start."""
+        with contextlib.suppress(Error):  # which its first segment will meet again
+            self._unused.append(_open_bench(work, cancel))
+
     def encode(self, task: SegmentTask, cancel: threading.Event | None = None) -> None:
-        bench = self._bench_for(task, cancel)
+        bench = self._bench_for(task) or _open_bench(task.work, cancel)
+        bench.inputs.cancellation.follow(cancel)
         try:
             self._encode(task, bench)
         except BaseException:
@@ -88,39 +115,29 @@ class SegmentEncoders:
             self._idle.append(bench)
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().inputs.close()
+        for benches in (self._unused, self._idle):
+            while benches:
+                benches.pop().inputs.close()
         free_finished_jobs()
 
-    def _bench_for(self, task: SegmentTask, cancel: threading.Event | None) -> _Bench:
+    def _bench_for(self, task: SegmentTask) -> _Bench | None:
         # The file's start, and a further input's, are found only by opening it.
-        if task.segment.part.feed.start is not None and not task.settings.further_inputs:
+        is_first = task.segment.part.feed.start is None
+        can_seek = not (is_first or task.work.settings.further_inputs)
+        for benches in (self._idle, self._unused) if can_seek else (self._unused,):
             with contextlib.suppress(IndexError):
-                return self._idle.pop()
+                return benches.pop()
         with contextlib.suppress(IndexError):
             self._idle.pop().inputs.close()
-        findings = Findings(strict=task.settings.strict, silent=True)
-        with contextlib.ExitStack() as undo:
-            inputs = undo.enter_context(
-                Inputs(
-                    FileOrigin(task.input),
-                    replace(task.settings, audio=None),
-                    findings,
-                    cancel=cancel,
-                )
-            )
-            plan = plan_job(inputs, task.container, is_rehearsed=False)
-            encoding = plan.encoding._replace(threads=task.encoder_threads)
-            plan = replace(plan, layout=plan.layout._replace(video=encoding))
-            bench = _Bench(inputs, plan, inputs.best_reading(task.frames_a_worker))
-            undo.pop_all()
-        return bench
+        return None
 
     def _encode(self, task: SegmentTask, bench: _Bench) -> None:
-        findings, segment, tell = bench.inputs.findings, task.segment, self._progress
+        findings, segment, tell = bench.inputs.findings, task.segment, self.progress
         with replacing(str(task.path), is_durable=task.is_durable) as temporary:
             run = JobRun(*bench, segment.part)
-            writer = SegmentWriter(temporary, bench.plan.encoding)
+            writer = SegmentWriter(
+                temporary, bench.plan.encoding._replace(threads=task.encoder_threads)
+            )
             into = run.alone_into if self._are_many else run.into
             tally = into(
                 writer.opened(task.path), (lambda done, _: tell(segment, done)) if tell else None
@@ -129,7 +146,7 @@ class SegmentEncoders:
             # With other times and no damage, the job starts again as one piece.
             is_kept = times_digest == segment.times_digest or findings.damage
             if is_kept and run.content_sum != segment.content_sum:
-                raise input_changed(task.input)
+                raise input_changed(task.work.input)
             summary = {
                 "times_digest": times_digest,
                 "tally": dataclasses.asdict(tally),

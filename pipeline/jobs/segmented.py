@@ -30,7 +30,13 @@ from .join import check_frame_count, join
 from .piece_count import pieces_for, threads_for
 from .report import Finished, Tally
 from .segment_file import read_summary
-from .segment_task import SegmentEncoders, SegmentTask, encode_segment, encode_segment_of_one_job
+from .segment_task import (
+    SegmentEncoders,
+    SegmentTask,
+    SegmentWork,
+    encode_segment,
+    encode_segment_of_one_job,
+)
 from .state import State, digest
 from .workers import TaskFunction, check_jobs, run_all
 
@@ -43,9 +49,10 @@ Summary: TypeAlias = dict[str, Any]
 class _Hands(NamedTuple):
     """Who encodes the segments."""
 
+    function: TaskFunction[SegmentTask, None]
     workers: int
     executor: Executor | None
-    pieces: int  # threads of this process, where there are no others
+    encoders: SegmentEncoders | None = None  # where the work is done in this process
 
 
 def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished | None:
@@ -64,13 +71,24 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
     check_destination(output, job.input_files, overwrite)
     if is_here and settings.needs_a_backend:
         start_loading(settings.device)
-    with state.claimed(), Inputs(job.input, settings, findings, cancel=job.cancel) as inputs:
+    with (
+        state.claimed(),
+        Inputs(job.input, settings, findings, cancel=job.cancel) as inputs,
+        contextlib.ExitStack() as open_hands,
+    ):
         if not all(other.is_still for other in inputs.further):
             raise CannotCutError("its further inputs can't be cut at the same places")
         plan = plan_job(inputs, container)
         pieces = pieces_for(inputs.source, plan.encoding, settings) if is_here else 1
         if pieces == 1 and not is_resumable:
             return None
+        work = SegmentWork(
+            input=os.path.abspath(source_path),
+            container=container,
+            settings=settings.for_workers(),
+            frames_a_worker=inputs.source.expected_frames or 0,
+        )
+        hands = _threads_here(job, work, pieces, open_hands) if pieces > 1 else None
         with inputs.source.reopened() as source:
             segments, content = plan_segments(source, settings.segment_seconds, earlier_frames)
         state.begin(_identity(inputs, plan, content), settings.overwrite, findings)
@@ -81,28 +99,23 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             findings.note(f"keyframes are far apart: a crash can cost {longest:.0f} s of video")
         stored = _stored_summaries(segments, state, findings)
         pieces = max(min(pieces, len(segments) - len(stored)), 1)
-        first = SegmentTask(
-            input=os.path.abspath(source_path),
-            input_size=os.path.getsize(source_path),
-            container=container,
-            settings=settings.for_workers(),
-            segment=segments[0],
-            path=state.folder,
-            frames_a_worker=0 if executor else sum(s.frames for s in segments if s not in stored),
-            encoder_threads=threads_for(1 if executor else max(pieces, workers)),
-            is_durable=is_resumable,
-        )
+        frames_left = sum(segment.frames for segment in segments if segment not in stored)
+        input_size = os.path.getsize(source_path)
         tasks = [
-            replace(
-                first,
+            SegmentTask(
+                work=replace(work, frames_a_worker=segment.frames if executor else frames_left),
+                input_size=input_size,
                 segment=segment,
                 path=state.path_of(segment),
-                frames_a_worker=first.frames_a_worker or segment.frames,
+                encoder_threads=threads_for(1 if executor else max(pieces, workers)),
+                is_durable=is_resumable,
             )
             for segment in segments
         ]
+        hands = hands or _other_hands(workers, executor, len(segments) - len(stored), open_hands)
         try:
-            summaries = _complete(job, tasks, stored, _Hands(workers, executor, pieces))
+            with open_hands:
+                summaries = _complete(job, tasks, stored, hands)
         except CannotCutError:
             state.spend()
             raise
@@ -125,6 +138,27 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
     return Finished(
         plan=plan, tally=tally, segments=len(segments), segments_reused=len(stored), pieces=pieces
     )
+
+
+def _threads_here(job: Job, work: SegmentWork, count: int, cleanup: contextlib.ExitStack) -> _Hands:
+    """They get ready at once."""
+    encoders = cleanup.enter_context(contextlib.closing(SegmentEncoders(are_many=True)))
+    threads = ThreadPoolExecutor(count, "vidkernel-piece")
+    cleanup.callback(threads.shutdown, cancel_futures=True)
+    for _ in range(count):
+        threads.submit(encoders.get_ready, work, job.cancel)
+    return _Hands(function=encoders.encode, workers=1, executor=threads, encoders=encoders)
+
+
+def _other_hands(
+    workers: int, executor: Executor | None, segments: int, cleanup: contextlib.ExitStack
+) -> _Hands:
+    if executor:
+        return _Hands(function=encode_segment, workers=workers, executor=executor)
+    if workers > 1 and segments > 1:
+        return _Hands(function=encode_segment_of_one_job, workers=workers, executor=None)
+    encoders = cleanup.enter_context(contextlib.closing(SegmentEncoders()))
+    return _Hands(function=encoders.encode, workers=1, executor=None, encoders=encoders)
 
 
 def _paths(job: Job) -> tuple[str, str]:
@@ -212,19 +246,11 @@ def _complete(
             job.progress(sum(counts.values()), total)
 
     tell()
-    with contextlib.ExitStack() as stack:
-        function: TaskFunction[SegmentTask, None] = encode_segment
-        executor = hands.executor
-        if hands.workers > 1 and executor is None and len(missing) > 1:
-            function = encode_segment_of_one_job
-        elif executor is None:
-            function = stack.enter_context(
-                contextlib.closing(SegmentEncoders(tell, hands.pieces > 1))
-            ).encode
-            if hands.pieces > 1:
-                executor = stack.enter_context(ThreadPoolExecutor(hands.pieces, "vidkernel-piece"))
-        outcomes = run_all(function, missing, hands.workers, executor, job.cancel)
-        for task, outcome in stack.enter_context(contextlib.closing(outcomes)):
+    if hands.encoders:
+        hands.encoders.progress = tell
+    outcomes = run_all(hands.function, missing, hands.workers, hands.executor, job.cancel)
+    with contextlib.closing(outcomes):
+        for task, outcome in outcomes:
             if isinstance(outcome, Error):
                 raise (
                     outcome.__cause__

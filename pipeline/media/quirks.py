@@ -48,6 +48,14 @@ def fraction(value: Ratio | None, default: Fraction | int = 0) -> Fraction:
     return Fraction(value.numerator, value.denominator) if value else Fraction(default)
 
 
+def is_same_ratio(one: Ratio | None, other: Ratio) -> bool:
+    """For each frame, where making and comparing Fractions would show. Both are in lowest terms."""
+    return one is not None and (one.numerator, one.denominator) == (
+        other.numerator,
+        other.denominator,
+    )
+
+
 def has_flag(container_format: av.format.ContainerFormat, name: str) -> bool:
     return bool(container_format.flags & getattr(av.format.Flags, name).value)
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from ...picture.formats import Plane, ceil_div
-from ...picture.memory import ALIGNMENT, CudaMemory, Region, lay_out
+from ...picture.formats import Plane
+from ...picture.memory import CudaMemory, Region, lay_out
 from ...plan.steps import BLOCK_BYTES, BuiltInStep, FrameWork, Moment, Recipe
 from .listing import device_errors
 from .runner import DeviceRunner
@@ -68,6 +68,11 @@ class DeviceBatcher:
         ]
         self._targets = [
             Region(buffer, capacity * input_bytes + offset, pitch, stride=result_bytes)
+            for offset, pitch in result_places
+        ]
+        self._result_places = [
+            (number * result_bytes + offset, pitch)
+            for number in range(capacity)
             for offset, pitch in result_places
         ]
 
@@ -132,11 +137,26 @@ class DeviceBatcher:
                 )
                 for own, target, plane in zip(self._targets, stacks, self._results, strict=True)
             ]
+        if download := self._one_download([each for item in items for each in item.targets]):
+            return [download]
         return [
             _Copy(own.of_frame(number), target, plane.row_bytes, plane.height)
             for number, item in enumerate(items)
             for own, target, plane in zip(self._targets, item.targets, self._results, strict=True)
         ]
+
+    def _one_download(self, targets: Sequence[Region]) -> "_Copy | None":
+        """Where the targets lie on the host just as the results do here."""
+        first, last = targets[0], targets[-1]
+        places = [
+            (target.offset - first.offset, target.pitch)
+            for target in targets
+            if target.memory is first.memory
+        ]
+        if not first.on_host or places != self._result_places[: len(targets)]:
+            return None
+        size = last.offset - first.offset + last.pitch * self._results[-1].height
+        return _Copy(self._targets[0]._replace(pitch=size), first._replace(pitch=size), size, 1)
 
     def _launch(self, items: Sequence[FrameWork]) -> None:
         if self._goes_together:
@@ -165,7 +185,7 @@ class DeviceBatcher:
         self._sharing.gpu.wait()
 
     def _copy_in_opencl(self, copies: Sequence["_Copy"]) -> list[cl.Event]:
-        return [_enqueue(self._queue, copy) for copy in _joined(copies) if not copy.target.on_cuda]
+        return [_enqueue(self._queue, copy) for copy in copies if not copy.target.on_cuda]
 
 
 class _Copy(NamedTuple):
@@ -173,29 +193,6 @@ class _Copy(NamedTuple):
     target: Region
     row_bytes: int
     rows: int
-
-
-def _joined(copies: Sequence[_Copy]) -> list[_Copy]:
-    """Downloads that follow one another in both memories, as one."""
-    result: list[_Copy] = []
-    for copy in copies:
-        source, target, row_bytes, rows = copy
-        if not (target.on_host and source.pitch == target.pitch == row_bytes):
-            result.append(copy)
-            continue
-        size = row_bytes * rows
-        if result and result[-1].rows == 1 and result[-1].target.memory is target.memory:
-            last = result[-1]
-            distance = source.offset - last.source.offset
-            if (
-                distance
-                == target.offset - last.target.offset
-                == ceil_div(last.row_bytes, ALIGNMENT) * ALIGNMENT
-            ):
-                source, target, size = last.source, last.target, distance + size
-                result.pop()
-        result.append(_Copy(source._replace(pitch=size), target._replace(pitch=size), size, 1))
-    return result
 
 
 def _enqueue(queue: cl.CommandQueue, copy: _Copy) -> cl.Event:

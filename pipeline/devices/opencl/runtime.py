@@ -1,8 +1,10 @@
 """An open device: its context and the programs built for it."""
 
 import contextlib
+import ctypes
 import functools
 import re
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Mapping
@@ -126,7 +128,18 @@ def open_runtime(device: Device) -> Runtime:
 
 @functools.cache
 def _runtime(device: Device) -> Runtime:
-    return Runtime(device, cl.Context([device.handle]))
+    return Runtime(device, _new_context(device))
+
+
+def _new_context(device: Device) -> cl.Context:
+    """NVIDIA's takes a third of a second, for which pyopencl would hold the GIL."""
+    if device.is_nvidia and sys.platform == "linux":
+        create = ctypes.CDLL(cl._cl.__file__).clCreateContext
+        create.restype = ctypes.c_void_p
+        handle = ctypes.c_void_p(device.handle.int_ptr)
+        if pointer := create(None, 1, ctypes.byref(handle), None, None, None):
+            return cl.Context.from_int_ptr(pointer, retain=False)
+    return cl.Context([device.handle])  # which names the cause of a failure
 
 
 def defines(values: Mapping[str, int | str]) -> str:

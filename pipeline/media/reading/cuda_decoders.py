@@ -15,6 +15,8 @@ from ..nal_units import NalReader
 from ..quirks import codec_name
 from .headers import add_header
 
+NVDEC_PACKINGS = {"yuv420p": "nv12", "yuvj420p": "nv12", "yuv420p10le": "p010le"}
+
 _MOST_IDLE = 16
 _DELIMITERS = {"h264": b"\x09\xf0", "hevc": b"\x46\x01\x50"}  # units that only start a frame
 _lock = threading.RLock()

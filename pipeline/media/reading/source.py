@@ -4,6 +4,7 @@ import contextlib
 import itertools
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import NamedTuple, Self, TypeAlias, TypeVar
@@ -16,6 +17,7 @@ from ...cancellation import Cancellation
 from ...errors import Error
 from ...findings import Findings
 from ...picture.description import Clock, Stream
+from ...picture.formats import FORMATS
 from ..boxes import Box, spans_in, tracks_by_id
 from ..ffmpeg_log import reason
 from ..origins import Origin, origin_of
@@ -32,6 +34,7 @@ from ..quirks import (
 from ..sequences import SequenceOrigin
 from .aspect_watch import AspectWatch
 from .bare_decoder import BareDecoder
+from .cuda_decoders import NVDEC_PACKINGS
 from .damage import DamageWatch
 from .decoder import Decoder
 from .frame_clock import FrameClock
@@ -159,6 +162,13 @@ class Source:
         start = Fraction(self.container.start_time or 0, av.time_base) + self.timeline.shift
         clock = Clock(rate=self.rate, tick=tick, origin=round(start / tick) * tick)
         return Stream(self.properties.picture, clock)
+
+    @property
+    def stream_as_decoded(self) -> Stream:
+        """NVDEC packs the same samples in its own way."""
+        picture, clock = self.stream
+        packing = NVDEC_PACKINGS.get(picture.format.name) if self.is_on_cuda else None
+        return Stream(replace(picture, format=FORMATS[packing]) if packing else picture, clock)
 
     @property
     def is_made_of_images(self) -> bool:
@@ -377,7 +387,7 @@ class Source:
         self.is_on_cuda = self._decoder.move_to_cuda(gpu, sample)
         if self.is_on_cuda:
             self._early_frames.clear()
-            self.first_format = ""  # NVDEC packs the same samples in its own way
+            self.first_format = ""
             self._aspects = AspectWatch(self._decoder.context)
             self._restart()
         return self.is_on_cuda

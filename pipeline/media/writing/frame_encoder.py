@@ -12,7 +12,7 @@ from av.video.codeccontext import VideoCodecContext
 from ..av_frames import converted
 from ..filtering import Labeller, buffer_like
 from ..frame_notes import NO_NOTES, FrameNotes
-from ..quirks import AnyPacket, fraction, is_on_cuda
+from ..quirks import AnyPacket, fraction, is_on_cuda, is_same_ratio
 from .encoding import COUNTING_ENCODERS, Encoding
 from .hdr_units import HdrUnits
 
@@ -50,9 +50,9 @@ class FrameEncoder:
         return map(self._finished, self._context.encode_lazy(None))
 
     def _retime(self, frame: VideoFrame) -> None:
-        encoding, tick = self._encoding, fraction(frame.time_base)
-        pts = frame.pts or 0
-        if tick != encoding.tick or encoding.container.counts_frames:
+        encoding, pts = self._encoding, frame.pts or 0
+        if not is_same_ratio(frame.time_base, encoding.tick) or encoding.container.counts_frames:
+            tick = fraction(frame.time_base)
             time = pts * tick
             if self._first_time is None:
                 self._first_time = time
