@@ -1,5 +1,6 @@
 """`Video` beside PyAV on a CPU, and beside torchcodec on a GPU."""
 
+import shutil
 import statistics
 import time
 from collections import deque
@@ -72,12 +73,14 @@ def gpu_reader(bench):
         for start in range(0, len(decoder), 16):
             for_a_model(decoder[start : start + 16])
 
-    def our_clip(start):
-        with Video(bench.clip, "scale=224:224", **FOR_A_MODEL) as video:
+    def our_clip(place):
+        path, start = place
+        with Video(path, "scale=224:224", **FOR_A_MODEL) as video:
             torch.from_dlpack(video[start : start + 16])
 
-    def their_clip(start):
-        for_a_model(VideoDecoder(bench.clip, device="cuda")[start : start + 16])
+    def their_clip(place):
+        path, start = place
+        for_a_model(VideoDecoder(path, device="cuda")[start : start + 16])
 
     def on_threads(function, items):
         with ThreadPoolExecutor(7) as pool:
@@ -85,13 +88,14 @@ def gpu_reader(bench):
         torch.cuda.synchronize()
 
     starts = np.random.default_rng(0).integers(0, count_frames(bench.clip) - 16, 100).tolist()
+    clips = list(zip(_copies(bench.clip, 100, bench), starts, strict=True))
     medium, long = bench.looped(4), bench.looped(25)
     for work, ours, theirs, items, frames, least in [
         (
             "Seven files to float16 tensors",
             all_of_ours,
             all_of_theirs,
-            [medium] * 7,
+            _copies(medium, 7, bench),
             7 * count_frames(medium),
             1,
         ),
@@ -111,10 +115,10 @@ def gpu_reader(bench):
             count_frames(medium),
             None,
         ),
-        ("16-frame clips from 100 files", our_clip, their_clip, starts, 1600, 1),
+        ("16-frame clips from 100 files", our_clip, their_clip, clips, 1600, 1),
     ]:
         for function in (ours, theirs):
-            on_threads(function, items[:7] if items is starts else [bench.clip])
+            on_threads(function, items[:7] if len(items) > 1 else [bench.clip])
         yield _row(
             work,
             "torchcodec",
@@ -125,6 +129,11 @@ def gpu_reader(bench):
             least=least,
             is_warm=True,
         )
+
+
+def _copies(path, count, bench):
+    """Files of their own, so that neither side gains by knowing one."""
+    return [shutil.copy(path, bench.folder / f"copy{n}-{path.name}") for n in range(count)]
 
 
 def _row(work, peer, frames, bench, *actions, least, is_warm=False):
