@@ -76,7 +76,6 @@ def test_a_hasty_opening_learns_what_an_ordinary_one_does(path):
     with ordinary, open_hastily(origin, Findings()) or ordinary.reopened() as hasty:
         assert hasty.properties == ordinary.properties
         assert hasty.first_pts == ordinary.first_pts
-        assert hasty.stream.clock.origin == ordinary.stream.clock.origin
 
 
 @pytest.mark.parametrize("name", ["extradata-reload-multi-stsd", "mov-3elist", "moviedispmat"])

@@ -126,7 +126,7 @@ def tables_of(name):
 
 
 @pytest.mark.parametrize(
-    "kind", ["open GOP", "variable rate", "short edit", "negative delays", "no edit list"]
+    "kind", ["open GOP", "variable rate", "HEVC in MP4", "negative delays", "no edit list"]
 )
 def test_an_index_tells_what_the_packets_do(kind):
     indexed, listed = tables_of(make_kind(kind))

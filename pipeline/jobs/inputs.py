@@ -42,8 +42,9 @@ class Inputs:
         *,
         fit: bool = True,
         cancel: threading.Event | None = None,
+        decoder_threads: int = 0,
     ) -> None:
-        self.settings, self.findings = settings, findings
+        self.settings, self.findings, self._decoder_threads = settings, findings, decoder_threads
         self.cancellation = Cancellation(cancel, settings.live)
         self.engine = Engine(
             partial(open_backend, settings.device, settings.memory, findings.warn),
@@ -138,6 +139,7 @@ class Inputs:
                 settings.raw_video(origin),
                 hwaccel,
                 self.cancellation,
+                threads=self._decoder_threads,
                 is_live=settings.live,
             )
 

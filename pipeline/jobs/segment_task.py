@@ -35,6 +35,7 @@ class SegmentWork:
     container: Container
     settings: Settings
     frames_a_worker: int  # over which starting a hardware decoder is repaid
+    decoder_threads: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,8 +78,9 @@ def _open_bench(work: SegmentWork, cancel: threading.Event | None) -> _Bench:
     findings = Findings(strict=work.settings.strict, silent=True)
     settings = replace(work.settings, audio=None)
     with contextlib.ExitStack() as undo:
+        origin, threads = FileOrigin(work.input), work.decoder_threads
         inputs = undo.enter_context(
-            Inputs(FileOrigin(work.input), settings, findings, cancel=cancel)
+            Inputs(origin, settings, findings, cancel=cancel, decoder_threads=threads)
         )
         plan = plan_job(inputs, work.container, is_rehearsed=False)
         bench = _Bench(inputs, plan, inputs.best_reading(work.frames_a_worker))

@@ -73,7 +73,8 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
         start_loading(settings.device)
     with (
         state.claimed(),
-        Inputs(job.input, settings, findings, cancel=job.cancel) as inputs,
+        # It decodes only a first frame, which more threads would hold back.
+        Inputs(job.input, settings, findings, cancel=job.cancel, decoder_threads=1) as inputs,
         contextlib.ExitStack() as open_hands,
     ):
         if not all(other.is_still for other in inputs.further):
@@ -87,6 +88,7 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             container=container,
             settings=settings.for_workers(),
             frames_a_worker=inputs.source.expected_frames or 0,
+            decoder_threads=threads_for(pieces),
         )
         hands = _threads_here(job, work, pieces, open_hands) if pieces > 1 else None
         with inputs.source.reopened() as source:

@@ -133,9 +133,12 @@ class Lane:
     def _open_for_nvdec(self) -> Source:
         """Software has only to tell the stream's properties."""
         origin, operations = self._settings.origin, self._settings.operations
-        # FFmpeg's filters go by the frame rate, which has to be the same on every device.
-        needs_no_rate = all(isinstance(each, DeviceOperation) for each in operations)
-        hasty = open_hastily(origin, self._findings) if needs_no_rate else None
+        # A chain that goes by the clock must have the same one on every device.
+        needs_no_clock = all(
+            isinstance(each, DeviceOperation) and each.is_built_in and not each.is_timed
+            for each in operations
+        )
+        hasty = open_hastily(origin, self._findings) if needs_no_clock else None
         return hasty or Source(origin, self._findings, threads=1)
 
     def leave_the_hardware(self, reason: str) -> None:

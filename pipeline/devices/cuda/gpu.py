@@ -26,6 +26,9 @@ _COPY = struct.Struct("NNiPQPN" * 2 + "NN")
 _HOST, _DEVICE = 1, 2
 _HOLDING_THE_GIL = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)
 _LETTING_GO = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)
+_STRAIGHT = ctypes.PYFUNCTYPE(
+    ctypes.c_int, ctypes.c_uint64, ctypes.c_uint64, ctypes.c_size_t, ctypes.c_void_p
+)
 _WITH_A_CONTEXT = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
 # The start of what cuvidGetDecoderCaps fills in: the codec and the chroma format that are asked
 # about, then whether they are supported and by how many engines.
@@ -72,6 +75,7 @@ class Gpu:
         # Most of these take microseconds, and letting go of the GIL can cost a millisecond.
         self._queue_copy = _HOLDING_THE_GIL(_address_of(b"cuMemcpy2DAsync"))
         self._make_copy = _LETTING_GO(_address_of(b"cuMemcpy2DAsync"))
+        self._copy_straight = _STRAIGHT(_address_of(b"cuMemcpyDtoDAsync"))
         self._push = _WITH_A_CONTEXT(_address_of(b"cuCtxPushCurrent"))
         self._pop = _WITH_A_CONTEXT(_address_of(b"cuCtxPopCurrent"))
         properties = cuda.CUmemPoolProps()
@@ -118,6 +122,10 @@ class Gpu:
 
     def copy(self, source: Region, target: Region, row_bytes: int, rows: int) -> None:
         """Either may be on the host. It is done only after `wait`."""
+        if source.on_cuda and target.on_cuda and source.pitch == target.pitch == row_bytes:
+            start, end = (region.memory.address + region.offset for region in (source, target))
+            _check("cuMemcpyDtoDAsync", self._copy_straight(end, start, row_bytes * rows, None))
+            return
         request = _COPY.pack(*_end(source), *_end(target), row_bytes, rows)
         _check("cuMemcpy2DAsync", self._make_copy(request, None))
 

@@ -127,6 +127,10 @@ class DeviceBatcher:
         return left
 
     def _stores(self, items: Sequence[FrameWork], stacks: Sequence[Region]) -> list["_Copy"]:
+        if stacks and self._lie_like_the_results(stacks):
+            size = stacks[0].stride
+            source, target = (each[0]._replace(pitch=size) for each in (self._targets, stacks))
+            return [_Copy(source, target, size, len(items))]
         if stacks:  # both have no padding, so each frame's plane can be taken for one long row
             return [
                 _Copy(
@@ -144,6 +148,10 @@ class DeviceBatcher:
             for number, item in enumerate(items)
             for own, target, plane in zip(self._targets, item.targets, self._results, strict=True)
         ]
+
+    def _lie_like_the_results(self, stacks: Sequence[Region]) -> bool:
+        """With no gaps between the planes, as with most sizes that models take."""
+        return stacks[0].stride == self._targets[0].stride
 
     def _one_download(self, targets: Sequence[Region]) -> "_Copy | None":
         """Where the targets lie on the host just as the results do here."""

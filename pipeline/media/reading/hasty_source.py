@@ -24,8 +24,8 @@ class _UnusualError(Exception):
 
 
 def open_hastily(origin: Origin, findings: Findings) -> Source | None:
-    """None for all but H.264 and HEVC in MP4 or MOV that start plainly. Where the frame rate
-    varies, FFmpeg's guess at it may differ from an ordinary source's."""
+    """None for all but H.264 and HEVC in MP4 or MOV that start plainly. Its clock's rate and
+    origin are the header's, and may differ from those that FFmpeg works out from packets."""
     try:
         with origin.reread() as file:
             is_mp4 = file.read(8)[4:] == b"ftyp"
@@ -37,7 +37,7 @@ def open_hastily(origin: Origin, findings: Findings) -> Source | None:
 class _HastySource(Source):
     """Its first frame has all the properties and no pixels, so only `move_to_cuda` may follow."""
 
-    _DECODES_ON_OPENING = False
+    _IS_HASTY = True
 
     def _probe(self) -> None:
         codec = codec_name(self.video)

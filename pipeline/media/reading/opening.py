@@ -23,7 +23,7 @@ from .decoder import DECODER_LIMITS
 
 RAW_SUFFIXES = (".nv12", ".yuv")
 
-
+_LEAST_PROBE_BYTES = 32
 _TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}  # demuxers that take text files for video
 
 
@@ -46,9 +46,10 @@ def open_container(
     is_live: bool,
     cleanup: contextlib.ExitStack,
     cancellation: Cancellation,
-    decodes: bool = True,
+    is_hasty: bool = False,
 ) -> InputContainer:
-    """`cleanup` closes it."""
+    """`cleanup` closes it. With `is_hasty`, FFmpeg reads the header, and doesn't go on to decode
+    packets for what that doesn't say."""
     if not raw and Path(origin.name).suffix.lower() in RAW_SUFFIXES and os.path.exists(origin.name):
         raise UsageError(f"{origin.name} has no header; give --raw-size and --raw-rate")
     started, timeout = time.monotonic(), None
@@ -58,8 +59,8 @@ def open_container(
             container = open_input(
                 file,
                 format="rawvideo" if raw else demuxer,
-                container_options={**options, **_options_for(raw, is_live)},
-                options=DECODER_LIMITS | ({} if decodes else {"skip_frame": "all"}),
+                container_options={**options, **_options_for(raw, is_live, is_hasty)},
+                options=DECODER_LIMITS | ({"skip_frame": "all"} if is_hasty else {}),
                 hwaccel=hwaccel,
                 timeout=timeout,
             )
@@ -73,8 +74,10 @@ def open_container(
     return cleanup.enter_context(container)
 
 
-def _options_for(raw: RawVideo | None, is_live: bool) -> dict[str, str]:
+def _options_for(raw: RawVideo | None, is_live: bool, is_hasty: bool) -> dict[str, str]:
     options = {"analyzeduration": str(av.time_base)} if is_live else {}
+    if is_hasty:
+        options["probesize"] = str(_LEAST_PROBE_BYTES)
     if raw:
         options["video_size"] = f"{raw.picture.width}x{raw.picture.height}"
         options |= {"pixel_format": raw.picture.format.name, "framerate": str(raw.rate)}

@@ -1,13 +1,17 @@
-"""The video's packets as an MP4 or MOV file lists them, which spares reading all of the file."""
+"""The video's packets as an MP4 or MOV file lists them, which spares reading all of the file.
+
+PyAV's own index lacks the times of showing, and lets go of the GIL twice for each entry. So the
+tables are read here, and FFmpeg's index only has to agree at their ends."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..boxes import table_in
-from ..quirks import is_quicktime
+from ..boxes import Box, table_in
 from .source import Source
+
+_SIZES_HEAD_BYTES = 12
 
 
 class PacketList(NamedTuple):
@@ -20,34 +24,61 @@ class PacketList(NamedTuple):
 
 def indexed_packets(source: Source) -> PacketList | None:
     """Before anything is read. None unless the file is plain and whole."""
-    if not (is_quicktime(source.container) and source.has_a_sound_index()):
+    entries, early = source.video.index_entries, source.early_packets(source.video)
+    tables, count = _plain_tables(source), len(entries)
+    if not (tables and count and count == source.video.frames and source.has_a_sound_index()):
         return None
-    entries = list(source.video.index_entries)
-    if (delays := _delays_to_showing(source, len(entries))) is None:
+    lengths, delays = (_for_each_sample(tables.find(kind), count) for kind in (b"stts", b"ctts"))
+    is_keyframe = _keyframes(tables, count)
+    if lengths is None or delays is None or is_keyframe is None or _has_empty_samples(tables):
         return None
-    rows = [(each.timestamp, each.size, each.is_keyframe, each.is_discard) for each in entries]
-    dts, sizes, is_keyframe, is_hidden = np.array(rows, np.int64).T
     # FFmpeg moves all the times by as much as the edit list and negative delays call for.
-    early = source.early_packets(source.video)
-    pts = dts + delays - (dts[0] + delays[0]) + (early[0].pts or 0)
-    stated = list(zip(pts[: len(early)], dts[: len(early)], strict=True))
-    if not sizes.all() or stated != [(packet.pts, packet.dts) for packet in early]:
-        return None
-    is_shown = is_hidden == 0
-    return PacketList(pts=pts[is_shown], dts=dts[is_shown], is_keyframe=is_keyframe[is_shown] == 1)
+    elapsed = np.cumsum(lengths) - lengths
+    dts = elapsed + (early[0].dts or 0)
+    pts = elapsed + delays - delays[0] + (early[0].pts or 0)
+    starts_alike = [(packet.pts, packet.dts) for packet in early] == list(
+        zip(pts[: len(early)], dts[: len(early)], strict=True)
+    )
+    ends_alike = entries[-1].timestamp == dts[-1]
+    is_trimmed = any(entries[int(place)].is_discard for place in (pts.argmin(), pts.argmax()))
+    is_plain = starts_alike and ends_alike and not is_trimmed
+    return PacketList(pts=pts, dts=dts, is_keyframe=is_keyframe) if is_plain else None
 
 
-def _delays_to_showing(source: Source, count: int) -> NDArray[np.int64] | None:
-    """PyAV's index has only decoding times. None where it isn't the track's own list, as with
-    fragments or several edits."""
+def _plain_tables(source: Source) -> Box | None:
+    """None where they aren't all there is to the track, as with fragments or several edits."""
     movie, track = source.movie_box, source.track_box
-    if not (movie and track and count) or movie.find(b"mvex") or count != source.video.frames:
+    if not (movie and track) or movie.find(b"mvex"):
         return None
     edits = track.find(b"edts", b"elst")
-    if edits and int.from_bytes(edits.content[4:8]) > 1:
-        return None
-    if (table := track.find(b"mdia", b"minf", b"stbl", b"ctts")) is None:
+    has_several_edits = edits and int.from_bytes(edits.content[4:8]) > 1
+    return None if has_several_edits else track.find(b"mdia", b"minf", b"stbl")
+
+
+def _for_each_sample(table: Box | None, count: int) -> NDArray[np.int64] | None:
+    """From a table of runs, whose values may be negative."""
+    if table is None:
         return np.zeros(count, np.int64)
-    lengths, delays = table_in(table, 2).T
-    signed = delays.astype(np.int32).astype(np.int64)
-    return np.repeat(signed, lengths) if lengths.sum() == count else None
+    runs, values = table_in(table, 2).T
+    signed = values.astype(np.int32).astype(np.int64)
+    return np.repeat(signed, runs) if runs.sum() == count else None
+
+
+def _keyframes(tables: Box, count: int) -> NDArray[np.bool_] | None:
+    """With no table, every sample is one. QuickTime lists those of open GOPs apart."""
+    listed = [table_in(box)[:, 0] for kind in (b"stss", b"stps") for box in tables.every(kind)]
+    numbers = np.concatenate(listed) if listed else np.arange(1, count + 1)
+    is_grouped = any(box.content[4:8] == b"rap " for box in tables.every(b"sbgp"))
+    if is_grouped or not len(numbers) or numbers.min() < 1:
+        return None
+    is_keyframe = np.zeros(count, np.bool_)
+    is_keyframe[numbers[numbers <= count] - 1] = True
+    return is_keyframe
+
+
+def _has_empty_samples(tables: Box) -> bool:
+    """Or sizes in a form that we don't read."""
+    if (sizes := tables.find(b"stsz")) is None:
+        return True
+    listed = sizes.content[_SIZES_HEAD_BYTES:]  # none, if all are of one size
+    return not np.frombuffer(listed, np.uint32, len(listed) // 4).all()

@@ -70,7 +70,7 @@ class Window(NamedTuple):
 class Source:
     """For one thread at a time, and one pass: `read` or `packets`."""
 
-    _DECODES_ON_OPENING = True  # as FFmpeg does, to learn what the header doesn't say
+    _IS_HASTY = False
 
     def __init__(
         self,
@@ -86,7 +86,7 @@ class Source:
         self.origin = given if isinstance(given, Origin) else origin_of(given)
         self.is_live = is_live
         self.name = self.origin.name
-        self.findings, self._raw = findings, raw
+        self.findings, self._raw, self._threads = findings, raw, threads
         self._cancellation = cancellation or Cancellation()
         with contextlib.ExitStack() as self._cleanup:
             self.container = open_container(
@@ -96,7 +96,7 @@ class Source:
                 is_live,
                 self._cleanup,
                 self._cancellation,
-                decodes=self._DECODES_ON_OPENING,
+                is_hasty=self._IS_HASTY,
             )
             self.video = main_video(self.container, self.name)
             self.rate = raw.rate if raw else frame_rate(self.video)
@@ -262,7 +262,10 @@ class Source:
         return self._opened_again(Source)
 
     def _opened_again(self, kind: "type[Source]") -> "Source":
-        return kind(self.origin, Findings(silent=True), self._raw, cancellation=self._cancellation)
+        silent, cancellation = Findings(silent=True), self._cancellation
+        return kind(
+            self.origin, silent, self._raw, cancellation=cancellation, threads=self._threads
+        )
 
     def _decode_early(self) -> None:
         """One more of the video's packets. All that are read are held for `read`."""
