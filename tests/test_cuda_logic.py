@@ -1,6 +1,9 @@
 """What surrounds NVDEC and shared memory, on a stand-in for the GPU. test_cuda.py needs a real one."""
 
 import ctypes
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +30,7 @@ from test_video import KINDS, REAL, make_kind, shuffled
 import vidkernel
 from vidkernel import Video
 from vidkernel.findings import Findings
+from vidkernel.media.ffmpeg_log import log
 from vidkernel.media.origins import FileOrigin
 from vidkernel.media.reading.hasty_source import open_hastily
 from vidkernel.media.reading.source import Source
@@ -143,6 +147,30 @@ def test_a_long_read_is_cut_into_pieces_whose_results_stay_the_callers(monkeypat
     assert len(vidkernel.media.reading.cuda_decoders._idle) > 1
     expected = Video("in.mp4", device="numpy")[:]
     np.testing.assert_array_equal(np.concatenate([fetched(batch) for batch in batches]), expected)
+
+
+def test_the_log_is_never_on_for_a_decoder_nor_off_for_a_listener():
+    levels, is_over = set(), threading.Event()
+
+    def decode():
+        while not is_over.is_set():
+            with log.muted():
+                time.sleep(0)
+                levels.add(av.logging.get_level())
+
+    with ThreadPoolExecutor(3) as pool:
+        decoders = [pool.submit(decode) for _ in range(3)]
+        try:
+            for _ in range(100):
+                with log.lines():
+                    time.sleep(0)
+                with log.all_lines(), log.lines():
+                    time.sleep(0)
+                    assert av.logging.get_level() == av.logging.INFO
+        finally:
+            is_over.set()
+    assert [each.exception() for each in decoders] == [None] * 3
+    assert levels == {None} and av.logging.get_level() is None
 
 
 def test_readers_share_the_decoders():

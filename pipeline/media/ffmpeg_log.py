@@ -18,26 +18,29 @@ class _Log:
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        self._mutex = threading.RLock()
-        self._lock = threading.Condition(self._mutex)
+        self._lock = threading.Condition()
         self._levels: list[int] = []
         self._restore = contextlib.ExitStack()
         self._hosts_level: int | None = None
-        self._muters = self._listeners = 0
+        self._is_overridden = False
+        self._listeners = 0
+        self._muters: list[None] = []  # a count that can change without the lock
 
     @contextlib.contextmanager
     def lines(self, level: int = av.logging.WARNING) -> Iterator[list[LogLine]]:
         """What this thread logs meanwhile, unless a hardware decoder is at work."""
-        with self._changing():
+        with self._lock:
             if not self._levels:
                 self._take_over()
             self._levels.append(level)
+            self._apply_level()
         try:
             with av.logging.Capture() as lines:
                 yield lines
         finally:
-            with self._changing():
+            with self._lock:
                 self._levels.remove(level)
+                self._apply_level()
                 if not self._levels:
                     self._restore.close()
 
@@ -47,18 +50,21 @@ class _Log:
         return _Muting(self)
 
     def mute(self) -> None:
-        with self._mutex:
-            while self._listeners:
-                self._lock.wait()
-            self._note_hosts_level()
-            self._muters += 1
-            if self._muters == 1:
+        """Decoders would queue up at a lock, so they take it only while the log is in use. Each
+        side counts itself in before it looks for the other, so one of them sees the other."""
+        self._muters.append(None)
+        if self._is_in_use():
+            with self._lock:
+                self._muters.pop()
+                self._lock.notify_all()
+                self._lock.wait_for(lambda: not self._listeners)
+                self._muters.append(None)
                 self._apply_level()
 
     def unmute(self) -> None:
-        with self._mutex:
-            self._muters -= 1
-            if not self._muters:
+        self._muters.pop()
+        if self._is_in_use():
+            with self._lock:
                 self._apply_level()
                 self._lock.notify_all()
 
@@ -75,21 +81,20 @@ class _Log:
                 self._listeners -= 1
                 self._lock.notify_all()
 
-    @contextlib.contextmanager
-    def _changing(self) -> Iterator[None]:
-        with self._lock:
-            self._note_hosts_level()
-            yield
-            self._apply_level()
-
-    def _note_hosts_level(self) -> None:
-        if not (self._levels or self._muters):
-            self._hosts_level = av.logging.get_level()
+    def _is_in_use(self) -> bool:
+        is_ours = self._listeners or self._levels or self._is_overridden
+        return bool(is_ours) or av.logging.get_level() is not None
 
     def _apply_level(self) -> None:
-        level = None if self._muters else max(self._levels, default=self._hosts_level)
+        if not self._is_overridden:
+            self._hosts_level = av.logging.get_level()
+        self._is_overridden = True  # before the level changes, for those who look without the lock
+        # While `all_lines` runs, a muter that has counted itself in is waiting for the lock.
+        is_muted = self._muters and av.logging.INFO not in self._levels
+        level = None if is_muted else max(self._levels, default=self._hosts_level)
         if level != av.logging.get_level():
             av.logging.set_level(level)
+        self._is_overridden = level != self._hosts_level
 
     def _take_over(self) -> None:
         self._restore.callback(av.logging.set_skip_repeated, av.logging.get_skip_repeated())

@@ -23,6 +23,7 @@ from .decoder import DECODER_LIMITS
 
 RAW_SUFFIXES = (".nv12", ".yuv")
 
+_OPENING_ERRORS = av.FFmpegError, OSError, ValueError
 _LEAST_PROBE_BYTES = 32
 _TEXT_ART = {"tty", "bin", "xbin", "adf", "idf"}  # demuxers that take text files for video
 
@@ -53,25 +54,35 @@ def open_container(
     if not raw and Path(origin.name).suffix.lower() in RAW_SUFFIXES and os.path.exists(origin.name):
         raise UsageError(f"{origin.name} has no header; give --raw-size and --raw-rate")
     started, timeout = time.monotonic(), None
+
+    def attempt() -> InputContainer:
+        nonlocal timeout
+        file, options, demuxer, timeout = origin.opening(cleanup, cancellation)
+        container = open_input(
+            file,
+            format="rawvideo" if raw else demuxer,
+            container_options={**options, **_options_for(raw, is_live, is_hasty)},
+            options=DECODER_LIMITS | ({"skip_frame": "all"} if is_hasty else {}),
+            hwaccel=hwaccel,
+            timeout=timeout,
+        )
+        return cleanup.enter_context(container)
+
+    # With the log on, PyAV takes the GIL for each line that it drops, and an MP4 has two for each
+    # frame. So only a second attempt, which finds the cause of a failure, has it on.
+    if origin.can_reread:
+        with contextlib.suppress(*_OPENING_ERRORS):
+            return attempt()
     with log.lines() as lines:
         try:
-            file, options, demuxer, timeout = origin.opening(cleanup, cancellation)
-            container = open_input(
-                file,
-                format="rawvideo" if raw else demuxer,
-                container_options={**options, **_options_for(raw, is_live, is_hasty)},
-                options=DECODER_LIMITS | ({"skip_frame": "all"} if is_hasty else {}),
-                hwaccel=hwaccel,
-                timeout=timeout,
-            )
-        except (av.FFmpegError, OSError, ValueError) as error:
+            return attempt()
+        except _OPENING_ERRORS as error:
             cancellation.stop_if_asked()
             # Some protocols report a timeout as bad data.
             is_late = timeout and time.monotonic() - started >= timeout
             raise Error(
                 f"can't read {origin.name}: {_why(TimeoutError() if is_late else error, lines)}"
             ) from None
-    return cleanup.enter_context(container)
 
 
 def _options_for(raw: RawVideo | None, is_live: bool, is_hasty: bool) -> dict[str, str]:
