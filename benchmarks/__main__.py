@@ -29,6 +29,7 @@ ANYWHERE = [
     reader.reader,
     reader.reader_endurance,
     jobs.resume,
+    jobs.pieces,
     jobs.batch,
     jobs.workers,
 ]

@@ -1,10 +1,12 @@
-"""Resuming, batches and workers."""
+"""Resuming, pieces, batches and workers."""
 
 import os
+import re
 import shlex
 import shutil
+import subprocess
 
-from .harness import VIDKERNEL, Row
+from .harness import VIDKERNEL, Row, measure
 
 
 def resume(bench):
@@ -22,6 +24,34 @@ def resume(bench):
     )
     sizes = f"{ours:.2f} MB", f"{plain:.2f} MB"
     yield Row("`--resume`, veryfast", "our plain run", *sizes, ours / plain, "x size", most=1.1)
+
+
+def pieces(bench):
+    """What the cuts cost. The device makes no difference to it."""
+    source = bench.looped(6)
+    for chain, preset in [
+        ("scale=640:360", "ultrafast"),
+        ("vflip", "ultrafast"),
+        ("vflip", "veryfast"),
+    ]:
+        results = []
+        for count in (8, 1):
+            measure(bench.ours(source, chain, preset, "--pieces", count))
+            output = bench.folder / "ours.mp4"
+            results.append((output.stat().st_size / 1e6, _psnr(bench, output, source, chain)))
+        (size, psnr), (whole_size, whole_psnr) = results
+        work, peer = f"`{chain}` in pieces, {preset}", "one encoder"
+        sizes = f"{size:.2f} MB", f"{whole_size:.2f} MB"
+        yield Row(work, peer, *sizes, size / whole_size, "x size", most=1.02)
+        qualities = f"{psnr:.2f} dB", f"{whole_psnr:.2f} dB"
+        yield Row(work, peer, *qualities, psnr / whole_psnr, "x PSNR", least=0.98)
+
+
+def _psnr(bench, output, source, chain):
+    graph = f"[1]{chain}[expected];[0][expected]psnr"
+    command = [bench.ffmpegs[0], "-i", output, "-i", source, "-lavfi", graph, "-f", "null", "-"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return float(re.search(r"average:([\d.]+)", log)[1])
 
 
 def batch(bench):

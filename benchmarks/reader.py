@@ -20,17 +20,26 @@ FOR_A_MODEL = {"layout": "CHW", "dtype": "float16", "mean": MEAN, "std": STD, "i
 
 
 def reader(bench):
-    def ours():
-        with Video(bench.clip, "scale=224:224", device=bench.device) as video:
+    """Our default scaling is bicubic, and PyAV's is bilinear."""
+
+    def ours(chain):
+        with Video(bench.clip, chain, device=bench.device) as video:
             deque(video.batches(16), 0)
 
-    def theirs():
+    def theirs(**options):
         with av.open(bench.clip) as clip:
             clip.streams.video[0].codec_context.thread_type = "AUTO"
             for frame in clip.decode(video=0):
-                frame.to_ndarray(width=224, height=224, format="rgb24")
+                frame.to_ndarray(width=224, height=224, format="rgb24", **options)
 
-    yield _row("To 224x224 RGB", "PyAV", count_frames(bench.clip), bench, ours, theirs, least=1.1)
+    frames = count_frames(bench.clip)
+    for work, flags, options, least in [
+        ("To 224x224 RGB", "", {}, 1.1),
+        ("The same, both bilinear", ":flags=bilinear", {}, None),
+        ("The same, both bicubic", "", {"interpolation": "BICUBIC"}, None),
+    ]:
+        actions = partial(ours, f"scale=224:224{flags}"), partial(theirs, **options)
+        yield _row(work, "PyAV", frames, bench, *actions, least=least)
 
 
 def reader_endurance(bench):

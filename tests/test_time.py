@@ -25,6 +25,7 @@ from helpers import (
     run,
     times,
     tone,
+    write_clip,
 )
 
 from vidkernel import transcode
@@ -179,10 +180,12 @@ def test_one_wild_stamp_in_a_transport_stream():
 
 
 def test_a_file_with_no_stated_rate_gets_the_level_of_its_real_one():
-    jitter = "settb=1/1000,setpts=N*33+mod(N*7\\,11)"
-    ffmpeg(
-        f"{pattern(0.7, 30, '1280x720')} -vf '{jitter}' -r 1000 -vsync vfr {X264} -preset ultrafast in.mkv"
-    )
+    frames = [noise(1280, 720, seed=number % 2) for number in range(21)]
+    for number, frame in enumerate(frames):
+        frame.pts, frame.time_base = number * 33 + number * 7 % 11, Fraction(1, 1000)
+    write_clip("in.mkv", frames, "libx264", {"preset": "ultrafast", "crf": "51"}, rate=1000)
+    with opened("in.mkv") as clip:
+        assert clip.streams.video[0].average_rate == 1000
     clean("in.mkv", "out.mp4", preset="ultrafast")
     assert probe("out.mp4", "stream=level") == ["31"]
     assert times("out.mp4") == times("in.mkv")
