@@ -336,7 +336,8 @@ def test_fragmented_mp4_to_a_pipe_and_a_fifo():
 def test_a_broadcasts_aac_goes_into_a_fragmented_file(output):
     make_input(2)
     ffmpeg("-i in.mp4 -c copy in.ts")
-    assert transcode("in.ts", output, live=True).damage == ()
+    report = transcode("in.ts", output, live=True)
+    assert report.damage == () and not any("can't check" in loss for loss in report.losses)
     assert packets(output, audio=0) == packets("in.mp4", audio=0)
     assert sound_of(output)[:15000].tolist() == sound_of("in.ts")[:15000].tolist()
 

@@ -14,7 +14,7 @@ from ...errors import Error, UsageError
 from ...picture.description import UNSPECIFIED, Picture
 from ..av_frames import blank_frame
 from ..ffmpeg_log import log
-from ..quirks import AnyPacket, AvStream, open_input, packet_like
+from ..quirks import AnyPacket, AvStream, codec_name, open_input, packet_like
 from ..reading.opening import is_cover
 from ..reading.properties import read_properties
 from ..reading.recording import STRUCTURAL_TAG
@@ -26,6 +26,8 @@ from .tracks import Route, carried_tags, is_rebuilt, label, routes_for
 from .writer import Writer
 
 _REFUSALS = (av.FFmpegError, ValueError, Error)
+_STAND_IN_BYTES = 48
+_ADTS_HEADER = bytes.fromhex("fff14c80061ffc")  # for 48 kHz stereo, in a frame of that size
 # Every muxer fills these in for itself.
 _TRACK_BOILERPLATE = """
     handler_name vendor_id creation_time encoder duration timecode filename mimetype
@@ -141,7 +143,7 @@ def _write_sample(file: io.BytesIO, layout: Layout) -> None:
         early = layout.source.early_packets(stream) if is_copy else []
         packets = [packet_like(original, bytes(original)) for original in early]
         if not packets:
-            packets = [av.Packet(bytes(48))]
+            packets = [av.Packet(_stand_in_for(stream))]
             packets[0].pts, packets[0].dts, packets[0].duration = 0, 0, 40
             packets[0].time_base, packets[0].is_keyframe = Fraction(1, 1000), True
         return packets
@@ -156,6 +158,12 @@ def _write_sample(file: io.BytesIO, layout: Layout) -> None:
         writer.finish()
     finally:
         writer.abandon()
+
+
+def _stand_in_for(stream: AvStream) -> bytes:
+    """For a track that has yet to send a packet. A broadcast's AAC is taken only with a header."""
+    is_wrapped = codec_name(stream) == "aac" and not stream.codec_context.extradata
+    return (_ADTS_HEADER if is_wrapped else b"").ljust(_STAND_IN_BYTES, b"\0")
 
 
 def _picture_losses(layout: Layout, picture: Picture | None) -> Iterator[str]:
