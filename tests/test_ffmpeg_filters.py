@@ -299,9 +299,10 @@ def test_ffmpegs_filters_alone_need_no_device(monkeypatch):
 
 def test_a_change_of_size_midway():
     frames = [noise(32, 16, seed=0), noise(48, 20, seed=1), noise(48, 20, seed=2)]
-    with Stage("gblur,hflip") as stage:
+    # Not gblur, whose result on so narrow a picture changes with the number of cores.
+    with Stage("unsharp,hflip") as stage:
         for actual, frame in zip(stage.map(frames), frames, strict=True):
-            assert_same(actual, filtered(frame, "gblur,hflip"))
+            assert_same(actual, filtered(frame, "unsharp,hflip"))
     write_clip("in.mkv", [noise(64, 48, seed=seed) for seed in range(3)])
     report = transcode("in.mkv", "out.mkv", "scale=32+8*n:24:eval=frame")
     assert "change size midway" in report.losses[-1]

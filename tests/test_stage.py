@@ -90,15 +90,20 @@ def test_a_source_that_raises_loses_no_frame(anywhere):
     assert seen == [0, 1, 2]
 
 
+def slots_alive():
+    gc.collect()
+    return sum(type(thing) is Slot for thing in gc.get_objects())
+
+
 def test_leaving_releases_inputs_and_device_memory_after_an_abandoned_map(on_device):
+    before = slots_alive()  # which readers on a GPU keep for the next file
     arrays = [np.zeros((16, 16), np.uint8) for _ in range(9)]
     watched = [weakref.ref(array) for array in arrays]
     with Stage(**on_device) as stage:
         next(stage.map(arrays))
     del arrays
-    gc.collect()
+    assert slots_alive() == before
     assert not any(reference() is not None for reference in watched)
-    assert not any(isinstance(thing, Slot) for thing in gc.get_objects())
     with pytest.raises(vidkernel.Error, match="closed"):
         stage.process(noise(8, 8))
 
