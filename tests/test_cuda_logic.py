@@ -17,8 +17,10 @@ from helpers import (
     OPEN_GOP,
     SHARED,
     X264,
+    assert_same,
     clean,
     content,
+    decoded,
     ffmpeg,
     make_input,
     overwrite,
@@ -115,14 +117,34 @@ def test_frames_that_nothing_refers_to_are_not_decoded_on_the_way():
     assert 0 < fake_cuda.FakeNvdec.given < 28  # half of them are references
 
 
-def test_a_decoder_that_is_used_again_forgets_the_last_files_later_headers():
+def make_two_in_one(second):
+    """both.mp4 starts like in.mp4, and changes its header midway."""
     ffmpeg(f"{pattern(1, 25, '160x48')} {X264} in.mp4")
-    ffmpeg(f"{pattern(1, 25, '160x48')} {X264} -crf 35 other.mp4")
+    ffmpeg(f"{pattern(1, 25, '160x48')} {X264} {second} other.mp4")
     Path("list.txt").write_text("file in.mp4\nfile other.mp4\n")
     ffmpeg("-f concat -i list.txt -c copy both.mp4")
+
+
+@pytest.mark.parametrize("second", ["-crf 35", "-colorspace bt709 -color_range pc"])
+def test_a_decoder_that_is_used_again_forgets_the_last_files_later_headers(second):
+    make_two_in_one(second)
     with Video("both.mp4", into="cuda") as video:
         video[-1]
     assert assert_reads_like_software("in.mp4", most=3) == ""
+
+
+def test_the_depth_can_change_midway():
+    make_two_in_one("-pix_fmt yuv420p10le")
+    assert assert_reads_like_software("both.mp4", most=3) == ""
+
+
+def test_a_job_whose_header_changes_within_its_first_packets():
+    if not (path := SHARED / "clips" / "h264_extradata-reload-multi-stsd.mp4").exists():
+        pytest.skip("needs the shared clips")
+    assert vidkernel.transcode(path, "hard.mkv", hwaccel="cuda", codec="ffv1").damage == ()
+    vidkernel.transcode(path, "soft.mkv", hwaccel="none", codec="ffv1")
+    for hard, soft in zip(decoded("hard.mkv"), decoded("soft.mkv"), strict=True):
+        assert_same(hard, soft)
 
 
 def test_a_damaged_frame_raises_and_the_others_keep_their_numbers():

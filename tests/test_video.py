@@ -139,6 +139,13 @@ def test_a_real_files_index_is_used_only_if_it_is_right(path):
     assert indexed in (None, listed)
 
 
+def test_keyframes_that_the_index_leaves_out_are_found_in_the_packets():
+    name = make_kind("open GOP")
+    Path(name).write_bytes(Path(name).read_bytes().replace(b"stss", b"free"))
+    indexed, listed = tables_of(name)
+    assert indexed is None and 1 < len(listed.starts) < 10
+
+
 def test_a_file_that_ends_before_its_index_does_is_reported_on_opening():
     ffmpeg(f"{pattern(3, 25)} {OPEN_GOP} -movflags faststart in.mp4")
     os.truncate("in.mp4", places("in.mp4")[40][0])

@@ -54,8 +54,8 @@ class _Log:
         side counts itself in before it looks for the other, so one of them sees the other."""
         self._muters.append(None)
         if self._is_in_use():
+            self._muters.pop()  # while it waits, which Ctrl-C may end
             with self._lock:
-                self._muters.pop()
                 self._lock.notify_all()
                 self._lock.wait_for(lambda: not self._listeners)
                 self._muters.append(None)
@@ -89,7 +89,7 @@ class _Log:
         if not self._is_overridden:
             self._hosts_level = av.logging.get_level()
         self._is_overridden = True  # before the level changes, for those who look without the lock
-        # While `all_lines` runs, a muter that has counted itself in is waiting for the lock.
+        # While `all_lines` runs, a muter that has counted itself in is about to wait.
         is_muted = self._muters and av.logging.INFO not in self._levels
         level = None if is_muted else max(self._levels, default=self._hosts_level)
         if level != av.logging.get_level():

@@ -59,14 +59,13 @@ class Cursor:
 
     def frames(self, table: FrameTable, wanted: Iterable[int]) -> Iterator[Frame]:
         """`wanted` rises."""
-        picture, clock = self.stream
-        tick, kind = float(clock.tick), None
+        clock = self.stream.clock
+        tick = float(clock.tick)
         for index in wanted:
             if not (self._is_plain and (video := self._find_quickly(table, index))):
                 yield Frame.decoded(self._find(table, index), self.stream, index)
                 continue
-            if kind != (kind := (video.width, video.height, video.colorspace, video.color_range)):
-                picture = picture_of(video, self.stream.picture)
+            picture = picture_of(video, self.stream.picture)
             yield Frame(
                 picture=picture, clock=clock, index=index, time=table.pts[index] * tick, video=video
             )

@@ -11,6 +11,7 @@ from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
+from ...picture.description import UNSPECIFIED, UNSTATED_RANGE
 from ..nal_units import NalReader
 from ..quirks import codec_name
 from .headers import add_header
@@ -38,16 +39,24 @@ def take_decoder(stream: VideoStream, gpu: int) -> VideoCodecContext:
 
 def give_back(decoder: VideoCodecContext, stream: VideoStream, gpu: int) -> None:
     # Without a header of its own, the next file could be decoded by what this one has left behind.
-    if (header := stream.codec_context.extradata) and decoder.is_open:
-        decoder.flush_buffers()
-        _restore_header(decoder, header, codec_name(stream))
+    if stream.codec_context.extradata and decoder.is_open:
+        make_like_new(decoder, stream)
         with _lock:
             _idle.append((_kind(stream, gpu), decoder))
             del _idle[:-_MOST_IDLE]
 
 
+def make_like_new(decoder: VideoCodecContext, stream: VideoStream) -> None:
+    """A file may have changed its header and its colour tags midway, which a flush keeps."""
+    decoder.flush_buffers()
+    decoder.color_range = UNSTATED_RANGE
+    decoder.colorspace = decoder.color_primaries = decoder.color_trc = UNSPECIFIED
+    if header := stream.codec_context.extradata:
+        _restore_header(decoder, header, codec_name(stream))
+
+
 def _restore_header(decoder: VideoCodecContext, header: bytes, codec: str) -> None:
-    """The file may have replaced it midway. A packet without a picture brings it back."""
+    """By way of a packet without a picture."""
     length_size, unit = NalReader(codec, header).length_size, _DELIMITERS[codec]
     prefix = len(unit).to_bytes(length_size) if length_size else b"\0\0\1"
     packet = av.Packet(prefix + unit)

@@ -16,7 +16,7 @@ from ..ffmpeg_log import log
 from ..frame_notes import notes_in
 from ..nal_units import NalReader
 from ..quirks import AnyPacket, codec_name, format_name, fraction, is_on_cuda, side_data
-from .cuda_decoders import give_back, take_decoder
+from .cuda_decoders import give_back, make_like_new, take_decoder
 from .damage import DamageWatch
 from .ledger import Entry, Ledger
 
@@ -93,6 +93,7 @@ class Decoder:
                     ]
                 if not (frames and is_on_cuda(frames[0])):
                     return False
+                make_like_new(decoder, self._stream)
         except (av.FFmpegError, NotImplementedError, RuntimeError):
             return False
         self._context, self._gpu = decoder, gpu

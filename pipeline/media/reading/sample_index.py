@@ -29,7 +29,7 @@ def indexed_packets(source: Source) -> PacketList | None:
     if not (tables and count and count == source.video.frames and source.has_a_sound_index()):
         return None
     lengths, delays = (_for_each_sample(tables.find(kind), count) for kind in (b"stts", b"ctts"))
-    is_keyframe = _keyframes(tables, count)
+    is_keyframe = _keyframes(tables, count, source.video.codec_context.codec.intra_only)
     if lengths is None or delays is None or is_keyframe is None or _has_empty_samples(tables):
         return None
     # FFmpeg moves all the times by as much as the edit list and negative delays call for.
@@ -64,10 +64,13 @@ def _for_each_sample(table: Box | None, count: int) -> NDArray[np.int64] | None:
     return np.repeat(signed, runs) if runs.sum() == count else None
 
 
-def _keyframes(tables: Box, count: int) -> NDArray[np.bool_] | None:
-    """With no table, every sample is one. QuickTime lists those of open GOPs apart."""
+def _keyframes(tables: Box, count: int, is_intra_only: bool) -> NDArray[np.bool_] | None:
+    """QuickTime lists those of open GOPs apart. No table should mean that all are keyframes, but
+    some writers just leave it out."""
     listed = [table_in(box)[:, 0] for kind in (b"stss", b"stps") for box in tables.every(kind)]
-    numbers = np.concatenate(listed) if listed else np.arange(1, count + 1)
+    if not listed:
+        return np.ones(count, np.bool_) if is_intra_only else None
+    numbers = np.concatenate(listed)
     is_grouped = any(box.content[4:8] == b"rap " for box in tables.every(b"sbgp"))
     if is_grouped or not len(numbers) or numbers.min() < 1:
         return None
