@@ -147,6 +147,8 @@ def gpu_transfers(bench):
 
 def gpu_transcode(bench):
     source = bench.looped(25)
+    for chain in ("scale=640:360", "vflip"):  # NVDEC's frames have kernels of their own
+        bench.warm(chain, "--hwaccel", "cuda")
     work = f"ultrafast, {count_frames(source):,} frames"
     yield from against_peers(bench, f"360p proxy, {work}", source, "scale=640:360", "ultrafast", 3)
     yield from against_peers(bench, f"Flip, {work}", source, "vflip", "ultrafast", 1.5)

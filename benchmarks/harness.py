@@ -80,9 +80,10 @@ class Bench:
         rounds = [[measure(command) for command in commands] for _ in range(runs or self.runs)]
         return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
-    def warm(self, chain):
+    def warm(self, chain, *flags):
         """Fills the caches of built kernels, as any run after a user's first has them."""
-        measure(self.ours(self.make("two.mp4", "-i", self.clip, "-frames", 2), chain, "ultrafast"))
+        two_frames = self.make("two.mp4", "-i", self.clip, "-frames", 2)
+        measure(self.ours(two_frames, chain, "ultrafast", *flags))
 
     def check(self, ours="ours.mp4", theirs="theirs.mp4", least_psnr=30):
         """Both outputs must have as many frames, and start with the same pictures."""
