@@ -9,6 +9,7 @@ from av import VideoFrame
 from ..errors import Error
 from ..graph.frame import Frame
 from ..media.av_frames import picture_of
+from ..media.quirks import format_name
 from ..media.reading.bare_decoder import BareDecoder
 from ..media.reading.headers import has_several_headers
 from ..media.reading.source import Source, Window
@@ -59,13 +60,21 @@ class Cursor:
 
     def frames(self, table: FrameTable, wanted: Iterable[int]) -> Iterator[Frame]:
         """`wanted` rises."""
-        clock = self.stream.clock
-        tick = float(clock.tick)
+        picture, clock = self.stream
+        tick, last_kind = float(clock.tick), None
         for index in wanted:
             if not (self._is_plain and (video := self._find_quickly(table, index))):
                 yield Frame.decoded(self._find(table, index), self.stream, index)
                 continue
-            picture = picture_of(video, self.stream.picture)
+            kind = (
+                video.width,
+                video.height,
+                format_name(video),
+                video.colorspace,
+                video.color_range,
+            )
+            if kind != last_kind:
+                picture, last_kind = picture_of(video, self.stream.picture), kind
             yield Frame(
                 picture=picture, clock=clock, index=index, time=table.pts[index] * tick, video=video
             )
