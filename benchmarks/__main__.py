@@ -38,6 +38,7 @@ ON_A_GPU = [
     gpu.gpu_transfers,
     gpu.gpu_colour,
     gpu.gpu_transcode,
+    gpu.gpu_resume,
     reader.gpu_reader,
 ]
 PARTS = {part.__name__: part for part in ANYWHERE + ON_A_GPU}

@@ -152,6 +152,22 @@ def gpu_transcode(bench):
     work = f"ultrafast, {count_frames(source):,} frames"
     yield from against_peers(bench, f"360p proxy, {work}", source, "scale=640:360", "ultrafast", 3)
     yield from against_peers(bench, f"Flip, {work}", source, "vflip", "ultrafast", 1.5)
+    ours, peer = ((bench.folder / name).stat().st_size / 1e6 for name in ("ours.mp4", "theirs.mp4"))
+    yield Row(
+        "Flip in pieces",
+        "FFmpeg's one encoder",
+        f"{ours:.1f} MB",
+        f"{peer:.1f} MB",
+        ours / peer,
+        "x size",
+        most=1.02,
+    )
+
+
+def gpu_resume(bench):
+    source = bench.looped(25)
+    bench.warm("vflip", "--hwaccel", "cuda")
+    work = f"ultrafast, {count_frames(source):,} frames"
     plain, resumable = (
         bench.ours(source, "vflip", "ultrafast", *flags) for flags in ([], ["--resume"])
     )
@@ -164,16 +180,6 @@ def gpu_transcode(bench):
         ours / peer,
         "x time",
         most=1.1,
-    )
-    ours, peer = ((bench.folder / name).stat().st_size / 1e6 for name in ("ours.mp4", "theirs.mp4"))
-    yield Row(
-        "Flip in pieces",
-        "FFmpeg's one encoder",
-        f"{ours:.1f} MB",
-        f"{peer:.1f} MB",
-        ours / peer,
-        "x size",
-        most=1.02,
     )
 
 
