@@ -4,9 +4,9 @@ import contextlib
 import os
 import threading
 from collections.abc import Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import av
 
@@ -23,6 +23,7 @@ from ..media.writing.output_file import check_destination, replacing
 from ..plan.callbacks import where_raised
 from .cuts import CannotCutError, Segment, input_changed, plan_segments
 from .destination import writing
+from .hands import Hands, other_hands, threads_here
 from .inputs import Inputs
 from .job import Job
 from .job_plan import JobPlan, plan_job
@@ -31,28 +32,16 @@ from .piece_count import pieces_for, threads_for
 from .report import Finished, Tally
 from .segment_file import read_summary
 from .segment_task import (
-    SegmentEncoders,
     SegmentTask,
     SegmentWork,
-    encode_segment,
-    encode_segment_of_one_job,
 )
 from .state import State, digest
-from .workers import TaskFunction, check_jobs, run_all
+from .workers import check_jobs, run_all
 
 _JOINABLE = {"mp4", "mov", "3gp", "matroska", "webm", "mpegts", "nut", "ivf", "flv", "avi"}
 
 
 Summary: TypeAlias = dict[str, Any]
-
-
-class _Hands(NamedTuple):
-    """Who encodes the segments."""
-
-    function: TaskFunction[SegmentTask, None]
-    workers: int
-    executor: Executor | None
-    encoders: SegmentEncoders | None = None  # where the work is done in this process
 
 
 def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished | None:
@@ -90,7 +79,7 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             frames_a_worker=inputs.source.expected_frames or 0,
             decoder_threads=threads_for(pieces),
         )
-        hands = _threads_here(job, work, pieces, open_hands) if pieces > 1 else None
+        hands = threads_here(job, work, pieces, open_hands) if pieces > 1 else None
         with inputs.source.reopened() as source:
             segments, content = plan_segments(source, settings.segment_seconds, earlier_frames)
         state.begin(_identity(inputs, plan, content), settings.overwrite, findings)
@@ -114,7 +103,7 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             )
             for segment in segments
         ]
-        hands = hands or _other_hands(workers, executor, len(segments) - len(stored), open_hands)
+        hands = hands or other_hands(workers, executor, len(segments) - len(stored), open_hands)
         try:
             with open_hands:
                 summaries = _complete(job, tasks, stored, hands)
@@ -140,27 +129,6 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
     return Finished(
         plan=plan, tally=tally, segments=len(segments), segments_reused=len(stored), pieces=pieces
     )
-
-
-def _threads_here(job: Job, work: SegmentWork, count: int, cleanup: contextlib.ExitStack) -> _Hands:
-    """They get ready at once."""
-    encoders = cleanup.enter_context(contextlib.closing(SegmentEncoders(are_many=True)))
-    threads = ThreadPoolExecutor(count, "vidkernel-piece")
-    cleanup.callback(threads.shutdown, cancel_futures=True)
-    for _ in range(count):
-        threads.submit(encoders.get_ready, work, job.cancel)
-    return _Hands(function=encoders.encode, workers=1, executor=threads, encoders=encoders)
-
-
-def _other_hands(
-    workers: int, executor: Executor | None, segments: int, cleanup: contextlib.ExitStack
-) -> _Hands:
-    if executor:
-        return _Hands(function=encode_segment, workers=workers, executor=executor)
-    if workers > 1 and segments > 1:
-        return _Hands(function=encode_segment_of_one_job, workers=workers, executor=None)
-    encoders = cleanup.enter_context(contextlib.closing(SegmentEncoders()))
-    return _Hands(function=encoders.encode, workers=1, executor=None, encoders=encoders)
 
 
 def _paths(job: Job) -> tuple[str, str]:
@@ -229,7 +197,7 @@ def _stored_summaries(
 
 
 def _complete(
-    job: Job, tasks: Sequence[SegmentTask], stored: dict[Segment, Summary], hands: _Hands
+    job: Job, tasks: Sequence[SegmentTask], stored: dict[Segment, Summary], hands: Hands
 ) -> list[Summary]:
     """Every segment's summary, in order, once the missing ones are made."""
     done = {segment: _checked(segment, summary) for segment, summary in stored.items()}
