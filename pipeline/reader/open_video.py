@@ -197,13 +197,17 @@ class OpenVideo:
         if self._is_closed:
             raise Error("the video is closed")
 
+    def _idle_lane(self) -> Lane | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
     @contextlib.contextmanager
     def _lane(self) -> Iterator[Lane]:
         self._check_open()
-        try:
-            lane = self._idle.pop()
-        except IndexError:
-            lane = Lane(self._settings, self._findings)
+        # Not opened inside a handler, whose error can outlive it and keep the video open.
+        lane = self._idle_lane() or Lane(self._settings, self._findings)
         try:
             yield lane
         except BaseException:
