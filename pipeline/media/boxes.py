@@ -97,9 +97,14 @@ def tracks_by_id(movie: Box) -> dict[int, Box]:
     return tracks
 
 
+def stated_count(box: Box) -> int:
+    """Of the entries of a box that starts with their number."""
+    return int.from_bytes(box.content[4:8])
+
+
 def table_in(box: Box, columns: int = 1) -> NDArray[np.int64]:
     """The rows of a sample table that starts with their number."""
     size = 8 if box.kind == b"co64" else 4
-    count = min(int.from_bytes(box.content[4:8]), len(box.content[8:]) // (size * columns))
+    count = min(stated_count(box), len(box.content[8:]) // (size * columns))
     numbers = np.frombuffer(box.content[8:], f">u{size}", count * columns)
     return numbers.astype(np.int64).reshape(count, columns)

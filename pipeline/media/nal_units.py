@@ -33,6 +33,10 @@ class NalReader:
     def kind(self, unit: bytes) -> int:
         return unit[0] >> 1 & 63 if self._is_hevc else unit[0] & 31
 
+    def is_slice(self, unit: bytes) -> bool:
+        """Whether it holds a part of the picture."""
+        return self.kind(unit) < 32 if self._is_hevc else self.kind(unit) <= 5
+
 
 def unescaped(payload: bytes) -> bytes:
     """Without the bytes that keep a start code from appearing inside a unit."""

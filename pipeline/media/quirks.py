@@ -82,6 +82,11 @@ def codec_name(stream: AvStream) -> str:
     return str((stream.type == "data" and stream.name) or "unknown")
 
 
+def is_broadcast_aac(stream: AvStream) -> bool:
+    """Its packets each have a header, in place of one for the track."""
+    return codec_name(stream) == "aac" and not stream.codec_context.extradata
+
+
 def packet_like(original: AnyPacket, content: bytes) -> AnyPacket:
     """It owns its bytes, as a muxer needs it to."""
     packet = av.Packet(len(content))

@@ -16,7 +16,6 @@ from .source import Source
 
 _LOOK_AHEAD = 4  # frames that are shown before a keyframe are stored right after it
 _SLICE_HEADER_BYTES = 200
-_LAST_KIND_OF_SLICE = {"h264": 5, "hevc": 31}
 
 
 class _UnusualError(Exception):
@@ -41,7 +40,7 @@ class _HastySource(Source):
 
     def _probe(self) -> None:
         codec = codec_name(self.video)
-        if codec not in _LAST_KIND_OF_SLICE or not is_quicktime(self.container):
+        if codec not in ("h264", "hevc") or not is_quicktime(self.container):
             raise _UnusualError
         first, context = self._plain_first_packet(), self._decoder.context
         context.options = DECODER_LIMITS | {"ec": "0"}  # or it paints over what is left out
@@ -74,7 +73,7 @@ def _without_pixels(packet: bytes, codec: str, extradata: bytes | None) -> bytes
     """With each slice cut off soon after its header."""
     reader = NalReader(codec, extradata)
     units = [
-        unit[:_SLICE_HEADER_BYTES] if reader.kind(unit) <= _LAST_KIND_OF_SLICE[codec] else unit
+        unit[:_SLICE_HEADER_BYTES] if reader.is_slice(unit) else unit
         for unit in reader.units(packet)
     ]
     if not (units and reader.length_size):

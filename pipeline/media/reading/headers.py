@@ -6,7 +6,7 @@ from typing import Final
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from ..boxes import Box
+from ..boxes import Box, stated_count
 from ..quirks import AnyPacket, add_side_data, is_quicktime
 
 _SIDE_DATA: Final = "new_extradata"
@@ -14,7 +14,7 @@ _SIDE_DATA: Final = "new_extradata"
 
 def has_several_headers(track: Box | None) -> bool:
     descriptions = track and track.find(b"mdia", b"minf", b"stbl", b"stsd")
-    return bool(descriptions and int.from_bytes(descriptions.content[4:8]) > 1)
+    return bool(descriptions and stated_count(descriptions) > 1)
 
 
 def header_on(packet: AnyPacket) -> bytes | None:

@@ -117,10 +117,9 @@ def shows_a_picture(packet: bytes, codec: str, extradata: bytes | None) -> bool:
     """True also for a packet that makes no sense."""
     if codec in ("h264", "hevc"):
         reader = NalReader(codec, extradata)
-        kinds = [reader.kind(unit) for unit in reader.units(packet)]
-        if codec == "h264":
-            return not kinds or any(kind <= 5 for kind in kinds)
-        return not kinds or any(kind < 32 and kind not in _HEVC_SKIPPED_LEADING for kind in kinds)
+        units, skipped = reader.units(packet), _HEVC_SKIPPED_LEADING if codec == "hevc" else ()
+        slices = [unit for unit in units if reader.is_slice(unit)]
+        return not units or any(reader.kind(unit) not in skipped for unit in slices)
     if codec == "vp8":
         return bool(packet[0] & 0x10) or not any(packet[:3])
     if codec == "vp9":

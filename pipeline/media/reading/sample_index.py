@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..boxes import Box, table_in
+from ..boxes import Box, stated_count, table_in
 from .source import Source
 
 _SIZES_HEAD_BYTES = 12
@@ -51,7 +51,7 @@ def _plain_tables(source: Source) -> Box | None:
     if not (movie and track) or movie.find(b"mvex"):
         return None
     edits = track.find(b"edts", b"elst")
-    has_several_edits = edits and int.from_bytes(edits.content[4:8]) > 1
+    has_several_edits = edits and stated_count(edits) > 1
     return None if has_several_edits else track.find(b"mdia", b"minf", b"stbl")
 
 

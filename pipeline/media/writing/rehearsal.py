@@ -14,7 +14,7 @@ from ...errors import Error, UsageError
 from ...picture.description import UNSPECIFIED, Picture
 from ..av_frames import blank_frame
 from ..ffmpeg_log import log
-from ..quirks import AnyPacket, AvStream, codec_name, open_input, packet_like
+from ..quirks import AnyPacket, AvStream, is_broadcast_aac, open_input, packet_like
 from ..reading.opening import is_cover
 from ..reading.properties import read_properties
 from ..reading.recording import STRUCTURAL_TAG
@@ -162,8 +162,7 @@ def _write_sample(file: io.BytesIO, layout: Layout) -> None:
 
 def _stand_in_for(stream: AvStream) -> bytes:
     """For a track that has yet to send a packet. A broadcast's AAC is taken only with a header."""
-    is_wrapped = codec_name(stream) == "aac" and not stream.codec_context.extradata
-    return (_ADTS_HEADER if is_wrapped else b"").ljust(_STAND_IN_BYTES, b"\0")
+    return (_ADTS_HEADER if is_broadcast_aac(stream) else b"").ljust(_STAND_IN_BYTES, b"\0")
 
 
 def _picture_losses(layout: Layout, picture: Picture | None) -> Iterator[str]:

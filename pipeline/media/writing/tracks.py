@@ -16,6 +16,7 @@ from ..quirks import (
     AvStream,
     codec_name,
     fraction,
+    is_broadcast_aac,
     is_quicktime,
     packet_like,
     without_padding_mark,
@@ -148,11 +149,7 @@ class CopiedTrack:
         self._has_no_times = output.format.name in ("avi", "mxf")
         self._undated = 0
         self._unwrapper = None
-        if (
-            self._is_quicktime
-            and codec_name(stream) == "aac"
-            and not stream.codec_context.extradata
-        ):
+        if self._is_quicktime and is_broadcast_aac(stream):
             # The muxer strips a broadcast's AAC headers by itself, but not for a fragmented file.
             self._unwrapper = av.BitStreamFilterContext("aac_adtstoasc", stream)
         self._first_pts: int | None = None
