@@ -2,46 +2,35 @@
 
 import contextlib
 import os
-import threading
-from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import Any, TypeAlias
 
 import av
 
 from ..devices.choice import start_loading
-from ..errors import Error, UsageError
+from ..errors import UsageError
 from ..filters.ffmpeg_filter import digest_of_file
-from ..findings import Findings
 from ..graph.reach import UnknownReachError, lead_in
 from ..graph.wiring import wire
 from ..media.origins import PipeOrigin
 from ..media.pipes import is_pipe
 from ..media.writing.containers import Container
 from ..media.writing.output_file import check_destination, replacing
-from ..plan.callbacks import where_raised
-from .cuts import CannotCutError, Segment, input_changed, plan_segments
+from .cuts import CannotCutError, input_changed, plan_segments
 from .destination import writing
-from .hands import Hands, other_hands, threads_here
+from .gathering import complete, merge, stored_summaries
+from .hands import other_hands, threads_here
 from .inputs import Inputs
 from .job import Job
 from .job_plan import JobPlan, plan_job
 from .join import check_frame_count, join
 from .piece_count import pieces_for, threads_for
 from .report import Finished, Tally
-from .segment_file import read_summary
-from .segment_task import (
-    SegmentTask,
-    SegmentWork,
-)
+from .segment_task import SegmentTask, SegmentWork
 from .state import State, digest
-from .workers import check_jobs, run_all
+from .workers import check_jobs
 
 _JOINABLE = {"mp4", "mov", "3gp", "matroska", "webm", "mpegts", "nut", "ivf", "flv", "avi"}
-
-
-Summary: TypeAlias = dict[str, Any]
 
 
 def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished | None:
@@ -88,7 +77,7 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             and (longest := max(s.seconds for s in segments)) > 1.5 * settings.segment_seconds
         ):
             findings.note(f"keyframes are far apart: a crash can cost {longest:.0f} s of video")
-        stored = _stored_summaries(segments, state, findings)
+        stored = stored_summaries(segments, state, findings)
         pieces = max(min(pieces, len(segments) - len(stored)), 1)
         frames_left = sum(segment.frames for segment in segments if segment not in stored)
         input_size = os.path.getsize(source_path)
@@ -106,13 +95,13 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
         hands = hands or other_hands(workers, executor, len(segments) - len(stored), open_hands)
         try:
             with open_hands:
-                summaries = _complete(job, tasks, stored, hands)
+                summaries = complete(job, tasks, stored, hands)
         except CannotCutError:
             state.spend()
             raise
         tally = Tally()
         for summary in summaries:
-            _merge(summary, tally, findings)
+            merge(summary, tally, findings)
         files = [
             (task.path, summary["packet_times"])
             for task, summary in zip(tasks, summaries, strict=True)
@@ -182,68 +171,3 @@ def _identity(inputs: Inputs, plan: JobPlan, content: str) -> dict[str, str]:
         "settings": digest([encoding.container.name, encoding.encoder, encoding.options]),
         "version of av": av.__version__,
     }
-
-
-def _stored_summaries(
-    segments: Sequence[Segment], state: State, findings: Findings
-) -> dict[Segment, Summary]:
-    found = {segment: read_summary(state.path_of(segment)) for segment in segments}
-    stored = {segment: summary for segment, summary in found.items() if summary}
-    if damaged := sum(state.path_of(segment).exists() for segment in found.keys() - stored.keys()):
-        findings.note(f"{damaged} damaged segment(s) are done again")
-    if stored:
-        findings.note(f"resuming: {len(stored)} of {len(segments)} segments are already done")
-    return stored
-
-
-def _complete(
-    job: Job, tasks: Sequence[SegmentTask], stored: dict[Segment, Summary], hands: Hands
-) -> list[Summary]:
-    """Every segment's summary, in order, once the missing ones are made."""
-    done = {segment: _checked(segment, summary) for segment, summary in stored.items()}
-    total = sum(task.segment.frames for task in tasks)
-    missing = [task for task in tasks if task.segment not in done]
-    counts = {
-        task.segment.first_index: task.segment.frames if task.segment in done else 0
-        for task in tasks
-    }
-    caller = threading.get_ident()
-
-    def tell(segment: Segment | None = None, frames: int = 0) -> None:
-        if segment:
-            counts[segment.first_index] = min(frames, segment.frames)
-        if job.progress and threading.get_ident() == caller:
-            job.progress(sum(counts.values()), total)
-
-    tell()
-    if hands.encoders:
-        hands.encoders.progress = tell
-    outcomes = run_all(hands.function, missing, hands.workers, hands.executor, job.cancel)
-    with contextlib.closing(outcomes):
-        for task, outcome in outcomes:
-            if isinstance(outcome, Error):
-                raise (
-                    outcome.__cause__
-                    if outcome.__cause__ and where_raised(outcome.__cause__)
-                    else outcome
-                )
-            if (summary := read_summary(task.path)) is None:
-                raise Error(f"a worker finished {task.path}, but it isn't whole here")
-            done[task.segment] = _checked(task.segment, summary)
-            tell(task.segment, task.segment.frames)
-    return [done[task.segment] for task in tasks]
-
-
-def _checked(segment: Segment, summary: Summary) -> Summary:
-    if summary["times_digest"] != segment.times_digest and not summary["damage"]:
-        raise CannotCutError("decoding from its keyframes doesn't give the frames that it lists")
-    return summary
-
-
-def _merge(summary: Summary, tally: Tally, findings: Findings) -> None:
-    for key, value in summary["tally"].items():
-        setattr(tally, key, value if isinstance(value, str) else getattr(tally, key) + value)
-    findings.lose(*summary["losses"])
-    findings.damaged(*summary["damage"])
-    findings.warn(*summary["warnings"])
-    findings.note(*summary["notes"])

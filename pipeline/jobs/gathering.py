@@ -1,0 +1,85 @@
+"""Has a job's missing segments made, and checks and adds up what each says of itself."""
+
+import contextlib
+import threading
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from ..errors import Error
+from ..findings import Findings
+from ..plan.callbacks import where_raised
+from .cuts import CannotCutError, Segment
+from .hands import Hands
+from .job import Job
+from .report import Tally
+from .segment_file import read_summary
+from .segment_task import SegmentTask
+from .state import State
+from .workers import run_all
+
+Summary: TypeAlias = dict[str, Any]
+
+
+def stored_summaries(
+    segments: Sequence[Segment], state: State, findings: Findings
+) -> dict[Segment, Summary]:
+    found = {segment: read_summary(state.path_of(segment)) for segment in segments}
+    stored = {segment: summary for segment, summary in found.items() if summary}
+    if damaged := sum(state.path_of(segment).exists() for segment in found.keys() - stored.keys()):
+        findings.note(f"{damaged} damaged segment(s) are done again")
+    if stored:
+        findings.note(f"resuming: {len(stored)} of {len(segments)} segments are already done")
+    return stored
+
+
+def complete(
+    job: Job, tasks: Sequence[SegmentTask], stored: dict[Segment, Summary], hands: Hands
+) -> list[Summary]:
+    """Every segment's summary, in order, once the missing ones are made."""
+    done = {segment: _checked(segment, summary) for segment, summary in stored.items()}
+    total = sum(task.segment.frames for task in tasks)
+    missing = [task for task in tasks if task.segment not in done]
+    counts = {
+        task.segment.first_index: task.segment.frames if task.segment in done else 0
+        for task in tasks
+    }
+    caller = threading.get_ident()
+
+    def tell(segment: Segment | None = None, frames: int = 0) -> None:
+        if segment:
+            counts[segment.first_index] = min(frames, segment.frames)
+        if job.progress and threading.get_ident() == caller:
+            job.progress(sum(counts.values()), total)
+
+    tell()
+    if hands.encoders:
+        hands.encoders.progress = tell
+    outcomes = run_all(hands.function, missing, hands.workers, hands.executor, job.cancel)
+    with contextlib.closing(outcomes):
+        for task, outcome in outcomes:
+            if isinstance(outcome, Error):
+                raise (
+                    outcome.__cause__
+                    if outcome.__cause__ and where_raised(outcome.__cause__)
+                    else outcome
+                )
+            if (summary := read_summary(task.path)) is None:
+                raise Error(f"a worker finished {task.path}, but it isn't whole here")
+            done[task.segment] = _checked(task.segment, summary)
+            tell(task.segment, task.segment.frames)
+    return [done[task.segment] for task in tasks]
+
+
+def _checked(segment: Segment, summary: Summary) -> Summary:
+    if summary["times_digest"] != segment.times_digest and not summary["damage"]:
+        raise CannotCutError("decoding from its keyframes doesn't give the frames that it lists")
+    return summary
+
+
+def merge(summary: Summary, tally: Tally, findings: Findings) -> None:
+    for key, value in summary["tally"].items():
+        setattr(tally, key, value if isinstance(value, str) else getattr(tally, key) + value)
+    findings.lose(*summary["losses"])
+    findings.damaged(*summary["damage"])
+    findings.warn(*summary["warnings"])
+    findings.note(*summary["notes"])
