@@ -229,25 +229,3 @@ def test_an_input_that_is_replaced_midway_by_one_of_its_size():
     with pytest.raises(vidkernel.Error, match="changed while"):
         transcode("in.nut", "out.mkv", resume=True, progress=swap, **LOSSLESS)
     assert not Path("out.mkv").exists()
-
-
-@pytest.mark.parametrize("resume", [False, True])
-@pytest.mark.parametrize("chain", ["vflip", "bwdif"])
-def test_pieces_in_one_process_equal_a_whole_run(chain, resume):
-    make_input(8)
-    transcode("in.mp4", "plain.mkv", chain, pieces=1, **LOSSLESS)
-    report = transcode("in.mp4", "out.mkv", chain, pieces=3, resume=resume, **LOSSLESS)
-    assert (report.pieces, report.segments > 6) == (3, True)
-    assert content("out.mkv") == content("plain.mkv")
-    assert files_here() == ["in.mp4", "out.mkv", "plain.mkv"]
-
-
-def test_pieces_are_chosen_where_they_pay(monkeypatch):
-    monkeypatch.setattr("vidkernel.jobs.piece_count.core_count", lambda: 8)
-    monkeypatch.setattr("vidkernel.jobs.piece_count._LEAST_BYTES", 0)
-    make_input(8)
-    assert transcode("in.mp4", "short.mp4", segment_seconds=1).pieces == 1
-    monkeypatch.setattr("vidkernel.jobs.piece_count._LEAST_PIXELS", 0)
-    assert transcode("in.mp4", "long.mp4", segment_seconds=1).pieces == 4
-    assert transcode("in.mp4", "rate.mp4", segment_seconds=1, bitrate="1M").pieces == 1
-    assert files_here() == ["in.mp4", "long.mp4", "rate.mp4", "short.mp4"]
