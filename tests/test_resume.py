@@ -229,3 +229,9 @@ def test_an_input_that_is_replaced_midway_by_one_of_its_size():
     with pytest.raises(vidkernel.Error, match="changed while"):
         transcode("in.nut", "out.mkv", resume=True, progress=swap, **LOSSLESS)
     assert not Path("out.mkv").exists()
+
+
+def test_a_first_segment_of_one_frame_is_not_taken_for_a_changed_input():
+    ffmpeg(f"{pattern(2, 25)} {tone(2)} -force_key_frames 0,0.04,1.04 -sc_threshold 0 in.mp4")
+    assert transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS).segments == 3
+    assert_flipped("in.mp4", "out.mkv", 50)

@@ -215,10 +215,14 @@ class Source:
 
     def read(self, see: PacketWatcher | None = None) -> Iterator["VideoFrame | AnyPacket"]:
         """The main video track as frames, and the other tracks as packets."""
+        held = len(self._held)
+        if see:
+            for packet in self._held:  # before their frames, at which a reader may stop
+                see(packet)
         yield from _drain(self._early_frames)
         decoded = self._decoded_count
-        for packet in itertools.chain(_drain(self._held), self._unread):
-            if see:
+        for number, packet in enumerate(itertools.chain(_drain(self._held), self._unread)):
+            if see and number >= held:
                 see(packet)
             if packet.stream_index != self.video.index:
                 yield packet
