@@ -1,11 +1,18 @@
 """Several segments at once, in one process."""
 
+import threading
+from pathlib import Path
+
 import pytest
-from helpers import LOSSLESS, content, files_here, make_input
+from helpers import LOSSLESS, content, ffmpeg, files_here, make_input, opened, pattern, tone
 
 from vidkernel import transcode
+from vidkernel.jobs.segment_file import read_packets
+from vidkernel.jobs.segment_task import SegmentEncoders
 
 pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
+# With one thread, x264 gives the same packets however many pieces there are.
+X264 = {"preset": "veryfast", "encoder_options": {"threads": "1"}, "segment_seconds": 1}
 
 
 @pytest.mark.parametrize("resume", [False, True])
@@ -28,3 +35,60 @@ def test_pieces_are_chosen_where_they_pay(monkeypatch):
     assert transcode("in.mp4", "long.mp4", segment_seconds=1).pieces == 4
     assert transcode("in.mp4", "rate.mp4", segment_seconds=1, bitrate="1M").pieces == 1
     assert files_here() == ["in.mp4", "long.mp4", "rate.mp4", "short.mp4"]
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+def test_an_early_join_allows_for_reordering_that_only_later_segments_have(suffix):
+    keyframes = "-force_key_frames 0,0.04,1.04,2.04 -sc_threshold 0"  # the first segment is a frame
+    ffmpeg(f"{pattern(3, 25)} {tone(3)} {keyframes} in.mp4")
+    transcode("in.mp4", f"late.{suffix}", resume=True, pieces=1, **X264)
+    report = transcode("in.mp4", f"early.{suffix}", pieces=2, **X264)
+    assert (report.segments, report.losses) == (4, ())
+    assert content(f"early.{suffix}") == content(f"late.{suffix}")
+    with opened(f"early.{suffix}") as joined:
+        packets = [packet for packet in joined.demux(video=0) if packet.size]
+    times = [packet.pts for packet in packets]
+    assert len(times) == 75
+    assert times != sorted(times)
+    assert all(packet.dts is None or packet.dts <= packet.pts for packet in packets)
+
+
+@pytest.mark.parametrize("resume", [False, True])
+def test_segments_are_joined_while_the_last_is_encoded_and_kept_only_to_resume(resume, monkeypatch):
+    make_input(4)
+    joined, is_joining, was_kept = [], threading.Event(), []
+    encode = SegmentEncoders.encode
+
+    def read(path, *arguments):
+        joined.append(path)
+        if len(joined) == 2:
+            was_kept.append(joined[0].exists())
+            is_joining.set()
+        return read_packets(path, *arguments)
+
+    def encode_the_last_late(encoders, task, cancel):
+        if task.segment.part.window.end is None:
+            assert is_joining.wait(60)
+        encode(encoders, task, cancel)
+
+    monkeypatch.setattr("vidkernel.jobs.join.read_packets", read)
+    monkeypatch.setattr(SegmentEncoders, "encode", encode_the_last_late)
+    assert transcode("in.mp4", "out.mp4", pieces=2, resume=resume, **X264).frames == 100
+    assert was_kept == [resume]
+    assert files_here() == ["in.mp4", "out.mp4"]
+
+
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_failure_during_the_join_leaves_no_output(resume):
+    make_input(8)
+
+    def fail_at_the_end(done, total):
+        if done == total:
+            raise FileNotFoundError("the caller's own")
+
+    with pytest.raises(FileNotFoundError, match="the caller's own"):
+        transcode("in.mp4", "out.mp4", pieces=2, resume=resume, progress=fail_at_the_end, **X264)
+    assert files_here() == ["in.mp4", *["out.mp4.vidkernel-resume"] * resume]
+    assert not list(Path().glob("*/*.part"))
+    report = transcode("in.mp4", "out.mp4", pieces=2, resume=resume, **X264)
+    assert (report.frames, report.segments_reused) == (200, report.segments * resume)

@@ -2,15 +2,16 @@
 
 import contextlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Any, TypeAlias
 
 from ..errors import Error
 from ..findings import Findings
-from ..plan.callbacks import where_raised
+from ..plan.callbacks import raised_by, where_raised
 from .cuts import CannotCutError, Segment
 from .hands import Hands
 from .job import Job
+from .join import FinishedSegment
 from .report import Tally
 from .segment_file import read_summary
 from .segment_task import SegmentTask
@@ -32,10 +33,14 @@ def stored_summaries(
     return stored
 
 
-def complete(
-    job: Job, tasks: Sequence[SegmentTask], stored: dict[Segment, Summary], hands: Hands
-) -> list[Summary]:
-    """Every segment's summary, in order, once the missing ones are made."""
+def completed(
+    job: Job,
+    tasks: Sequence[SegmentTask],
+    stored: dict[Segment, Summary],
+    hands: Hands,
+    tally: Tally,
+) -> Generator[FinishedSegment, None, None]:
+    """Every segment in order, each as soon as it is there. Closing it stops the work."""
     done = {segment: _checked(segment, summary) for segment, summary in stored.items()}
     total = sum(task.segment.frames for task in tasks)
     missing = [task for task in tasks if task.segment not in done]
@@ -49,25 +54,31 @@ def complete(
         if segment:
             counts[segment.first_index] = min(frames, segment.frames)
         if job.progress and threading.get_ident() == caller:
-            job.progress(sum(counts.values()), total)
+            with raised_by("the progress function"):  # or the output would get the blame
+                job.progress(sum(counts.values()), total)
 
     tell()
     if hands.encoders:
         hands.encoders.progress = tell
     outcomes = run_all(hands.function, missing, hands.workers, hands.executor, job.cancel)
     with contextlib.closing(outcomes):
-        for task, outcome in outcomes:
-            if isinstance(outcome, Error):
-                raise (
-                    outcome.__cause__
-                    if outcome.__cause__ and where_raised(outcome.__cause__)
-                    else outcome
-                )
-            if (summary := read_summary(task.path)) is None:
-                raise Error(f"a worker finished {task.path}, but it isn't whole here")
-            done[task.segment] = _checked(task.segment, summary)
-            tell(task.segment, task.segment.frames)
-    return [done[task.segment] for task in tasks]
+        for due in tasks:
+            while due.segment not in done:
+                task, outcome = next(outcomes)
+                done[task.segment] = _summary_of(task, outcome)
+                tell(task.segment, task.segment.frames)
+            summary = done.pop(due.segment)
+            _merge(summary, tally, job.findings)
+            yield FinishedSegment(due.path, summary["packet_times"], is_kept=due.is_durable)
+
+
+def _summary_of(task: SegmentTask, outcome: Error | None) -> Summary:
+    if outcome is not None:
+        cause = outcome.__cause__
+        raise cause if cause and where_raised(cause) else outcome
+    if (summary := read_summary(task.path)) is None:
+        raise Error(f"a worker finished {task.path}, but it isn't whole here")
+    return _checked(task.segment, summary)
 
 
 def _checked(segment: Segment, summary: Summary) -> Summary:
@@ -76,7 +87,7 @@ def _checked(segment: Segment, summary: Summary) -> Summary:
     return summary
 
 
-def merge(summary: Summary, tally: Tally, findings: Findings) -> None:
+def _merge(summary: Summary, tally: Tally, findings: Findings) -> None:
     for key, value in summary["tally"].items():
         setattr(tally, key, value if isinstance(value, str) else getattr(tally, key) + value)
     findings.lose(*summary["losses"])

@@ -21,6 +21,11 @@ class Hands(NamedTuple):
     executor: Executor | None
     encoders: SegmentEncoders | None = None  # where the work is done in this process
 
+    @property
+    def are_threads_here(self) -> bool:
+        """So the caller's own thread is free meanwhile."""
+        return self.encoders is not None and self.executor is not None
+
 
 def threads_here(job: Job, work: SegmentWork, count: int, cleanup: contextlib.ExitStack) -> Hands:
     """They get ready at once."""

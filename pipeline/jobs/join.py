@@ -1,23 +1,36 @@
 """Joins segments without encoding again, and copies the other tracks once from the source."""
 
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
+import contextlib
+from collections import deque
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import Error
 from ..media.quirks import AnyPacket, fraction, is_quicktime, open_input
 from ..media.reading.source import Source
+from ..media.writing.encoding import Encoding
 from ..media.writing.writer import Writer
 from .cuts import ContentDigest
 from .segment_file import read_packets
 
 
+class FinishedSegment(NamedTuple):
+    path: Path
+    times: list[int]  # of its packets, in the order stored
+    is_kept: bool  # for resuming; any other is removed once it is joined
+
+
 def join(
-    source: Source, writer: Writer, segments: Sequence[tuple[Path, list[int]]], tick: Fraction
+    source: Source,
+    writer: Writer,
+    segments: Iterable[FinishedSegment],
+    encoding: Encoding,
+    delay: int,
 ) -> str:
-    """Each segment comes with its packets' times, in the order stored. Gives the input's digest."""
-    content = ContentDigest(source)
-    video = _video_packets(segments, tick)
+    """Gives the input's digest. `delay` is at least `reordering_in` the segments."""
+    content, tick = ContentDigest(source), encoding.tick
+    video = _video_packets(segments, encoding, delay)
     upcoming = next(video, None)
     ticks_in_the_sources = float(fraction(source.video.time_base) / tick)
     for packet in content.packets():
@@ -44,23 +57,35 @@ def check_frame_count(path: str, expected: int) -> None:
         raise Error(f"the joined video has {found} frames, and should have {expected}")
 
 
-def decoding_times(times: Sequence[int]) -> list[int]:
-    """Times that rise, and are never after a packet's own: the sorted ones, delayed enough."""
-    ordered = sorted(times)
-    if not ordered:
-        raise Error("the chain gives no frames")
-    rank = {time: place for place, time in enumerate(ordered)}
-    delay = max(place - rank[time] for place, time in enumerate(times))
-    spacing = ordered[1] - ordered[0] if delay else 0
-    lead_in = [ordered[0] - spacing * steps for steps in range(delay, 0, -1)]
-    return (lead_in + ordered)[: len(times)]
+def reordering_in(segments: Iterable[FinishedSegment]) -> int:
+    """The most places by which a packet is stored later than it is shown."""
+    delay = 0
+    for segment in segments:
+        rank = {time: place for place, time in enumerate(sorted(segment.times))}
+        delay = max([delay, *(place - rank[time] for place, time in enumerate(segment.times))])
+    return delay
 
 
 def _video_packets(
-    segments: Sequence[tuple[Path, list[int]]], tick: Fraction
+    segments: Iterable[FinishedSegment], encoding: Encoding, delay: int
 ) -> Iterator[AnyPacket]:
-    stamps = iter(decoding_times([time for _, times in segments for time in times]))
-    for path, times in segments:
-        for packet in read_packets(path, len(times), tick):
-            packet.dts = next(stamps)
+    """Their decoding times are the sorted times of showing, `delay` places later. So they rise,
+    and none is after its packet's own."""
+    stamps: deque[int] = deque()
+    has_begun = False
+    for path, times, is_kept in segments:
+        ordered = sorted(times)
+        if ordered and not has_begun:
+            usual_length = max(round(1 / (encoding.rate * encoding.tick)), 1)
+            spacing = ordered[1] - ordered[0] if len(ordered) > 1 else usual_length
+            stamps += [ordered[0] - spacing * steps for steps in range(delay, 0, -1)]
+            has_begun = True
+        stamps += ordered
+        for packet in read_packets(path, len(times), encoding.tick):
+            packet.dts = stamps.popleft()
             yield packet
+        if not is_kept:
+            with contextlib.suppress(OSError):  # the folder is emptied at the end anyway
+                path.unlink()
+    if not has_begun:
+        raise Error("the chain gives no frames")

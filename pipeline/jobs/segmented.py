@@ -1,7 +1,9 @@
 """One file in segments: cut, process those that are missing, check, and join."""
 
 import contextlib
+import itertools
 import os
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
 
@@ -18,12 +20,12 @@ from ..media.writing.containers import Container
 from ..media.writing.output_file import check_destination, replacing
 from .cuts import CannotCutError, input_changed, plan_segments
 from .destination import writing
-from .gathering import complete, merge, stored_summaries
-from .hands import other_hands, threads_here
+from .gathering import completed, stored_summaries
+from .hands import Hands, other_hands, threads_here
 from .inputs import Inputs
 from .job import Job
 from .job_plan import JobPlan, plan_job
-from .join import check_frame_count, join
+from .join import FinishedSegment, check_frame_count, join, reordering_in
 from .piece_count import pieces_for, threads_for
 from .report import Finished, Tally
 from .segment_task import SegmentTask, SegmentWork
@@ -93,31 +95,43 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             for segment in segments
         ]
         hands = hands or other_hands(workers, executor, len(segments) - len(stored), open_hands)
+        tally = Tally()
+        finished = completed(job, tasks, stored, hands, tally)
+        open_hands.callback(finished.close)
         try:
-            with open_hands:
-                summaries = complete(job, tasks, stored, hands)
+            ready, delay = _ready_to_join(finished, hands, plan, open_hands)
+            with replacing(output, overwrite, state.folder) as temporary:
+                with writing(temporary, output, plan.layout, inputs.cancellation) as writer:
+                    delay = writer.encoder.reorder_depth if delay is None else delay
+                    if join(inputs.source, writer, ready, plan.encoding, delay) != content:
+                        raise input_changed(source_path)
+                check_frame_count(temporary, tally.frames)
+                state.record_output(temporary)
         except CannotCutError:
             state.spend()
             raise
-        tally = Tally()
-        for summary in summaries:
-            merge(summary, tally, findings)
-        files = [
-            (task.path, summary["packet_times"])
-            for task, summary in zip(tasks, summaries, strict=True)
-        ]
-        with replacing(output, overwrite, state.folder) as temporary:
-            with writing(temporary, output, plan.layout, inputs.cancellation) as writer:
-                if join(inputs.source, writer, files, plan.encoding.tick) != content:
-                    raise input_changed(source_path)
-            check_frame_count(temporary, tally.frames)
-            state.record_output(temporary)
         state.spend()
     if pieces > 1:
         findings.note(f"{pieces} pieces were encoded at once")
     return Finished(
         plan=plan, tally=tally, segments=len(segments), segments_reused=len(stored), pieces=pieces
     )
+
+
+def _ready_to_join(
+    finished: Iterator[FinishedSegment],
+    hands: Hands,
+    plan: JobPlan,
+    open_hands: contextlib.ExitStack,
+) -> tuple[Iterable[FinishedSegment], int | None]:
+    """The segments and their reordering. That is None where they are joined while later ones are
+    still encoded, which takes an encoder that states it beforehand."""
+    if hands.are_threads_here and plan.encoding.encoder == "libx264":
+        first = next(finished)  # sets the threads to work
+        return itertools.chain([first], finished), None
+    with open_hands:
+        everything = list(finished)
+    return everything, reordering_in(everything)
 
 
 def _paths(job: Job) -> tuple[str, str]:

@@ -1,7 +1,8 @@
 """Calls a user's function, with the frame's number and time where it declares them."""
 
+import contextlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..errors import UsageError
@@ -90,6 +91,16 @@ def name_of(function: object) -> str:
 
 def frames_named(index: int | list[int]) -> str:
     return f"frames {index[0]} to {index[-1]}" if isinstance(index, list) else f"frame {index}"
+
+
+@contextlib.contextmanager
+def raised_by(name: str) -> Iterator[None]:
+    """Marks the block's errors as the user's, so that they reach the caller as they are."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"{_NOTE}{name}")
+        raise
 
 
 def where_raised(error: BaseException | None) -> str | None:
