@@ -103,7 +103,7 @@ class Video:
         )
 
     def __len__(self) -> int:
-        return len(self._opened().times)
+        return self._opened().frame_count
 
     def __getitem__(self, which: SupportsIndex | slice | Iterable[int]) -> Any:
         return self.get(which)

@@ -1,6 +1,7 @@
 """Reads `--vf` text, with FFmpeg's separators, labels, quoting and argument names."""
 
 import contextlib
+import functools
 import inspect
 import re
 from collections.abc import Callable, Sequence
@@ -21,6 +22,7 @@ Vetting: TypeAlias = Callable[[str, str], str]
 "arguments."""
 
 _MAX_OPERATIONS = 256
+_signature_of = functools.cache(inspect.signature)
 SYNONYMS = {
     "width": "w",
     "out_w": "w",
@@ -118,7 +120,7 @@ def _parse_filter(name: str, arguments: str) -> Operation:
 
 def _make_built_in(name: str, options: FilterOptions) -> Operation:
     entry, named = built_in(name), dict(options.named)
-    signature = inspect.signature(entry.make)
+    signature = _signature_of(entry.make)
     if not entry.takes_any_name:
         named = {SYNONYMS.get(key, key): value for key, value in named.items()}
         if strangers := named.keys() - {*signature.parameters, "enable"}:

@@ -155,21 +155,24 @@ class Way(NamedTuple):
     last: DeviceRun
     picture: Picture
     shape: tuple[int, ...]
+    calls_python: bool
 
     @classmethod
     def of(cls, wiring: Wiring, stream: Stream, flips: Orientation, tensor: AsTensor) -> "Way":
         ending = (tensor,) if flips == UPRIGHT else (Orient(flips), tensor)
-        picture = wiring.ending_with(*ending).describe([stream]).output.picture
+        whole = wiring.ending_with(*ending)
+        picture = whole.describe([stream]).output.picture
         sides = picture.height, picture.width
-        shape = (3, *sides) if tensor.is_planar else (*sides, 3)
-        if len(wiring.runs) == 1:
-            return cls(None, wiring.ending_with(*ending).last_run, picture, shape)
-        first = Fit(wiring.describe([stream]).output.picture)
+        chain, last = None, whole.last_run
+        if len(wiring.runs) > 1:
+            chain, first = wiring, Fit(wiring.describe([stream]).output.picture)
+            last = DeviceRun(operations=(first, *ending), inputs=(Port(INPUT),), is_optional=False)
         return cls(
-            wiring,
-            DeviceRun(operations=(first, *ending), inputs=(Port(INPUT),), is_optional=False),
-            picture,
-            shape,
+            chain=chain,
+            last=last,
+            picture=picture,
+            shape=(3, *sides) if tensor.is_planar else (*sides, 3),
+            calls_python=wiring.calls_python,
         )
 
 

@@ -16,7 +16,6 @@ from ..errors import Error
 from ..findings import Findings
 from ..graph.frame import Frame
 from ..graph.reach import UnknownReachError, is_frame_by_frame, lead_in
-from ..graph.wiring import wire
 from .frame_table import FrameTable
 from .lane import BATCH_FRAMES, Lane
 from .pieces import decoder_budget, in_order, pieces_of
@@ -48,7 +47,7 @@ class OpenVideo:
             self.stated_end = float(lane.cursor.source.picture_start) + (
                 lane.cursor.source.seconds or 0
             )
-            self._is_for_one_thread = (way.chain or wire(settings.operations)).calls_python
+            self._is_for_one_thread = way.calls_python
             self._chain = None if way.chain is None or is_frame_by_frame(way.chain) else way.chain
             if way.chain and way.chain.has_ffmpeg and not self.why_on_the_host:
                 self.why_on_the_host = f"{way.chain.on_ffmpeg[0].name} runs in FFmpeg, on the CPU"
@@ -59,10 +58,18 @@ class OpenVideo:
                 self.why_on_the_host = lane.why_on_the_host
             self._nvdec = None if self.why_on_the_host else lane.nvdec
 
+    @property
+    def frame_count(self) -> int:
+        return len(self._input_table().pts if self._keeps_the_times else self.times)
+
+    @property
+    def _keeps_the_times(self) -> bool:
+        return self._chain is None or not self._chain.has_ffmpeg
+
     @cached_property
     def times(self) -> Sequence[float]:
         """Of the chain's results."""
-        if self._chain is None or not self._chain.has_ffmpeg:
+        if self._keeps_the_times:
             tick = self.stream.clock.tick
             return [pts * tick.numerator / tick.denominator for pts in self._input_table().pts]
         with self._lane() as lane:

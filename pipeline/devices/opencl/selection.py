@@ -1,5 +1,6 @@
 """Picks the devices that `--device` means."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 
@@ -27,6 +28,7 @@ def candidates(wanted: str) -> list[Device]:
     raise NoWorkingDeviceError(f"no OpenCL{kind} device was found. To fix it, {fix}")
 
 
+@functools.cache  # a dataset opens a back end for each of its files
 def require_flip(device: Device, memory: str = "auto") -> None:
     """The least that a device must do. Its other programs are proved when they are needed."""
     if memory == "auto" or not device.has_images:

@@ -13,6 +13,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from ...findings import Findings
+from ..boxes import Box
 from ..origins import Origin
 from ..quirks import AnyPacket, codec_name, fraction, is_quicktime
 from ..walks.flaws import Flaws, Seen
@@ -116,9 +117,10 @@ class DamageWatch:
                     time = float(entry.timestamp * fraction(self._video.time_base))
                     self.report(time, "a frame is lost")
 
-    def finds_no_flaw_unread(self) -> bool:
+    def finds_no_flaw_unread(self, movie: Box | None) -> bool:
         """For a file with an index, whose structure tells all but what decoding shows."""
-        flaws = flaws_in(self._origin, self._container.format.name, self._seen())
+        seen = self._seen()._replace(movie=movie)
+        flaws = flaws_in(self._origin, self._container.format.name, seen)
         is_flawed = flaws.holes or flaws.broken_tracks or flaws.has_broken_header
         return not (is_flawed or self._is_cut_short or self._falls_short())
 

@@ -141,7 +141,7 @@ class Source:
         except OSError:  # as when it was moved meanwhile
             return None
 
-    @property
+    @cached_property
     def track_box(self) -> Box | None:
         return tracks_by_id(self.movie_box).get(self.video.id) if self.movie_box else None
 
@@ -203,7 +203,7 @@ class Source:
         return int(sound.start_time) * fraction(sound.time_base) + self.timeline.shift
 
     def has_a_sound_index(self) -> bool:
-        return self._watch.finds_no_flaw_unread()
+        return self._watch.finds_no_flaw_unread(self.movie_box)
 
     def early_packets(self, stream: AvStream) -> list[AnyPacket]:
         return [packet for packet in self._held if packet.stream_index == stream.index]

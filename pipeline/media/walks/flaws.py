@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
+from ..boxes import Box
+
 _CHUNK = 1 << 20
 
 
@@ -15,6 +17,7 @@ class Seen(NamedTuple):
     video_positions: Sequence[int]  # of its packets; empty if some were skipped on purpose
     last_position: int  # of any packet, read or listed in an index
     first_position: int = 0  # what lies before it was skipped on purpose
+    movie: Box | None = None  # the header of MP4 or MOV, if that has been read already
 
 
 class Flaws(NamedTuple):

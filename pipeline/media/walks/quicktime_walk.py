@@ -10,8 +10,10 @@ from .flaws import Flaws, Seen, find_bytes
 def walk(file: BinaryIO, seen: Seen) -> Flaws:
     spans = list(spans_in(file, seen.size))
     whole = [span for span in spans if span.end <= seen.size]
-    movie = next((span.read(file) for span in whole if span.kind == b"moov"), None)
-    if movie is None or movie.find(b"cmov"):  # a compressed header
+    if (header := next((span for span in whole if span.kind == b"moov"), None)) is None:
+        return Flaws()
+    movie = seen.movie or header.read(file)
+    if movie.find(b"cmov"):  # a compressed header
         return Flaws()
     holes = [span.start for span in whole if span.kind == b"moof" and _has_gaps(span.read(file))]
     is_fragmented = movie.find(b"mvex") is not None
