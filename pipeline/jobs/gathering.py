@@ -54,8 +54,7 @@ def completed(
         if segment:
             counts[segment.first_index] = min(frames, segment.frames)
         if job.progress and threading.get_ident() == caller:
-            with raised_by("the progress function"):  # or the output would get the blame
-                job.progress(sum(counts.values()), total)
+            job.progress(sum(counts.values()), total)
 
     tell()
     if hands.encoders:
@@ -66,7 +65,8 @@ def completed(
             while due.segment not in done:
                 task, outcome = next(outcomes)
                 done[task.segment] = _summary_of(task, outcome)
-                tell(task.segment, task.segment.frames)
+                with raised_by("the progress function"):  # or the output would get the blame
+                    tell(task.segment, task.segment.frames)
             summary = done.pop(due.segment)
             _merge(summary, tally, job.findings)
             yield FinishedSegment(due.path, summary["packet_times"], is_kept=due.is_durable)
