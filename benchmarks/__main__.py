@@ -38,6 +38,7 @@ ON_A_GPU = [
     gpu.gpu_transfers,
     gpu.gpu_colour,
     gpu.gpu_transcode,
+    gpu.x264_alone,
     gpu.gpu_resume,
     reader.gpu_reader,
 ]

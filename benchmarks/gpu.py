@@ -1,8 +1,10 @@
 """On a GPU: kernels against a copy, frames against the bus, and a whole job against FFmpeg."""
 
 import itertools
+import os
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import av
@@ -12,7 +14,7 @@ import pyopencl as cl
 from vidkernel import Stage
 
 from .colour import HLG, hlg_clip, lut
-from .harness import Row, count_frames
+from .harness import Row, count_frames, measure
 from .library import noise
 from .whole_process import against_peers
 
@@ -162,6 +164,16 @@ def gpu_transcode(bench):
         "x size",
         most=1.02,
     )
+
+
+def x264_alone(bench):
+    """No flip can be faster: one encoder on each core, fed with frames that need no decoding."""
+    raw, cores = bench.make("raw.nut", "-i", bench.clip, "-c:v", "rawvideo"), os.cpu_count()
+    encoder = ["-c:v", "libx264", "-preset", "ultrafast", "-crf", 23, "-threads", 1]
+    command = [bench.ffmpegs[0], "-v", "error", "-nostdin", "-i", raw, *encoder, "-f", "null", "-"]
+    with ThreadPoolExecutor(cores) as pool:
+        rate = sum(count_frames(bench.clip) / each for each in pool.map(measure, [command] * cores))
+    yield Row("x264 alone, ultrafast", "nothing", f"{rate:,.0f} fps", "", rate, "fps")
 
 
 def gpu_resume(bench):
