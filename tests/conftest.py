@@ -45,6 +45,11 @@ def pytest_sessionstart():
         pytest.exit("no working OpenCL device was found", returncode=1)
 
 
+def pytest_collection_modifyitems(items):
+    """The doctor builds the kernels anew whatever is cached, so it fills the cache for the rest."""
+    items.sort(key=lambda item: not item.name.startswith("test_doctor_runs_every_check"))
+
+
 def missing(what):
     """A missing tool skips a test, except in CI, which is to install them all."""
     (pytest.fail if IN_CI else pytest.skip)(f"needs {what}")

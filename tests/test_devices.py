@@ -31,19 +31,34 @@ def test_devices_are_listed_once_with_one_marked():
     assert run("devices").stdout.count("<- auto") == 1
 
 
-def test_doctor_runs_every_check():
-    report = json.loads(run("doctor", "--full", "--json", timeout=600).stdout)
+@pytest.mark.parametrize("device", DEVICES, ids=lambda device: f"{device.kind}{device.index}")
+def test_doctor_runs_every_check(device):
+    result = run("doctor", "--full", "--json", "--device", str(device.index), timeout=600)
+    [report] = json.loads(result.stdout)["devices"]
+    assert report["index"] == device.index
     kernels = ["remap.cl", "resample.cl", "mix.cl", "your kernels"]
-    for device in DEVICES:
-        checks = {check["check"]: check for check in report["devices"][device.index]["checks"]}
-        assert {f"{name} on {kind}" for name in kernels for kind in ("buffers", "images")} <= set(
-            checks
-        )
-        assert sum(name.endswith(" image") for name in checks) == 7
-        for name, check in checks.items():
-            # Debian's and Ubuntu's PoCL really do crash when they fill a 1D buffer image.
-            is_known = name == "1D buffer image" and device.driver.startswith(("3.1", "5.0"))
-            assert check["status"] == "passed" or (is_known and "install" in check["fix"])
+    checks = {check["check"]: check for check in report["checks"]}
+    assert {f"{name} on {kind}" for name in kernels for kind in ("buffers", "images")} <= set(
+        checks
+    )
+    assert sum(name.endswith(" image") for name in checks) == 7
+    for name, check in checks.items():
+        # Debian's and Ubuntu's PoCL really do crash when they fill a 1D buffer image.
+        is_known = name == "1D buffer image" and device.driver.startswith(("3.1", "5.0"))
+        assert check["status"] == "passed" or (is_known and "install" in check["fix"])
+
+
+def test_doctor_examines_every_device_unless_one_is_named():
+    script = (
+        "from vidkernel.devices.opencl import proofs; proofs.run = lambda *_: None;"
+        "from vidkernel.cli import main; main()"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, "doctor", "--json"])
+    reports = json.loads(printed)["devices"]
+    assert [report["index"] for report in reports] == list(range(len(list_devices())))
+    for name, cause in [("abacus", "unknown device 'abacus'"), ("numpy", "no OpenCL device")]:
+        result = run("doctor", "--device", name)
+        assert (result.returncode, cause in result.stderr) == (2, True)
 
 
 def test_the_image_checks_can_fail(monkeypatch):

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ..errors import UsageError
 from .flags import Json
 from .terminal import FAILED, running, say, say_json
 
@@ -54,6 +55,10 @@ def _description(device: dict[str, Any]) -> str:
 def doctor(
     full: Annotated[bool, typer.Option("--full", help="Also try the widest images.")] = False,
     as_json: Json = False,
+    wanted: Annotated[
+        str | None,
+        typer.Option("--device", metavar="WHICH", help="Only gpu, cpu, or an index or name."),
+    ] = None,
 ) -> None:
     """Prove each device, and say how to fix those that fail. Exits with 1 if none is sound."""
     reports, is_any_sound = [], False
@@ -61,8 +66,11 @@ def doctor(
         from ..devices.opencl.advice import fix_for
         from ..devices.opencl.doctor import examine
         from ..devices.opencl.listing import list_devices
+        from ..devices.opencl.selection import candidates
 
-        for device in list_devices():
+        if wanted == "numpy":
+            raise UsageError("numpy is no OpenCL device, and needs no proof")
+        for device in list_devices() if wanted is None else candidates(wanted):
             if not as_json:
                 say(f"{device.index}: {device.name} ({device.platform} {device.driver})")
             checks = []
