@@ -127,7 +127,7 @@ def _ready_to_join(
     """The segments and their reordering. That is None where they are joined while later ones are
     still encoded, which takes an encoder that states it beforehand."""
     if hands.are_threads_here and plan.encoding.encoder == "libx264":
-        first = next(finished)  # sets the threads to work
+        first = next(finished)  # before the output is opened, which would delay the threads
         return itertools.chain([first], finished), None
     with open_hands:
         everything = list(finished)
