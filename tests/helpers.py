@@ -22,6 +22,9 @@ COMMAND = [sys.executable, "-m", "vidkernel"]
 X264 = "-c:v libx264 -pix_fmt yuv420p"
 OPEN_GOP = "-c:v libx264 -g 12 -x264-params open-gop=1:scenecut=0:b-adapt=0:bframes=4"
 LOSSLESS = {"codec": "ffv1", "segment_seconds": 1}
+# By default x264's packets depend on its number of threads, and with AVX-512 they differ now and
+# then from run to run. Tests that compare two of its outputs need these options.
+REPEATABLE_X264 = {"threads": "1", "x264-params": "cpu-independent=1"}
 STATE = Path("out.mkv.vidkernel-resume")
 
 # Our chain, FFmpeg's, and the same on a rows x columns array.

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import (
     OPEN_GOP,
+    REPEATABLE_X264,
     SAMPLE,
     clean,
     decoded,
@@ -137,13 +138,13 @@ def test_numbered_images_replace_nothing_unasked():
 
 
 def test_bytes_and_file_objects(film):
-    transcode("in.mp4", "out.mp4")
+    transcode("in.mp4", "out.mp4", encoder_options=REPEATABLE_X264)
     output = io.BytesIO()
     output.write(b"head")
-    clean(Path("in.mp4").read_bytes(), output, format="mp4")
+    clean(Path("in.mp4").read_bytes(), output, format="mp4", encoder_options=REPEATABLE_X264)
     assert output.getvalue() == b"head" + Path("out.mp4").read_bytes()
     with open("in.mp4", "rb") as source, open("named.mp4", "wb") as named:
-        transcode(source, named, resume=True)
+        transcode(source, named, resume=True, encoder_options=REPEATABLE_X264)
     assert Path("named.mp4").read_bytes() == Path("out.mp4").read_bytes()
     with pytest.raises(Error, match="not a video file"):
         transcode(b"words" * 100, untouched := io.BytesIO())

@@ -4,15 +4,24 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import LOSSLESS, content, ffmpeg, files_here, make_input, opened, pattern, tone
+from helpers import (
+    LOSSLESS,
+    REPEATABLE_X264,
+    content,
+    ffmpeg,
+    files_here,
+    make_input,
+    opened,
+    pattern,
+    tone,
+)
 
 from vidkernel import transcode
 from vidkernel.jobs.segment_file import read_packets
 from vidkernel.jobs.segment_task import SegmentEncoders
 
 pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
-# With one thread, x264 gives the same packets however many pieces there are.
-X264 = {"preset": "veryfast", "encoder_options": {"threads": "1"}, "segment_seconds": 1}
+X264 = {"preset": "veryfast", "encoder_options": REPEATABLE_X264, "segment_seconds": 1}
 
 
 @pytest.mark.parametrize("resume", [False, True])
