@@ -197,6 +197,21 @@ def make_input(seconds=4, size="64x48"):
     ffmpeg(f"{pattern(seconds, 25, size)} {tone(seconds)} {OPEN_GOP} -preset veryfast in.mp4")
 
 
+def make_joined(name, codec="h264"):
+    """Of three recordings of 20 frames, whose names it gives. The last has no colour tags, and
+    looks right with the first one's."""
+    parts = {
+        "first.ts": "-colorspace smpte170m -color_range tv",
+        "other.ts": "-colorspace bt709" + " -color_range pc" * (codec == "h264"),
+        "untagged.ts": "",
+    }
+    for part, tags in parts.items():
+        ffmpeg(f"{pattern(2, 10)} -c:v {codec} -bf 2 -g 10 {tags} {part}")
+    Path("list.txt").write_text("".join(f"file {part}\n" for part in parts))
+    ffmpeg(f"-f concat -i list.txt -c copy {name}")
+    return list(parts)
+
+
 def content(path):
     frames = [(f.time, b"".join(p.tobytes() for p in pixels(f))) for f in decoded(path)]
     with opened(path) as container:

@@ -23,6 +23,7 @@ from helpers import (
     decoded,
     ffmpeg,
     make_input,
+    make_joined,
     overwrite,
     pattern,
     places,
@@ -131,6 +132,11 @@ def test_a_decoder_that_is_used_again_forgets_the_last_files_later_headers(secon
     with Video("both.mp4", into="cuda") as video:
         video[-1]
     assert assert_reads_like_software("in.mp4", most=3) == ""
+
+
+def test_colour_tags_can_come_and_go():
+    make_joined("in.mp4")
+    assert assert_reads_like_software("in.mp4") == ""
 
 
 def test_the_depth_can_change_midway():

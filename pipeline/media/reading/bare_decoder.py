@@ -13,6 +13,7 @@ from av.video.stream import VideoStream
 
 from ..ffmpeg_log import log
 from ..quirks import AnyPacket, codec_name, fraction
+from .colour_watch import ColourTags
 
 
 class BareDecoder:
@@ -22,9 +23,11 @@ class BareDecoder:
         video: VideoStream,
         context: VideoCodecContext,
         aspect: Fraction,
+        colours: ColourTags,
     ) -> None:
+        """The aspect and the colours are those of the file's first frame."""
         self._container, self._video, self._context = container, video, context
-        self._aspect = aspect
+        self._aspect, self._colours = aspect, colours
         self._announced: object = aspect  # as PyAV states it, which is quicker to compare
         # What HEVC marks as no reference can still be one for the layers above its own.
         self._can_skip = codec_name(video) == "h264"
@@ -43,6 +46,8 @@ class BareDecoder:
             while self._decoded or self._decode_towards(pts):
                 frame = self._decoded.popleft()
                 if frame.is_corrupt or frame.pts is None or frame.pts > pts:
+                    return None
+                if frame.key_frame and ColourTags.of(frame).departs_from(self._colours):
                     return None
                 if frame.pts == pts:
                     return frame

@@ -11,9 +11,9 @@ from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
-from ...picture.description import UNSPECIFIED, UNSTATED_RANGE
 from ..nal_units import NalReader
 from ..quirks import codec_name
+from .colour_watch import ColourTags
 from .headers import add_header
 
 NVDEC_PACKINGS = {"yuv420p": "nv12", "yuvj420p": "nv12", "yuv420p10le": "p010le"}
@@ -49,8 +49,7 @@ def give_back(decoder: VideoCodecContext, stream: VideoStream, gpu: int) -> None
 def make_like_new(decoder: VideoCodecContext, stream: VideoStream) -> None:
     """A file may have changed its header and its colour tags midway, which a flush keeps."""
     decoder.flush_buffers()
-    decoder.color_range = UNSTATED_RANGE
-    decoder.colorspace = decoder.color_primaries = decoder.color_trc = UNSPECIFIED
+    ColourTags().put_on(decoder)
     if header := stream.codec_context.extradata:
         _restore_header(decoder, header, codec_name(stream))
 

@@ -16,6 +16,7 @@ from ..ffmpeg_log import log
 from ..frame_notes import notes_in
 from ..nal_units import NalReader
 from ..quirks import AnyPacket, codec_name, format_name, fraction, is_on_cuda, side_data
+from .colour_watch import ColourTags, ColourWatch
 from .cuda_decoders import give_back, make_like_new, take_decoder
 from .damage import DamageWatch
 from .ledger import Entry, Ledger
@@ -51,6 +52,11 @@ class Decoder:
         self._has_keyframe = False
         self._recent: deque[Entry] = deque()
         self._hardware_format: str | None = None
+        self._colours: ColourWatch | None = None
+
+    def watch_colours(self, first: ColourTags) -> None:
+        """Takes those of the file's first frame."""
+        self._colours = ColourWatch(self._stream, first, DECODER_LIMITS)
 
     def decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
         """With None, the frames that are still inside."""
@@ -138,6 +144,8 @@ class Decoder:
             entry = self._ledger.tick_off(frame)
             if entry and self._units and _has_dynamic_metadata(frame):
                 frame.opaque = notes_in(bytes(entry.packet), self._units)
+            if self._colours:
+                self._colours.correct(frame, entry.packet if entry else None)
             if frame.is_corrupt:
                 self._watch.report(frame.time, "a frame has errors")
         return frames

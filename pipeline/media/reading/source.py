@@ -34,6 +34,7 @@ from ..quirks import (
 from ..sequences import SequenceOrigin
 from .aspect_watch import AspectWatch
 from .bare_decoder import BareDecoder
+from .colour_watch import ColourTags
 from .cuda_decoders import NVDEC_PACKINGS
 from .damage import DamageWatch
 from .decoder import Decoder
@@ -116,6 +117,8 @@ class Source:
             self._early_frames: deque[VideoFrame] = deque()
             self.first_format = ""  # of the decoder that is in use
             self._probe()
+            self._first_colours = ColourTags.of(self._early_frames[0])
+            self._decoder.watch_colours(self._first_colours)
             first_packet = bytes(self.early_packets(self.video)[0])
             self._read_recording = partial(read_recording, self.origin, self.video, first_packet)
             self.properties = read_properties(self.video, self._early_frames[0])
@@ -285,7 +288,13 @@ class Source:
         """After its use, `frames` needs a window with a start."""
         self._early_frames.clear()
         self._held.clear()
-        return BareDecoder(self.container, self.video, self._decoder.context, self._first_aspect)
+        return BareDecoder(
+            self.container,
+            self.video,
+            self._decoder.context,
+            self._first_aspect,
+            self._first_colours,
+        )
 
     def settle(self, pts: int) -> None:
         """Reports the frames before this time that haven't come. For stopping before the end."""
