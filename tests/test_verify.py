@@ -119,3 +119,13 @@ def test_vmaf():
     assert verify("in.mkv", "sharp.mkv", vmaf=95).vmaf > 95
     result = run("verify", "in.mkv", "soft.mkv", "--vmaf", "90", "--min-psnr", "20")
     assert (result.returncode, "VMAF" in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("chain", ["vflip", "fps=2"])
+@pytest.mark.parametrize("thumbnail", ["thumb.png", "thumb.jpg"])
+def test_a_thumbnail_is_compared_with_one_frame(thumbnail, chain):
+    transcode(SAMPLE, thumbnail, chain, start=1)
+    verdict = verify(SAMPLE, thumbnail, chain, start=1)
+    assert (verdict.problems, verdict.frames) == ((), 1)
+    assert not verify(SAMPLE, thumbnail, f"{chain},hflip", start=1)
+    assert not verify(SAMPLE, thumbnail, chain, start=0.2)

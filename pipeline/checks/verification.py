@@ -1,5 +1,6 @@
 """Checks a finished file, from any tool, against what the chain should have made."""
 
+import itertools
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -23,6 +24,7 @@ from ..media.quirks import fraction
 from ..media.reading.opening import RAW_SUFFIXES, RawVideo
 from ..media.reading.source import Source
 from ..media.sequences import local_origin
+from ..media.writing.containers import has_an_image_suffix
 from ..picture.description import Picture
 from ..picture.formats import FORMATS
 from ..plan.adapting import Restore
@@ -105,7 +107,8 @@ def _compare(
     inputs: Inputs, output: Source, judgement: Judgement, tracks: bool, meter: Vmaf | None
 ) -> tuple[int, float]:
     """The output's number of frames, and their lowest PSNR."""
-    unwanted = inputs.settings.unwanted
+    unwanted, is_a_thumbnail = inputs.settings.unwanted, _is_a_thumbnail(output, inputs.settings)
+    tracks = tracks and not is_a_thumbnail
     given = Listener(inputs.source, unwanted=unwanted)
     made = Listener(output, given)
     planned = inputs.wiring.describe(inputs.streams).output.picture
@@ -117,7 +120,7 @@ def _compare(
         judgement.lost(f"the {what} is missing")
     expected = (frame.as_video() for frame in inputs.processed(given.see if tracks else None))
     alignment = Alignment(
-        _shown(expected, planned, Orient()),
+        _shown(itertools.islice(expected, 1 if is_a_thumbnail else None), planned, Orient()),
         _shown(output.frames(see=made.see if tracks else None), shown, turn),
         judgement,
     )
@@ -140,6 +143,12 @@ def _compare(
                     kind, f"the output has {count} {kind} track(s), and should have {due_count}"
                 )
     return alignment.frames, check.lowest
+
+
+def _is_a_thumbnail(output: Source, settings: Settings) -> bool:
+    """Which is the chain's first frame and nothing else, as `transcode` makes it."""
+    has_only_a_start = settings.excerpt is not None and settings.excerpt.end is None
+    return has_only_a_start and output.is_still and has_an_image_suffix(output.name)
 
 
 def _shown(frames: Iterable[VideoFrame], known: Picture, turn: Orient) -> Iterator[Shown]:

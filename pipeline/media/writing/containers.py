@@ -155,6 +155,11 @@ _BY_SUFFIX = {
 _CONTAINERS = {suffix: row for suffixes, row in _BY_SUFFIX.items() for suffix in suffixes.split()}
 
 
+def has_an_image_suffix(name: str) -> bool:
+    container = _CONTAINERS.get(Path(name).suffix.removeprefix(".").lower())
+    return container is not None and container.is_an_image
+
+
 def container_for(destination: str, wanted: str | None = None) -> Container:
     suffix = (wanted or Path(destination).suffix.removeprefix(".")).lower()
     if suffix in _CONTAINERS:
