@@ -87,17 +87,38 @@ def test_segments_are_joined_while_the_last_is_encoded_and_kept_only_to_resume(r
     assert files_here() == ["in.mp4", "out.mp4"]
 
 
+def fail_at_the_end(done, total):
+    if done == total:
+        raise FileNotFoundError("the caller's own")
+
+
 @pytest.mark.parametrize("resume", [False, True])
 def test_a_failure_during_the_join_leaves_no_output(resume):
     make_input(8)
-
-    def fail_at_the_end(done, total):
-        if done == total:
-            raise FileNotFoundError("the caller's own")
-
     with pytest.raises(FileNotFoundError, match="the caller's own"):
         transcode("in.mp4", "out.mp4", pieces=2, resume=resume, progress=fail_at_the_end, **X264)
     assert files_here() == ["in.mp4", *["out.mp4.vidkernel-resume"] * resume]
     assert not list(Path().glob("*/*.part"))
     report = transcode("in.mp4", "out.mp4", pieces=2, resume=resume, **X264)
     assert (report.frames, report.segments_reused) == (200, report.segments * resume)
+
+
+def test_missing_segments_are_begun_before_the_stored_ones_are_joined(monkeypatch):
+    make_input(4)
+    steps, encode = [], SegmentEncoders.encode
+
+    def read(*arguments):
+        steps.append("join")
+        return read_packets(*arguments)
+
+    def note_and_encode(encoders, task, cancel):
+        steps.append("encode")
+        encode(encoders, task, cancel)
+
+    with pytest.raises(FileNotFoundError):
+        transcode("in.mp4", "out.mp4", pieces=2, resume=True, progress=fail_at_the_end, **X264)
+    max(Path("out.mp4.vidkernel-resume").glob("*.segment")).unlink()
+    monkeypatch.setattr("vidkernel.jobs.join.read_packets", read)
+    monkeypatch.setattr(SegmentEncoders, "encode", note_and_encode)
+    report = transcode("in.mp4", "out.mp4", pieces=2, resume=True, **X264)
+    assert steps == ["encode", *["join"] * report.segments]

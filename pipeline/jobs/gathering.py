@@ -60,13 +60,19 @@ def completed(
     if hands.encoders:
         hands.encoders.progress = tell
     outcomes = run_all(hands.function, missing, hands.workers, hands.executor, job.cancel)
+
+    def wait_for_one() -> None:
+        task, outcome = next(outcomes)
+        done[task.segment] = _summary_of(task, outcome)
+        with raised_by("the progress function"):  # or the output would get the blame
+            tell(task.segment, task.segment.frames)
+
     with contextlib.closing(outcomes):
+        if missing:
+            wait_for_one()  # which starts the work, so that it goes on while stored ones are joined
         for due in tasks:
             while due.segment not in done:
-                task, outcome = next(outcomes)
-                done[task.segment] = _summary_of(task, outcome)
-                with raised_by("the progress function"):  # or the output would get the blame
-                    tell(task.segment, task.segment.frames)
+                wait_for_one()
             summary = done.pop(due.segment)
             _merge(summary, tally, job.findings)
             yield FinishedSegment(due.path, summary["packet_times"], is_kept=due.is_durable)
