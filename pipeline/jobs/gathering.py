@@ -52,7 +52,9 @@ def completed(
 
     def tell(segment: Segment | None = None, frames: int = 0) -> None:
         if segment:
-            counts[segment.first_index] = min(frames, segment.frames)
+            # Its last frame counts only once it is stored, which a failure could still prevent.
+            most = segment.frames if segment in done else segment.frames - 1
+            counts[segment.first_index] = min(frames, most)
         if job.progress and threading.get_ident() == caller:
             job.progress(sum(counts.values()), total)
 
