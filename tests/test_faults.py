@@ -222,6 +222,27 @@ def test_a_closed_standard_error():
     assert len(decoded("out.mkv")) == 50
 
 
+INTERRUPTED_FINALIZER = """
+import signal, time
+
+class Unlucky:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def step(image, index):
+    if index == 3:
+        Unlucky()
+    time.sleep(0.1)
+"""
+
+
+def test_ctrl_c_inside_a_finalizer_is_not_lost():
+    Path("steps.py").write_text(INTERRUPTED_FINALIZER)
+    result = run("transcode", SAMPLE, "out.mkv", "--vf", "python=steps.py:step")
+    assert (result.returncode, result.stderr.split()[-1]) == (130, "stopped")
+    assert not Path("out.mkv").exists()
+
+
 @pytest.mark.parametrize("delay", [0.1, 0.2, 0.3])
 def test_ctrl_c_during_start_up(delay):
     with subprocess.Popen(

@@ -1,5 +1,6 @@
 """Messages, progress and exit statuses."""
 
+import _thread
 import contextlib
 import io
 import json
@@ -17,6 +18,7 @@ import typer
 from ..errors import Error, UsageError
 
 FAILED, WRONG_USAGE, DAMAGED = 1, 2, 3
+_FINALIZER_SECONDS = 0.05  # enough for one to end
 
 # All but the line breaks of our own indented messages.
 _CONTROL = re.compile(
@@ -82,6 +84,15 @@ class Signals:
         ):  # a later one must not break off the cleaning up
             raise KeyboardInterrupt
 
+    def take_again_if_dropped(self, dropped: "sys.UnraisableHookArgs") -> None:
+        """Python drops what is raised inside a finalizer, and every import runs some."""
+        if dropped.exc_type is not KeyboardInterrupt or not self.received:
+            sys.__unraisablehook__(dropped)
+            return
+        again = threading.Timer(_FINALIZER_SECONDS, _thread.interrupt_main, [self.received.pop()])
+        again.daemon = True
+        again.start()
+
 
 @contextlib.contextmanager
 def running(quiet: bool = False) -> Iterator[Signals]:
@@ -90,6 +101,7 @@ def running(quiet: bool = False) -> Iterator[Signals]:
     logger.addHandler(_Messages())
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     signals = Signals()
+    sys.unraisablehook = signals.take_again_if_dropped
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
         number = getattr(signal, name, None)
         if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
