@@ -147,8 +147,7 @@ def _compare(
 
 def _is_a_thumbnail(output: Source, settings: Settings) -> bool:
     """Which is the chain's first frame and nothing else, as `transcode` makes it."""
-    has_only_a_start = settings.excerpt is not None and settings.excerpt.end is None
-    return has_only_a_start and output.is_still and has_an_image_suffix(output.name)
+    return output.is_still and has_an_image_suffix(output.name) and settings.thumbnail is not None
 
 
 def _shown(frames: Iterable[VideoFrame], known: Picture, turn: Orient) -> Iterator[Shown]:

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from ..errors import UsageError
 from ..findings import Findings
-from ..graph.reach import changer_of_count
-from ..graph.wiring import wire
 from ..media.origins import Origin, Readable
 from .destination import Destination, Writable, destination_of
 from .report import Progress
@@ -39,10 +37,7 @@ class Job(NamedTuple):
         output = destination_of(dst, settings)
         if settings.keep_mtime and not (origin.files and output.path):
             raise UsageError("--keep-mtime needs a file as the input, and one as the output")
-        if output.holds_one_frame and settings.excerpt and settings.excerpt.end is None:
-            # A filter such as fps or tile needs more than one frame to make its first.
-            is_one_frame = not changer_of_count(wire(settings.operations))
-            thumbnail = settings.excerpt._replace(is_a_thumbnail=True, is_one_frame=is_one_frame)
+        if output.holds_one_frame and (thumbnail := settings.thumbnail):
             settings = replace(settings, excerpt=thumbnail)
         findings = Findings(file=origin.name, strict=settings.strict, silent=is_silent)
         return cls(

@@ -21,6 +21,7 @@ from ..errors import UsageError, unknown
 from ..filters.ffmpeg_filter import FFmpegFilter
 from ..filters.parser import Chain
 from ..filters.sizes import parse_size
+from ..graph.reach import changer_of_count
 from ..graph.trust import read_chain
 from ..graph.wiring import for_inputs, wire
 from ..media.addresses import AddressOrigin, address_in
@@ -161,6 +162,15 @@ class Settings:
         """A chain of FFmpeg's filters alone opens one only if a frame has to be converted."""
         only_ffmpeg = all(isinstance(operation, FFmpegFilter) for operation in self.operations)
         return not (self.tag_only or (self.operations and only_ffmpeg))
+
+    @property
+    def thumbnail(self) -> Excerpt | None:
+        """The excerpt as it is meant for one image file, where it has a start and no end."""
+        if self.excerpt is None or self.excerpt.end is not None:
+            return None
+        # A filter such as fps or tile needs more than one frame to make its first.
+        is_one_frame = not changer_of_count(wire(self.operations))
+        return self.excerpt._replace(is_a_thumbnail=True, is_one_frame=is_one_frame)
 
     def for_workers(self) -> "Settings":
         """They may work in another folder."""
