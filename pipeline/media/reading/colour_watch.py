@@ -6,7 +6,8 @@ give it those of the file's first frame.
 """
 
 import contextlib
-from typing import NamedTuple, Self, cast
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import av
 from av import VideoFrame
@@ -48,9 +49,11 @@ class ColourTags(NamedTuple):
 class ColourWatch:
     """It has work only where the tags depart from the first frame's."""
 
-    def __init__(self, stream: VideoStream, first: ColourTags, limits: dict[str, str]) -> None:
+    def __init__(
+        self, stream: VideoStream, first: ColourTags, new_decoder: Callable[[], VideoCodecContext]
+    ) -> None:
         self._codec, self._extradata = codec_name(stream), stream.codec_context.extradata
-        self._first, self._limits = first, limits
+        self._first, self._new_decoder = first, new_decoder
         self._correction: ColourTags | None = None
 
     def correct(self, frame: VideoFrame, packet: "AnyPacket | None") -> None:
@@ -72,8 +75,7 @@ class ColourWatch:
 
     def _tags_in(self, keyframe: AnyPacket) -> ColourTags | None:
         """Asks a decoder that has seen nothing else. None if the keyframe is damaged."""
-        decoder = cast(VideoCodecContext, av.CodecContext.create(self._codec, "r"))
-        decoder.extradata, decoder.options = self._extradata, dict(self._limits)
+        decoder = self._new_decoder()
         decoder.thread_count = 1
         self._first.put_on(decoder)
         with log.muted(), contextlib.suppress(av.FFmpegError):

@@ -3,6 +3,7 @@
 import contextlib
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 import av
@@ -38,7 +39,7 @@ class Decoder:
         tags = {key.lower(): value for key, value in stream.metadata.items()}
         # FFmpeg's own VP8 and VP9 decoders drop WebM's alpha without a word.
         name = _ALPHA_DECODERS.get(codec_name(stream)) if tags.get("alpha_mode") == "1" else None
-        self._context = self._separate_context(name) if name else stream.codec_context
+        self._context = _separate_context(stream, name) if name else stream.codec_context
         self._context.options = dict(DECODER_LIMITS)
         self._context.thread_type = (
             "SLICE" if is_live else "AUTO"
@@ -56,7 +57,8 @@ class Decoder:
 
     def watch_colours(self, first: ColourTags) -> None:
         """Takes those of the file's first frame."""
-        self._colours = ColourWatch(self._stream, first, DECODER_LIMITS)
+        new_decoder = partial(_separate_context, self._stream, codec_name(self._stream))
+        self._colours = ColourWatch(self._stream, first, new_decoder)
 
     def decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
         """With None, the frames that are still inside."""
@@ -172,7 +174,7 @@ class Decoder:
         Without threads, an error comes at once and costs only its own frame."""
         if not self._recent[0].packet.is_keyframe:
             return []
-        context, recovered = self._separate_context(self._context.name), []
+        context, recovered = _separate_context(self._stream, self._context.name), []
         context.thread_count = 1
         for entry in [*self._recent, None]:
             for frame in self._try(context, entry) or []:
@@ -182,12 +184,13 @@ class Decoder:
                     recovered.clear()  # those would come after a frame that is shown later
         return [converted(frame, self._hardware_format or frame.format.name) for frame in recovered]
 
-    def _separate_context(self, name: str) -> VideoCodecContext:
-        context = cast(VideoCodecContext, av.CodecContext.create(name, "r"))
-        context.options = dict(DECODER_LIMITS)
-        for setting in _COPIED_SETTINGS.split():
-            setattr(context, setting, getattr(self._stream.codec_context, setting))
-        return context
+
+def _separate_context(stream: VideoStream, name: str) -> VideoCodecContext:
+    context = cast(VideoCodecContext, av.CodecContext.create(name, "r"))
+    context.options = dict(DECODER_LIMITS)
+    for setting in _COPIED_SETTINGS.split():
+        setattr(context, setting, getattr(stream.codec_context, setting))
+    return context
 
 
 def _has_dynamic_metadata(frame: VideoFrame) -> bool:
