@@ -197,6 +197,11 @@ def make_input(seconds=4, size="64x48"):
     ffmpeg(f"{pattern(seconds, 25, size)} {tone(seconds)} {OPEN_GOP} -preset veryfast in.mp4")
 
 
+def concatenate(parts, name):
+    Path("list.txt").write_text("".join(f"file {part}\n" for part in parts))
+    ffmpeg(f"-f concat -i list.txt -c copy {name}")
+
+
 def make_joined(name, codec="h264"):
     """Of three recordings of 20 frames, whose names it gives. The last has no colour tags, and
     looks right with the first one's."""
@@ -207,8 +212,7 @@ def make_joined(name, codec="h264"):
     }
     for part, tags in parts.items():
         ffmpeg(f"{pattern(2, 10)} -c:v {codec} -bf 2 -g 10 {tags} {part}")
-    Path("list.txt").write_text("".join(f"file {part}\n" for part in parts))
-    ffmpeg(f"-f concat -i list.txt -c copy {name}")
+    concatenate(parts, name)
     return list(parts)
 
 

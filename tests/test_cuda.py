@@ -1,7 +1,6 @@
 """Frames that stay on an NVIDIA GPU. These need one, with cuda-bindings and torch."""
 
 import gc
-from pathlib import Path
 
 import av
 import numpy as np
@@ -14,6 +13,7 @@ from helpers import (
     X264,
     assert_same,
     clean,
+    concatenate,
     content,
     decoded,
     ffmpeg,
@@ -75,8 +75,7 @@ def test_results_that_the_user_holds_are_not_overwritten_or_copied():
 def test_a_decoder_that_is_used_again_forgets_the_last_files_later_headers():
     ffmpeg(f"{pattern(1, 25, '320x240')} {X264} in.mp4")
     ffmpeg(f"{pattern(1, 25, '352x288')} {X264} -crf 35 other.mp4")
-    Path("list.txt").write_text("file in.mp4\nfile other.mp4\n")
-    ffmpeg("-f concat -i list.txt -c copy both.mp4")
+    concatenate(["in.mp4", "other.mp4"], "both.mp4")
     for name in ("both.mp4", "in.mp4"):
         with Video(name, into="cuda") as video:
             np.testing.assert_array_equal(fetched(video[20:]), Video(name, device="numpy")[20:])

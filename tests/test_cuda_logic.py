@@ -5,7 +5,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import av
 import fake_cuda
@@ -19,6 +18,7 @@ from helpers import (
     X264,
     assert_same,
     clean,
+    concatenate,
     content,
     decoded,
     ffmpeg,
@@ -122,8 +122,7 @@ def make_two_in_one(second):
     """both.mp4 starts like in.mp4, and changes its header midway."""
     ffmpeg(f"{pattern(1, 25, '160x48')} {X264} in.mp4")
     ffmpeg(f"{pattern(1, 25, '160x48')} {X264} {second} other.mp4")
-    Path("list.txt").write_text("file in.mp4\nfile other.mp4\n")
-    ffmpeg("-f concat -i list.txt -c copy both.mp4")
+    concatenate(["in.mp4", "other.mp4"], "both.mp4")
 
 
 @pytest.mark.parametrize("second", ["-crf 35", "-colorspace bt709 -color_range pc"])
