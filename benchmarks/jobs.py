@@ -61,7 +61,15 @@ def batch(bench):
     for number in range(200):
         shutil.copy(short, bench.folder / "clips" / f"{number}.mp4")
     bench.warm("vflip")
-    ours = [*VIDKERNEL, "batch", bench.folder / "clips", "--out-dir", bench.folder / "ours", "-qy"]
+    ours = [
+        *VIDKERNEL,
+        "batch",
+        "--vf=vflip",
+        bench.folder / "clips",
+        "--out-dir",
+        bench.folder / "ours",
+        "-qy",
+    ]
     ours += ["--preset", "veryfast", "--crf", 23, "--device", bench.device]
     names, loops = [], []
     for name, ffmpeg in bench.peers():

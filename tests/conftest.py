@@ -2,7 +2,6 @@
 whose name, platform or driver version contains its text."""
 
 import os
-import shutil
 import sys
 
 import pytest
@@ -63,12 +62,6 @@ def on_device(request):
 @pytest.fixture(params=[*PATHS, "numpy"])
 def anywhere(request):
     return PATHS.get(request.param, {"device": "numpy"})
-
-
-@pytest.fixture
-def needs_ffmpeg():
-    if not shutil.which("ffmpeg"):
-        missing("the ffmpeg command")
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import imageio_ffmpeg
 import numpy as np
 
 from vidkernel import transcode
@@ -19,6 +20,7 @@ ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "media" / "sample.mp4"
 SHARED = ROOT.parent / "shared"
 COMMAND = [sys.executable, "-m", "vidkernel"]
+FFMPEG = imageio_ffmpeg.get_ffmpeg_exe()
 X264 = "-c:v libx264 -pix_fmt yuv420p"
 OPEN_GOP = "-c:v libx264 -g 12 -x264-params open-gop=1:scenecut=0:b-adapt=0:bframes=4"
 LOSSLESS = {"codec": "ffv1", "segment_seconds": 1}
@@ -158,7 +160,7 @@ def matrix_of(frame):
 
 
 def ffmpeg(arguments):
-    command = ["ffmpeg", "-v", "error", "-y", "-nostdin", *shlex.split(arguments)]
+    command = [FFMPEG, "-v", "error", "-y", "-nostdin", *shlex.split(arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
 
 
@@ -234,20 +236,32 @@ def tool(name, *arguments):
     ).stdout
 
 
-def probe(path, entries, track=None):
-    """ffprobe's values, such as those of "stream=width,height"."""
-    chosen = ["-select_streams", track] if track else []
-    return tool(
-        "ffprobe",
-        "-v",
-        "error",
-        *chosen,
-        "-show_entries",
-        entries,
-        "-of",
-        "default=nw=1:nk=1",
-        path,
-    ).split()
+def described(path):
+    """What FFmpeg's command prints of a file: its tracks, with their tags and side data."""
+    command = [FFMPEG, "-hide_banner", "-i", os.path.abspath(path)]
+    return subprocess.run(command, capture_output=True, text=True, errors="replace").stderr
+
+
+def tags(path):
+    with opened(path) as container:
+        return dict(container.metadata)
+
+
+def probe(path, names, kind=None):
+    """Each track's values of those attributes of PyAV's, such as "width pix_fmt"."""
+    with opened(path) as container:
+        return [
+            getattr(track.codec_context if hasattr(track.codec_context, name) else track, name)
+            for track in container.streams
+            if kind in (None, track.type)
+            for name in names.split()
+        ]
+
+
+def seconds_of(path):
+    """Each track's length, as the header of an MP4 or MOV states it."""
+    with opened(path) as container:
+        return [float(track.duration * track.time_base) for track in container.streams]
 
 
 def sound_of(path, rate=8000):
@@ -268,3 +282,11 @@ def places(path, **which):
             for packet in container.demux(**which or {"video": 0})
             if packet.size
         ]
+
+
+def shown_times(path):
+    """Of the frames, as FFmpeg's command works them out."""
+    lines = ffmpeg(
+        f"-i {path} -map 0:v:0 -fps_mode passthrough -enc_time_base 1:1000000 -f framecrc -"
+    )
+    return [int(line.split(b",")[2]) / 1e6 for line in lines.splitlines() if line[:1] != b"#"]

@@ -118,7 +118,7 @@ def test_planes_are_the_pictures_own_and_the_input_is_never_written(anywhere, st
     assert_same(frame, noise(35, 19, stored))
 
 
-@pytest.mark.parametrize("batch", [None, 1, 4])
+@pytest.mark.parametrize("batch", "--vf=vflip", [None, 1, 4])
 def test_each_frame_is_seen_once_in_order_and_may_change_size(batch):
     frames, seen = noise_clip("in.mkv", 10, format="bgr0"), []
     own = np.empty((*[batch] * bool(batch), 20, 30, 3), np.uint8)
@@ -138,7 +138,7 @@ def test_each_frame_is_seen_once_in_order_and_may_change_size(batch):
         )
 
 
-def test_between_ffmpegs_filters_and_twice(needs_ffmpeg):
+def test_between_ffmpegs_filters_and_twice():
     noise_clip("in.mkv", 8, format="gray")
     chain = [
         "trim=start_frame=2",
@@ -161,7 +161,7 @@ def test_narrowing_is_a_named_loss():
 
 
 @pytest.mark.parametrize("how", [{}, {"resume": True}, {"jobs": 2}, {"pieces": 2}], ids=str)
-def test_an_exception_is_the_callers_with_its_frame(needs_ffmpeg, how):
+def test_an_exception_is_the_callers_with_its_frame(how):
     make_input()
     with pytest.raises(KeyError, match="no face") as caught:
         transcode("in.mp4", "out.mkv", Apply(fail_on_frame_30), **LOSSLESS, **how)
@@ -202,7 +202,7 @@ def test_wrong_arguments():
             make()
 
 
-def test_workers_give_a_whole_runs_frames(needs_ffmpeg):
+def test_workers_give_a_whole_runs_frames():
     make_input()
     transcode("in.mp4", "whole.mkv", Apply(number_it), **LOSSLESS)
     assert transcode("in.mp4", "jobs.mkv", Apply(number_it), jobs=2, **LOSSLESS).segments > 2
@@ -238,7 +238,11 @@ def test_the_fingerprint_follows_the_source_its_helpers_and_bound_values():
 
 
 @pytest.mark.parametrize(
-    "command", [["transcode", SAMPLE, "out.mkv"], ["batch", SAMPLE, "--out-dir", "."]]
+    "command",
+    [
+        ["transcode", "--vf=vflip", SAMPLE, "out.mkv"],
+        ["batch", "--vf=vflip", SAMPLE, "--out-dir", "."],
+    ],
 )
 @pytest.mark.parametrize(
     ("body", "said"), [("next(iter([]))", "an iterator ran out"), ("exit(0)", "SystemExit")]
@@ -253,7 +257,7 @@ def test_a_function_that_stops_or_exits_fails_the_command(command, body, said):
     assert not [*Path().glob("*.m[kp]*")]
 
 
-def test_the_command_line_resumes_until_the_file_changes(needs_ffmpeg):
+def test_the_command_line_resumes_until_the_file_changes():
     make_input()
     text = "import os\ndef draw(image, index):\n    assert index < 60 or os.path.exists('go')\n    image[:8] = 7\n"
     Path("my steps.py").write_text(text)
@@ -279,7 +283,7 @@ def test_the_command_line_resumes_until_the_file_changes(needs_ffmpeg):
     assert "changed since the unfinished run" in run(*command).stderr
     Path("my steps.py").write_text(text)
     assert json.loads(run(*command, "--json", "--jobs", "2").stdout)["segments_reused"] >= 2
-    assert run("verify", *command[1:5]).returncode == 0
+    assert run("verify", "--vf=vflip", *command[1:5]).returncode == 0
 
 
 def test_files_that_cannot_be_loaded():

@@ -9,7 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from helpers import LOSSLESS, SAMPLE, STATE, files_here, make_input, noise, noise_clip
+from helpers import (
+    LOSSLESS,
+    SAMPLE,
+    STATE,
+    files_here,
+    make_input,
+    noise,
+    noise_clip,
+)
 
 import vidkernel
 
@@ -25,11 +33,10 @@ def after(count):
 def test_cancelling_leaves_no_output():
     cancel, progress = after(5)
     with pytest.raises(vidkernel.Error, match="cancelled"):
-        vidkernel.transcode(SAMPLE, "out.mp4", cancel=cancel, progress=progress)
+        vidkernel.transcode(SAMPLE, "out.mp4", "vflip", cancel=cancel, progress=progress)
     assert files_here() == []
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize("how", ["here", "threads", "processes"])
 def test_cancelling_segments_keeps_those_that_are_done(how):
     make_input(30)
@@ -40,6 +47,7 @@ def test_cancelling_segments_keeps_those_that_are_done(how):
             vidkernel.transcode(
                 "in.mp4",
                 "out.mkv",
+                "vflip",
                 resume=True,
                 cancel=cancel,
                 progress=progress,
@@ -47,7 +55,7 @@ def test_cancelling_segments_keeps_those_that_are_done(how):
                 **LOSSLESS,
             )
     assert not list(STATE.glob(".*.part"))
-    report = vidkernel.transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS)
+    report = vidkernel.transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS)
     assert 0 < report.segments_reused < report.segments
 
 
@@ -56,7 +64,9 @@ def test_cancelling_a_batch():
         noise_clip(f"{name}.mkv")
     cancel, progress = after(1)
     with pytest.raises(vidkernel.Error, match="cancelled"):
-        vidkernel.batch(["a.mkv", "b.mkv", "c.mkv"], "out", cancel=cancel, progress=progress)
+        vidkernel.batch(
+            ["a.mkv", "b.mkv", "c.mkv"], "out", "vflip", cancel=cancel, progress=progress
+        )
     assert os.listdir("out") == ["a.mkv"]
 
 
@@ -66,7 +76,7 @@ def test_cancelling_while_a_named_pipe_has_no_writer():
     cancel = threading.Event()
     threading.Timer(0.2, cancel.set).start()
     with pytest.raises(vidkernel.Error, match="cancelled"):
-        vidkernel.transcode("in.y4m", "out.mkv", cancel=cancel)
+        vidkernel.transcode("in.y4m", "out.mkv", "vflip", cancel=cancel)
     os.close(os.open("in.y4m", os.O_WRONLY))  # lets the helper go
     assert files_here() == ["in.y4m"]
 
@@ -126,6 +136,6 @@ def test_closing_a_stage_from_a_callback(anywhere):
 def test_log_records_name_their_file(caplog):
     noise_clip("odd.mkv", width=33)
     with caplog.at_level(logging.INFO, "vidkernel"):
-        vidkernel.transcode("odd.mkv", "out.mp4", codec="h264")
+        vidkernel.transcode("odd.mkv", "out.mp4", "vflip", codec="h264")
     assert caplog.records
     assert all(record.getMessage().startswith("odd.mkv: ") for record in caplog.records)

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
-from helpers import LOSSLESS, decoded, make_joined
+from helpers import (
+    LOSSLESS,
+    decoded,
+    make_joined,
+)
 from test_video import in_rgb, shuffled
 
 from vidkernel import Video, transcode
-
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 
 
 def assert_each_has_its_own_colours(frames, parts):

@@ -10,13 +10,14 @@ from helpers import (
     assert_same,
     clean,
     decoded,
+    described,
     ffmpeg,
     noise,
     pattern,
     pixels,
-    probe,
     run,
     samples,
+    side_data,
     write_clip,
 )
 
@@ -194,7 +195,6 @@ def hdr10(name="in.mp4", peak=4000):
     )
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 def test_a_whole_job_is_one_pass_and_is_tagged_as_sdr():
     hdr10()
     Path("a.cube").write_text(models.cube_text(9))
@@ -202,17 +202,12 @@ def test_a_whole_job_is_one_pass_and_is_tagged_as_sdr():
         "in.mp4", "out.mp4", "format=yuv444p16le,tonemap,lut3d=a.cube,format=yuv420p", codec="h264"
     )
     assert (report.passes, report.warnings, report.on_ffmpeg) == (1, (), ())
-    assert probe("out.mp4", "stream=pix_fmt,color_space,color_transfer,color_primaries") == [
-        "yuv420p",
-        "bt709",
-        "bt709",
-        "bt709",
-    ]
+    assert "yuv420p(tv, bt709, " in described("out.mp4")  # one name stands for all three tags
     clean("in.mp4", "out.mkv", "tonemap")
-    assert "Mastering" not in " ".join(probe("out.mkv", "frame_side_data:stream_side_data"))
+    assert "Mastering" not in described("out.mkv")
+    assert side_data(decoded("out.mkv")[0], "MASTERING_DISPLAY_METADATA") is None
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 def test_the_peak_comes_from_the_file():
     hdr10()
     own, same, other = (
@@ -226,7 +221,6 @@ def test_the_peak_comes_from_the_file():
         ]
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 def test_advice():
     hdr10()
     assert "tonemap" in transcode("in.mp4", "out.mp4", "format=yuv420p").warnings[0]
@@ -248,6 +242,6 @@ def test_preview_shows_hdr_tone_mapped():
         plane.view(np.uint16)[:] = value
     write_clip("plain.mkv", [frame])
     transcode("plain.mkv", "in.mkv", HDR.format("smpte2084"))
-    assert run("preview", "in.mkv", "look.png").returncode == 0
+    assert run("preview", "--vf=vflip", "in.mkv", "look.png").returncode == 0
     [sheet] = pixels(decoded("look.png")[0])
     assert sheet[100, 100, 0] == sheet[100, -100, 0] > 220  # and 148 if it were shown as it is

@@ -27,7 +27,7 @@ import vidkernel
 
 
 def test_the_main_job():
-    result = run("transcode", SAMPLE, "out.mp4")
+    result = run("transcode", "--vf=vflip", SAMPLE, "out.mp4")
     assert (result.returncode, result.stderr) == (0, "")
     assert "50 frames" in result.stdout
     assert "(buffers)" in result.stdout or "(images)" in result.stdout
@@ -38,7 +38,7 @@ def test_the_main_job():
 def test_json_and_encoder_flags():
     noise_clip("in.mkv", 20)
     flags = "--codec h264 --bitrate 200k --preset ultrafast -o g=5 --json --device numpy"
-    report = json.loads(run("transcode", "in.mkv", "out.mp4", *flags.split()).stdout)
+    report = json.loads(run("transcode", "--vf=vflip", "in.mkv", "out.mp4", *flags.split()).stdout)
     assert (report["frames"], report["codec"], report["device"]) == (20, "libx264", "numpy")
     assert min(report[f"{part}_seconds"] for part in ("decode", "device", "encode")) > 0
     assert all(
@@ -48,7 +48,7 @@ def test_json_and_encoder_flags():
 
 
 def test_help_and_version_load_neither_av_nor_pyopencl():
-    for arguments in (["--help"], ["transcode", "--help"], ["--version"]):
+    for arguments in (["--help"], ["transcode", "--vf=vflip", "--help"], ["--version"]):
         command = [sys.executable, "-X", "importtime", "-m", "vidkernel", *arguments]
         result = subprocess.run(command, capture_output=True, text=True, check=True)
         loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
@@ -61,7 +61,7 @@ def test_progress_on_a_terminal():
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
     with subprocess.Popen(
-        [*COMMAND, "transcode", SAMPLE, "out.mp4"], stderr=theirs, env=environment
+        [*COMMAND, "transcode", "--vf=vflip", SAMPLE, "out.mp4"], stderr=theirs, env=environment
     ):
         os.close(theirs)
         shown = b""
@@ -79,16 +79,18 @@ def test_names_are_just_names(stem):
     noise_clip("made.png", 1, format="rgb24", codec="png")
     for suffix in ("MKV", "png"):
         os.rename(f"made.{suffix.lower()}", f"{stem}.{suffix}")
-        assert run("transcode", "--", f"{stem}.{suffix}", f"{stem}2.{suffix}").returncode == 0
+        assert (
+            run("transcode", "--vf=vflip", "--", f"{stem}.{suffix}", f"{stem}2.{suffix}").returncode
+            == 0
+        )
         assert Path(f"{stem}2.{suffix}").stat().st_size > 1000
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize("format", ["yuv4mpegpipe", "nut", "matroska"])
 def test_pipes(format):
     extras = "" if format == "yuv4mpegpipe" else f"{tone()} -c:v ffv1 -c:a pcm_s16le"
     stream = ffmpeg(f"{pattern()} {extras} -f {format} -")
-    result = run("transcode", "-", "-", "--format", format, input=stream, text=False)
+    result = run("transcode", "--vf=vflip", "-", "-", "--format", format, input=stream, text=False)
     assert result.returncode == 0
     assert b"warning" not in result.stderr
     Path("in").write_bytes(stream)
@@ -100,20 +102,20 @@ def test_pipes(format):
 def test_raw_nv12():
     frames = np.random.default_rng(0).integers(0, 256, (3, 30, 32), np.uint8)
     Path("in.nv12").write_bytes(frames.tobytes())
-    assert "--raw-size" in run("transcode", "in.nv12", "out.nv12").stderr
+    assert "--raw-size" in run("transcode", "--vf=vflip", "in.nv12", "out.nv12").stderr
     raw = ["--raw-size", "32x20", "--raw-rate", "30000/1001"]
-    assert run("transcode", "in.nv12", "out.nv12", *raw).stderr == ""
+    assert run("transcode", "--vf=vflip", "in.nv12", "out.nv12", *raw).stderr == ""
     expected = np.concatenate([frames[:, 19::-1], frames[:, :19:-1]], axis=1)
     assert Path("out.nv12").read_bytes() == expected.tobytes()
-    assert run("transcode", "in.nv12", "out.mp4", *raw).returncode == 0
+    assert run("transcode", "--vf=vflip", "in.nv12", "out.mp4", *raw).returncode == 0
     assert decoded("out.mp4")[2].time == pytest.approx(2002 / 30000)
     raw[1] = "32x22"
-    assert run("transcode", "in.nv12", "wrong.mp4", *raw).returncode == 3
+    assert run("transcode", "--vf=vflip", "in.nv12", "wrong.mp4", *raw).returncode == 3
 
 
 def test_hardware_decoding_gives_the_same_pixels():
-    report = vidkernel.transcode(SAMPLE, "hard.mkv", codec="ffv1", hwaccel="cuda")
-    vidkernel.transcode(SAMPLE, "soft.mkv", codec="ffv1", hwaccel="none")
+    report = vidkernel.transcode(SAMPLE, "hard.mkv", "vflip", codec="ffv1", hwaccel="cuda")
+    vidkernel.transcode(SAMPLE, "soft.mkv", "vflip", codec="ffv1", hwaccel="none")
     if report.hwaccel != "cuda":
         pytest.skip("needs NVDEC")
     assert packets("hard.mkv") == packets("soft.mkv")
@@ -123,6 +125,7 @@ def test_hardware_decoding_gives_the_same_pixels():
 def test_hardware_that_is_absent_gives_a_warning():
     result = run(
         "transcode",
+        "--vf=vflip",
         SAMPLE,
         "out.mkv",
         "--hwaccel",

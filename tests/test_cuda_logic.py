@@ -40,7 +40,6 @@ from vidkernel.media.reading.source import Source
 from vidkernel.reader.pieces import decoder_budget
 
 pytestmark = [
-    pytest.mark.usefixtures("needs_ffmpeg"),
     pytest.mark.skipif(not DEVICES, reason="needs an OpenCL device"),
 ]
 
@@ -146,8 +145,8 @@ def test_the_depth_can_change_midway():
 def test_a_job_whose_header_changes_within_its_first_packets():
     if not (path := SHARED / "clips" / "h264_extradata-reload-multi-stsd.mp4").exists():
         pytest.skip("needs the shared clips")
-    assert vidkernel.transcode(path, "hard.mkv", hwaccel="cuda", codec="ffv1").damage == ()
-    vidkernel.transcode(path, "soft.mkv", hwaccel="none", codec="ffv1")
+    assert vidkernel.transcode(path, "hard.mkv", "vflip", hwaccel="cuda", codec="ffv1").damage == ()
+    vidkernel.transcode(path, "soft.mkv", "vflip", hwaccel="none", codec="ffv1")
     for hard, soft in zip(decoded("hard.mkv"), decoded("soft.mkv"), strict=True):
         assert_same(hard, soft)
 

@@ -11,7 +11,13 @@ from types import SimpleNamespace
 import pyopencl as cl
 import pytest
 from conftest import DEVICES
-from helpers import assert_moved, decoded, noise, noise_clip, run
+from helpers import (
+    assert_moved,
+    decoded,
+    noise,
+    noise_clip,
+    run,
+)
 
 import vidkernel
 from vidkernel import Stage
@@ -155,7 +161,9 @@ def test_groups_shrink_to_the_devices_limit():
         pytest.skip("only PoCL's limit can be set")
     [frame] = noise_clip("in.mkv", 1, 50, 30, "gray")
     limited = os.environ | {"POCL_MAX_WORK_GROUP_SIZE": "16"}
-    result = run("transcode", "in.mkv", "out.mkv", "--device", pocl[0].index, env=limited)
+    result = run(
+        "transcode", "--vf=vflip", "in.mkv", "out.mkv", "--device", pocl[0].index, env=limited
+    )
     assert (result.returncode, result.stderr) == (0, "")
     assert_moved(decoded("out.mkv")[0], frame, lambda plane: plane[::-1])
 

@@ -22,8 +22,8 @@ from helpers import (
     packets,
     pattern,
     pixels,
-    probe,
     run,
+    tags,
     times,
     tone,
 )
@@ -61,7 +61,7 @@ def test_own_opencl_kernel():
     assert example("own_opencl_kernel.py") == "first column: [208, 209, 210, 211]\n"
 
 
-def test_drawing_with_opencv_keeps_a_phone_clips_tracks(needs_ffmpeg):
+def test_drawing_with_opencv_keeps_a_phone_clips_tracks():
     Path("words.srt").write_text("1\n00:00:00,100 --> 00:00:00,600\nhello\n")
     hlg = (
         "-pix_fmt yuv420p10le -color_trc arib-std-b67 -color_primaries bt2020 -colorspace bt2020nc"
@@ -75,9 +75,7 @@ def test_drawing_with_opencv_keeps_a_phone_clips_tracks(needs_ffmpeg):
     for track in ({"audio": 0}, {"audio": 1}, {"subtitles": 0}):
         assert packets("out.mov", **track) == packets("phone.mov", **track)
     assert times("out.mov") == times("phone.mov")
-    assert (
-        probe("out.mov", "format_tags=location") == probe("phone.mov", "format_tags=location") != []
-    )
+    assert tags("out.mov")["location"] == tags("phone.mov")["location"]
     image = decoded("out.mov")[3].to_ndarray(format="rgb24").astype(int)
     assert image.shape == (320, 180, 3)
     assert np.abs(image[80, 90] - (0, 255, 0)).max() < 40

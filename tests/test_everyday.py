@@ -28,8 +28,6 @@ from helpers import (
 from vidkernel import Apply, Error, UsageError, transcode
 from vidkernel.testing import verify
 
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
-
 
 @pytest.fixture
 def film():
@@ -40,34 +38,36 @@ def film():
 
 
 def kinds(path):
-    return probe(path, "stream=codec_type")
+    return probe(path, "type")
 
 
 @pytest.mark.parametrize(
     "how", [{}, {"tag_only": True}, {"resume": True, "segment_seconds": 1}], ids=str
 )
 def test_what_is_asked_for_is_no_loss(film, how):
-    transcode("in.mp4", "mute.mp4", no_audio=True, strict=True, **how)
-    transcode("in.mp4", "plain.mp4", no_subtitles=True, strict=True, **how)
+    transcode("in.mp4", "mute.mp4", "vflip", no_audio=True, strict=True, **how)
+    transcode("in.mp4", "plain.mp4", "vflip", no_subtitles=True, strict=True, **how)
     assert (kinds("mute.mp4"), kinds("plain.mp4")) == (["video", "subtitle"], ["video", "audio"])
-    assert verify("in.mp4", "mute.mp4", no_audio=True)
-    assert not verify("in.mp4", "mute.mp4")
-    assert not verify("in.mp4", "plain.mp4", no_audio=True, no_subtitles=True)
+    assert verify("in.mp4", "mute.mp4", "vflip", no_audio=True)
+    assert not verify("in.mp4", "mute.mp4", "vflip")
+    assert not verify("in.mp4", "plain.mp4", "vflip", no_audio=True, no_subtitles=True)
 
     ffmpeg(f"{tone(5, 880)} music.m4a")
-    report = transcode("in.mp4", "dubbed.mp4", audio="music.m4a", strict=True, **how)
+    report = transcode("in.mp4", "dubbed.mp4", "vflip", audio="music.m4a", strict=True, **how)
     assert kinds("dubbed.mp4") == ["video", "audio", "subtitle"]
     heard = sound_of("dubbed.mp4")
     assert 2 <= len(heard) / 8000 < 2.05
     assert np.abs(heard[:15000] - sound_of("music.m4a")[:15000]).max() < 1e-3
     assert "longer than the picture" in report.notes[-1]
-    assert verify("in.mp4", "dubbed.mp4", audio="music.m4a")
+    assert verify("in.mp4", "dubbed.mp4", "vflip", audio="music.m4a")
 
 
 @pytest.mark.parametrize(("sound", "output"), [("wav", "mp4"), ("mp3", "mkv"), ("flac", "webm")])
 def test_new_sound_starts_with_an_excerpt(film, sound, output):
     ffmpeg(f"-f lavfi -i aevalsrc=sin(5000*t)*gte(t\\\\,0.5):d=0.8 music.{sound}")
-    transcode("in.mp4", f"out.{output}", audio=f"music.{sound}", start=1, no_subtitles=True)
+    transcode(
+        "in.mp4", f"out.{output}", "vflip", audio=f"music.{sound}", start=1, no_subtitles=True
+    )
     with opened(f"out.{output}") as result:
         onset = next(
             frame.time + np.argmax(loud) / frame.rate
@@ -87,32 +87,40 @@ def test_sound_that_cannot_be_used(film):
         ("silent.mkv", {"audio": "silent.mkv", "overwrite": True}, "is the input"),
     ]:
         with pytest.raises(Error, match=message):
-            transcode("in.mp4", output, **options)
+            transcode("in.mp4", output, "vflip", **options)
 
 
 def test_the_modification_time_is_kept(film):
     os.utime("in.mp4", (1e9, 1e9))
-    transcode("in.mp4", "out.mp4", keep_mtime=True)
-    assert run("batch", "in.mp4", "--out-dir", "copies", "--keep-mtime", "--resume").returncode == 0
+    transcode("in.mp4", "out.mp4", "vflip", keep_mtime=True)
+    assert (
+        run(
+            "batch", "--vf=vflip", "in.mp4", "--out-dir", "copies", "--keep-mtime", "--resume"
+        ).returncode
+        == 0
+    )
     assert [os.path.getmtime(name) for name in ("out.mp4", "copies/in.mp4")] == [1e9, 1e9]
 
 
 def test_numbered_images_out_and_in():
     frames = noise_clip("in.mkv", 12, format="bgr0")
     os.mkdir("100%")
-    assert transcode("in.mkv", "100%/f%04d.png").frames == 12
+    assert transcode("in.mkv", "100%/f%04d.png", "vflip").frames == 12
     assert sorted(os.listdir("100%")) == [f"f{number:04}.png" for number in range(1, 13)]
     for number in range(1, 7):
         os.remove(f"100%/f{number:04}.png")
     assert (
-        run("transcode", "100%/f%04d.png", "back.mkv", "-r", "10", "-c:v", "ffv1").returncode == 0
+        run(
+            "transcode", "--vf=vflip", "100%/f%04d.png", "back.mkv", "-r", "10", "-c:v", "ffv1"
+        ).returncode
+        == 0
     )
     assert times("back.mkv") == [0, 0.1, 0.2, 0.3, 0.4, 0.5]
     for result, frame in zip(decoded("back.mkv"), frames[6:], strict=True):
         assert np.array_equal(result.to_ndarray(format="rgb24"), frame.to_ndarray(format="rgb24"))
     os.remove("100%/f0009.png")
     with pytest.raises(Error, match=r"f0009\.png is missing"):
-        transcode("100%/f%04d.png", "gap.mkv")
+        transcode("100%/f%04d.png", "gap.mkv", "vflip")
 
 
 def test_numbered_images_replace_nothing_unasked():
@@ -120,7 +128,7 @@ def test_numbered_images_replace_nothing_unasked():
     Path("f3.jpg").write_text("mine")
     Path("f9.jpg").write_text("mine")
     with pytest.raises(Error, match=r"f3\.jpg exists"):
-        transcode("in.mkv", "f%d.jpg")
+        transcode("in.mkv", "f%d.jpg", "vflip")
     with pytest.raises(ZeroDivisionError):
         transcode(
             "in.mkv",
@@ -129,38 +137,38 @@ def test_numbered_images_replace_nothing_unasked():
             overwrite=True,
         )
     assert files_here() == ["f3.jpg", "f9.jpg", "in.mkv"]
-    assert "f9.jpg on are left" in transcode("in.mkv", "f%d.jpg", overwrite=True).warnings[0]
+    assert (
+        "f9.jpg on are left" in transcode("in.mkv", "f%d.jpg", "vflip", overwrite=True).warnings[0]
+    )
     os.remove("f9.jpg")
     with pytest.raises(UsageError, match="is the input"):
-        transcode("f%d.jpg", "f%d.jpg", overwrite=True)
+        transcode("f%d.jpg", "f%d.jpg", "vflip", overwrite=True)
     shutil.copy("f1.jpg", "f%d.jpg")
-    assert transcode("f%d.jpg", "one.mkv").frames == 1
+    assert transcode("f%d.jpg", "one.mkv", "vflip").frames == 1
 
 
 def test_bytes_and_file_objects(film):
-    transcode("in.mp4", "out.mp4", encoder_options=REPEATABLE_X264)
+    transcode("in.mp4", "out.mp4", "vflip", encoder_options=REPEATABLE_X264)
     output = io.BytesIO()
     output.write(b"head")
-    clean(Path("in.mp4").read_bytes(), output, format="mp4", encoder_options=REPEATABLE_X264)
+    clean(
+        Path("in.mp4").read_bytes(), output, "vflip", format="mp4", encoder_options=REPEATABLE_X264
+    )
     assert output.getvalue() == b"head" + Path("out.mp4").read_bytes()
     with open("in.mp4", "rb") as source, open("named.mp4", "wb") as named:
-        transcode(source, named, resume=True, encoder_options=REPEATABLE_X264)
+        transcode(source, named, "vflip", resume=True, encoder_options=REPEATABLE_X264)
     assert Path("named.mp4").read_bytes() == Path("out.mp4").read_bytes()
     with pytest.raises(Error, match="not a video file"):
-        transcode(b"words" * 100, untouched := io.BytesIO())
+        transcode(b"words" * 100, untouched := io.BytesIO(), "vflip")
     assert untouched.getvalue() == b""
     with pytest.raises(UsageError, match="binary"):
-        transcode("in.mp4", io.StringIO())
+        transcode("in.mp4", io.StringIO(), "vflip")
 
 
 def test_ffmpegs_flags(film):
     flags = "-hide_banner -y -ss 0.4 -i in.mp4 -t 1 -vf hflip -c:v libx264 -crf 30 -preset fast -pix_fmt yuv444p -r 10 -c:a copy -sn -- -out.mp4"
-    result = run("transcode", *flags.split())
-    assert probe("./-out.mp4", "stream=codec_name,pix_fmt,nb_frames", "v") == [
-        "h264",
-        "yuv444p",
-        "10",
-    ]
+    result = run("transcode", "--vf=vflip", *flags.split())
+    assert probe("./-out.mp4", "name pix_fmt frames", "video") == ["h264", "yuv444p", 10]
     assert kinds("./-out.mp4") == ["video", "audio"]
     assert "fps in FFmpeg; hflip, format on" in result.stdout
     assert "many players can't open h264 in yuv444p" in result.stderr
@@ -179,7 +187,7 @@ def test_ffmpegs_flags(film):
         "1",
     )
     assert ("so hflip is left out" in result.stderr, "negate on" in result.stdout) == (True, True)
-    result = run("transcode", "in.mp4", "three.mp4", "--codec", "ffv1", "-yj", "1")
+    result = run("transcode", "--vf=vflip", "in.mp4", "three.mp4", "--codec", "ffv1", "-yj", "1")
     assert (
         "vflip (the default) on" in result.stdout,
         "can't open ffv1 in mp4" in result.stderr,
@@ -205,7 +213,7 @@ def test_ffmpegs_flags(film):
     ],
 )
 def test_other_flags_say_what_to_write(flags, advice):
-    result = run("transcode", SAMPLE, "out.mp4", *flags.split())
+    result = run("transcode", "--vf=vflip", SAMPLE, "out.mp4", *flags.split())
     assert result.returncode == 2
     assert advice in result.stderr
 
@@ -260,6 +268,6 @@ def test_after_an_inputs_ss_ffmpegs_to_counts_from_there(film):
         ("-i in.mp4 -ss 0.4 -to 1", 15),
         ("-ss 0.4 -to 1 -i in.mp4", 15),
     ]:
-        run("transcode", "-y", *flags.split(), "ours.mp4")
+        run("transcode", "--vf=vflip", "-y", *flags.split(), "ours.mp4")
         ffmpeg(f"{flags} theirs.mp4")
         assert len(decoded("ours.mp4")) == len(decoded("theirs.mp4")) == count

@@ -1,5 +1,6 @@
 """--start, --end and --duration."""
 
+import re
 from fractions import Fraction
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from helpers import (
     clean,
     content,
     decoded,
+    described,
     ffmpeg,
     files_here,
     make_input,
@@ -21,7 +23,6 @@ from helpers import (
     overwrite,
     pattern,
     places,
-    probe,
     run,
 )
 
@@ -30,7 +31,6 @@ from vidkernel.media.reading.decoder import Decoder
 from vidkernel.media.reading.excerpt import seconds_in, timecode_after
 from vidkernel.testing import read_frames, verify
 
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 HISS = "-f lavfi -i anoisesrc=d=12:r=48000:seed=1:a=0.3"
 PICTURE = pattern(12, 25)
 SOURCES = {
@@ -83,7 +83,13 @@ def test_through_an_edit_list_and_a_pipe():
     flags = ["-ss", "3", "-t", "1", "-c:v", "ffv1", "-vf", "python=steps.py:nothing:planes:3"]
     assert (
         run(
-            "transcode", "-", "out.mkv", *flags, input=Path("in.nut").read_bytes(), text=False
+            "transcode",
+            "--vf=vflip",
+            "-",
+            "out.mkv",
+            *flags,
+            input=Path("in.nut").read_bytes(),
+            text=False,
         ).returncode
         == 0
     )
@@ -106,7 +112,9 @@ def test_damage_counts_only_inside_the_excerpt(suffix):
     position, size = places(f"in.{suffix}")[125]
     overwrite(f"in.{suffix}", position - 24, bytes(size + 600))
     for start, is_damaged in [(1, False), (4.5, True), (9, False)]:
-        report = transcode(f"in.{suffix}", "out.mkv", start=start, duration=1.5, overwrite=True)
+        report = transcode(
+            f"in.{suffix}", "out.mkv", "vflip", start=start, duration=1.5, overwrite=True
+        )
         assert bool(report.damage) == is_damaged
 
 
@@ -178,7 +186,7 @@ def test_subtitles_chapters_and_the_timecode_follow(suffix):
     ffmpeg(
         f"{PICTURE} -i words.srt -i chapters.txt -map 0 -map 1 -map_chapters 2 {OPEN_GOP} -c:s {text} -timecode 09:59:58:10 in.{suffix}"
     )
-    clean(f"in.{suffix}", f"out.{suffix}", start="0:06", end="00:00:09.000")
+    clean(f"in.{suffix}", f"out.{suffix}", "vflip", start="0:06", end="00:00:09.000")
     assert ffmpeg(f"-i out.{suffix} -f srt -").decode().split() == (
         [
             "1",
@@ -209,9 +217,7 @@ def test_subtitles_chapters_and_the_timecode_follow(suffix):
         ]
         assert result.duration == 3_000_000
     assert chapters == [("at 4", 0, 2), ("at 8", 2, 3)]
-    assert set(probe(f"out.{suffix}", "format_tags=timecode:stream_tags=timecode")) == {
-        "10:00:04:10"
-    }
+    assert set(re.findall(r"(?i)timecode *: (\S+)", described(f"out.{suffix}"))) == {"10:00:04:10"}
 
 
 def test_a_timecode_that_skips_numbers():
@@ -246,9 +252,9 @@ def test_segments_with_a_lead_in_and_another_excerpt():
         assert done < 40
 
     with pytest.raises(Error):
-        transcode("in.mp4", "out.mkv", resume=True, progress=crash, **options)
+        transcode("in.mp4", "out.mkv", "vflip", resume=True, progress=crash, **options)
     with pytest.raises(Error, match="input changed"):
-        transcode("in.mp4", "out.mkv", resume=True, **{**options, "start": 1.34})
+        transcode("in.mp4", "out.mkv", "vflip", resume=True, **{**options, "start": 1.34})
 
 
 def test_a_thumbnail_a_preview_and_hashes():
@@ -261,9 +267,12 @@ def test_a_thumbnail_a_preview_and_hashes():
         for frame in frames
     ]
     assert np.argmin(errors) == 63
-    assert transcode("in.mp4", "thumb.jpg", start=1, duration=0.04).frames == 1
+    assert transcode("in.mp4", "thumb.jpg", "vflip", start=1, duration=0.04).frames == 1
     assert (
-        "2 frame(s)" in run("preview", "in.mp4", "look.png", "--start", "1", "--end", "1.08").stdout
+        "2 frame(s)"
+        in run(
+            "preview", "--vf=vflip", "in.mp4", "look.png", "--start", "1", "--end", "1.08"
+        ).stdout
     )
     whole, part = (
         [
@@ -305,5 +314,5 @@ def test_wrong_times():
         ({"start": 1, "tag_only": True}, "can't cut"),
     ]:
         with pytest.raises(Error, match=message):
-            transcode(SAMPLE, "out.mp4", **options)
+            transcode(SAMPLE, "out.mp4", "vflip", **options)
     assert files_here() == []

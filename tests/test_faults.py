@@ -65,7 +65,7 @@ def test_one_clear_message_and_nothing_left(arguments, status, message):
     Path("empty.mp4").touch()
     Path("huge.y4m").write_text("YUV4MPEG2 W20000 H100 F25:1\nFRAME\n")
     before = {name: Path(name).read_bytes() for name in files_here()}
-    result = run("transcode", *arguments.split())
+    result = run("transcode", "--vf=vflip", *arguments.split())
     assert result.returncode == status
     [line] = [
         line for line in result.stderr.splitlines() if not line.startswith(("note", "warning"))
@@ -76,7 +76,10 @@ def test_one_clear_message_and_nothing_left(arguments, status, message):
 
 
 def test_names_cannot_send_escape_codes_to_the_terminal():
-    assert run("transcode", "\x1b[2J\n.mp4", "out.mp4").stderr.count("\\x1b[2J\\n.mp4") == 1
+    assert (
+        run("transcode", "--vf=vflip", "\x1b[2J\n.mp4", "out.mp4").stderr.count("\\x1b[2J\\n.mp4")
+        == 1
+    )
 
 
 def test_an_input_cannot_open_a_network_address():
@@ -85,7 +88,7 @@ def test_an_input_cannot_open_a_network_address():
         Path("in.m3u8").write_text(
             f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{address}\n#EXT-X-ENDLIST\n"
         )
-        assert run("transcode", "in.m3u8", "out.mp4").returncode == 1
+        assert run("transcode", "--vf=vflip", "in.m3u8", "out.mp4").returncode == 1
         for name in ("in.m3u8", address):
             quoted = name.replace(":", "\\:")
             for chain in (f"movie='{quoted}'[a];[0][a]overlay", f"removelogo=f='{quoted}'"):
@@ -100,7 +103,7 @@ def test_an_input_cannot_open_a_network_address():
 def test_a_signal_leaves_the_old_output_alone(number, is_stalled):
     Path("out.mkv").write_text("precious")
     frame = b"FRAME\n" + np.random.default_rng(0).bytes(320 * 360)
-    command = [*COMMAND, "transcode", "-", "out.mkv", "-y", "--codec", "ffv1"]
+    command = [*COMMAND, "transcode", "--vf=vflip", "-", "out.mkv", "-y", "--codec", "ffv1"]
     with subprocess.Popen(
         command, bufsize=0, stdin=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
@@ -123,7 +126,9 @@ def test_a_signal_leaves_the_old_output_alone(number, is_stalled):
         said = process.stderr.read()
     assert Path("out.mkv").read_text() == "precious"
     if number == signal.SIGKILL:
-        vidkernel.transcode(SAMPLE, "out.mkv", overwrite=True)  # which clears what the kill left
+        vidkernel.transcode(
+            SAMPLE, "out.mkv", "vflip", overwrite=True
+        )  # which clears what the kill left
     else:
         assert (process.returncode, said) == (128 + number, b"stopped\n")
     assert files_here() == ["out.mkv"]
@@ -133,14 +138,14 @@ def test_a_signal_leaves_the_old_output_alone(number, is_stalled):
 @pytest.mark.parametrize("missing_bytes", [1, 300_000])
 def test_a_full_disk(output, missing_bytes):
     write_clip("in.mkv", [noise(320, 240, seed=seed) for seed in range(30)])
-    assert run("transcode", "in.mkv", output).returncode == 0
+    assert run("transcode", "--vf=vflip", "in.mkv", output).returncode == 0
     old = Path(output).read_bytes()
     room = len(old) - missing_bytes
 
     def limit():  # writes then fail as they do on a full disk
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
-    result = run("transcode", "in.mkv", output, "-y", preexec_fn=limit)
+    result = run("transcode", "--vf=vflip", "in.mkv", output, "-y", preexec_fn=limit)
     assert result.returncode == 1
     # Intel's runtime prints this on the signal that our stand-in for a full disk sends.
     said = [
@@ -154,7 +159,7 @@ def test_a_full_disk(output, missing_bytes):
 
 
 def test_a_closed_pipe_ends_the_job():
-    command = [*COMMAND, "transcode", SAMPLE, "-", "--format", "y4m"]
+    command = [*COMMAND, "transcode", "--vf=vflip", SAMPLE, "-", "--format", "y4m"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.read(100)
         process.stdout.close()
@@ -188,7 +193,7 @@ def test_an_error_on_any_thread_stops_them_all(monkeypatch, on_device, place):
 
     monkeypatch.setattr(f"vidkernel.{place}", failing)
     with pytest.raises(vidkernel.Error, match="it broke"):
-        vidkernel.transcode(SAMPLE, "out.mp4", preset="ultrafast", **on_device)
+        vidkernel.transcode(SAMPLE, "out.mp4", "vflip", preset="ultrafast", **on_device)
     wait_until(lambda: not any(thread.name == "vidkernel" for thread in threading.enumerate()))
     assert files_here() == []
 
@@ -200,9 +205,12 @@ def test_a_private_output_is_private_while_it_is_written_and_two_runs_leave_each
     def rival(done, _):
         if not modes:
             modes.extend(path.stat().st_mode & 0o777 for path in Path().glob(".*.part"))
-            transcode(SAMPLE, "out.mkv", codec="ffv1", overwrite=True)
+            transcode(SAMPLE, "out.mkv", "vflip", codec="ffv1", overwrite=True)
 
-    assert transcode(SAMPLE, "out.mkv", codec="ffv1", overwrite=True, progress=rival).frames == 50
+    assert (
+        transcode(SAMPLE, "out.mkv", "vflip", codec="ffv1", overwrite=True, progress=rival).frames
+        == 50
+    )
     assert modes == [0o600]
     assert files_here() == ["out.mkv"]
 
@@ -246,7 +254,7 @@ def test_ctrl_c_inside_a_finalizer_is_not_lost():
 @pytest.mark.parametrize("delay", [0.1, 0.2, 0.3])
 def test_ctrl_c_during_start_up(delay):
     with subprocess.Popen(
-        [*COMMAND, "transcode", SAMPLE, "out.webm"], stderr=subprocess.PIPE
+        [*COMMAND, "transcode", "--vf=vflip", SAMPLE, "out.webm"], stderr=subprocess.PIPE
     ) as process:
         while not any(
             "typer" in line or "_json" in line
@@ -274,7 +282,7 @@ def test_ctrl_c_during_start_up(delay):
 )
 def test_wrong_arguments_are_usage_errors(arguments):
     with pytest.raises(vidkernel.UsageError):
-        transcode(SAMPLE, "out.mp4", **arguments)
+        transcode(SAMPLE, "out.mp4", "vflip", **arguments)
 
 
 def test_many_attributes_do_not_hang_the_parser():

@@ -98,7 +98,6 @@ MIXED = [
 ]
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize("chain", MIXED)
 def test_mixed_chains_equal_ffmpeg_whole_and_in_segments(chain):
     ffmpeg(f"{pattern(3, 25)} {tone(3)} -vf {NOISY} {OPEN_GOP} in.mp4")
@@ -127,7 +126,6 @@ def test_negate(anywhere, format):
         assert_same(stage.process(frame), filtered(frame, "negate"))
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 def test_deinterlacing_a_kernel_and_a_new_rate():
     interlaced_clip()
     Path("my.cl").write_text(COPY)
@@ -141,7 +139,6 @@ def test_deinterlacing_a_kernel_and_a_new_rate():
     assert verify("in.mp4", "out.mp4", chain, min_psnr=25).problems == ()
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 def test_the_encoder_takes_the_chains_rate_aspect_and_colours():
     ffmpeg(f"{pattern(2, 25)} {tone(2)} in.mp4")
     chain = (
@@ -157,7 +154,6 @@ def test_the_encoder_takes_the_chains_rate_aspect_and_colours():
     assert (frame.color_primaries, frame.color_trc, frame.colorspace) == (9, 16, 9)
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 def test_time_counts_from_the_files_start_and_the_sound_stays_in_sync():
     ffmpeg(f"{pattern(2, 10)} {tone(2)} -c:v libx264 -output_ts_offset 3 in.ts")
     transcode(
@@ -173,7 +169,6 @@ def test_time_counts_from_the_files_start_and_the_sound_stays_in_sync():
     ] * 10 + [True] * 5 + [False] * 5
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize("chain", ["setpts=PTS*2", "trim=end=1", "reverse", "tpad=stop=20"])
 def test_a_new_duration_says_that_the_sound_does_not_follow(chain):
     ffmpeg(f"{pattern(2)} {tone(2)} in.mp4")
@@ -187,7 +182,6 @@ def test_a_new_duration_says_that_the_sound_does_not_follow(chain):
     assert transcode("silent.mp4", "silent.mkv", chain, **LOSSLESS).losses == ()
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize(
     ("chain", "further"),
     [

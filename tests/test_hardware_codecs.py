@@ -5,7 +5,13 @@ from fractions import Fraction
 
 import av
 import pytest
-from helpers import SAMPLE, clean, content, files_here, run
+from helpers import (
+    SAMPLE,
+    clean,
+    content,
+    files_here,
+    run,
+)
 
 import vidkernel
 from vidkernel.media.reading.hwaccel import Reading
@@ -79,7 +85,7 @@ def test_nvdec_is_asked_for_the_gpu_that_runs_the_kernels(monkeypatch):
     monkeypatch.setattr("vidkernel.devices.numpy_backend.NumPyBackend.nvidia_gpu", lambda _: 3)
     monkeypatch.setattr("vidkernel.media.reading.hwaccel.HWAccel", refuse)
     report = vidkernel.transcode(
-        SAMPLE, "out.mp4", device="numpy", hwaccel="cuda", preset="ultrafast"
+        SAMPLE, "out.mp4", "vflip", device="numpy", hwaccel="cuda", preset="ultrafast"
     )
     assert asked == [("cuda", 3)]
     assert "no such GPU" in report.hwaccel_fallback
@@ -88,7 +94,15 @@ def test_nvdec_is_asked_for_the_gpu_that_runs_the_kernels(monkeypatch):
 def test_a_hardware_encoder_that_is_absent():
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     result = run(
-        "transcode", SAMPLE, "out.mp4", "--codec", "h264_nvenc", "--device", "numpy", env=hidden
+        "transcode",
+        "--vf=vflip",
+        SAMPLE,
+        "out.mp4",
+        "--codec",
+        "h264_nvenc",
+        "--device",
+        "numpy",
+        env=hidden,
     )
     assert result.returncode != 0
     assert "hardware" in result.stderr
@@ -108,9 +122,9 @@ def test_a_hardware_decoders_own_packing_is_no_change_of_format(monkeypatch):
         source.is_on_cuda = False
         return Reading(source, hwaccel="cuda")
 
-    clean(SAMPLE, "soft.mkv", codec="ffv1", hwaccel="none")
+    clean(SAMPLE, "soft.mkv", "vflip", codec="ffv1", hwaccel="none")
     monkeypatch.setattr("vidkernel.media.reading.decoder.Decoder.move_to_cuda", move)
     monkeypatch.setattr("vidkernel.jobs.inputs.accelerated", accelerated)
     for name, options in [("whole.mkv", {}), ("pieces.mkv", {"pieces": 2, "segment_seconds": 1})]:
-        assert clean(SAMPLE, name, codec="ffv1", **options).hwaccel == "cuda"
+        assert clean(SAMPLE, name, "vflip", codec="ffv1", **options).hwaccel == "cuda"
         assert content(name) == content("soft.mkv")

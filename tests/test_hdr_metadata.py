@@ -7,12 +7,22 @@ from pathlib import Path
 
 import av
 import pytest
-from helpers import X264, clean, decoded, ffmpeg, noise, opened, pattern, probe, side_data, tool
+from helpers import (
+    X264,
+    clean,
+    decoded,
+    described,
+    ffmpeg,
+    noise,
+    opened,
+    pattern,
+    probe,
+    side_data,
+    tool,
+)
 
 import vidkernel
 from vidkernel import transcode
-
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 
 
 def fields(*pairs):
@@ -166,8 +176,9 @@ def test_what_changes_colours_drops_it_by_name(chain, codec):
 
 def test_profile_5_is_kept_or_refused():
     make_dynamic(profile=5, count=3)
-    clean("in.mp4", "out.mp4")
-    assert probe("out.mp4", "stream=codec_tag_string:stream_side_data=dv_profile") == ["dvh1", "5"]
+    clean("in.mp4", "out.mp4", "vflip")
+    assert probe("out.mp4", "codec_tag") == ["dvh1"]
+    assert "profile: 5," in described("out.mp4")
     for chain, options in [
         ("vflip", {"codec": "h264"}),
         ("tonemap", {}),
@@ -212,7 +223,7 @@ def make_spherical():
 def test_spherical_and_stereo_tags_stay_while_they_are_true(chain, is_kept, output):
     make_spherical()
     losses = transcode("in.mp4", output, chain).losses
-    found = " ".join(probe(output, "stream_side_data"))
+    found = described(output)
     assert ["equirectangular" in found, "side by side" in found, not losses] == [is_kept] * 3, (
         losses
     )

@@ -5,7 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_same, files_here, noise, noise_clip, run, samples
+from helpers import (
+    assert_same,
+    files_here,
+    noise,
+    noise_clip,
+    run,
+    samples,
+)
 
 import vidkernel
 from vidkernel import Kernel, Stage

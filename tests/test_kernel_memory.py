@@ -82,7 +82,7 @@ def test_the_callers_arrays_are_free_once_their_result_is_ready(on_device):
 
 
 @pytest.mark.parametrize("how", [{}, {"resume": True}, {"pieces": 3}], ids=str)
-def test_neighbours_reach_across_segments(needs_ffmpeg, how):
+def test_neighbours_reach_across_segments(how):
     make_input()
     report = transcode("in.mp4", "out.mkv", kernel(*AROUND), **LOSSLESS, **how)
     assert (report.segments > 2) == bool(how)
@@ -94,7 +94,7 @@ def test_neighbours_reach_across_segments(needs_ffmpeg, how):
         assert np.array_equal(made, around(given))
 
 
-def test_a_trail_runs_as_one_piece(needs_ffmpeg):
+def test_a_trail_runs_as_one_piece():
     make_input()
     report = transcode(
         "in.mp4", "out.mkv", kernel("IN last_output", "AT(last_output)"), resume=True, **LOSSLESS
@@ -103,7 +103,7 @@ def test_a_trail_runs_as_one_piece(needs_ffmpeg):
     assert_same(decoded("out.mkv")[-1], decoded("in.mp4")[0])
 
 
-def test_a_reader_finds_the_neighbours_of_any_frame(needs_ffmpeg):
+def test_a_reader_finds_the_neighbours_of_any_frame():
     make_input()
     with Video("in.mp4", kernel(*AROUND)) as video:
         everything = np.array(list(video))

@@ -6,7 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, SAMPLE, decoded, ffmpeg, noise, noise_clip, pattern, pixels, run, tone
+from helpers import (
+    ROOT,
+    SAMPLE,
+    decoded,
+    ffmpeg,
+    noise,
+    noise_clip,
+    pattern,
+    pixels,
+    run,
+    tone,
+)
 
 import vidkernel
 from vidkernel.testing import (
@@ -46,7 +57,6 @@ def test_hash_prints_ffmpegs_lines():
     assert run("hash", SAMPLE, "--vf", "transpose=1").stdout == expected
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize(
     "format", ["nv12", "rgb24", "uyvy422", "rgb555le", "pal8", "gray16be", "yuv410p"]
 )
@@ -56,11 +66,10 @@ def test_hashes_are_of_the_sources_pixel_format(format):
     assert [*map(frame_hash, read_frames("in.nut", "vflip"))] == [line[-32:] for line in lines[-2:]]
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_verify_and_golden_files_catch(vidkernel_golden, mistake):
     ffmpeg(f"-i {SAMPLE} -vf {mistake} -vsync vfr -c:v ffv1 -c:a copy out.mkv")
-    result = run("verify", SAMPLE, "out.mkv")
+    result = run("verify", "--vf=vflip", SAMPLE, "out.mkv")
     assert result.returncode == 1
     assert MISTAKES[mistake] in result.stdout
     number = 20 if "select" in mistake else 0
@@ -68,7 +77,6 @@ def test_verify_and_golden_files_catch(vidkernel_golden, mistake):
         vidkernel_golden(read_frames("out.mkv"), "../media/hashes/sample.vflip.framemd5")
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize(
     "chain", ["vflip", "transpose=2,scale=180:-2", "crop=300:200,pad=320:240:-1:-1"]
 )
@@ -81,17 +89,16 @@ def test_verify_passes_ffmpegs_results_and_ours(chain):
     assert not verify(SAMPLE, "ours.mkv", chain, min_psnr=verdict["lowest_psnr"] + 0.1)
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 def test_verify_checks_times_and_tracks():
     ffmpeg(f"{pattern()} {tone()} -c:v ffv1 in.mkv")
     ffmpeg("-i in.mkv -vf vflip,setpts=2*PTS -an -c:v ffv1 slow.mkv")
     ffmpeg(
         "-i in.mkv -itsoffset 0.5 -i in.mkv -map 0:v -map 1:a -vf vflip -c:v ffv1 -c:a copy late.mkv"
     )
-    late, missing = verify("in.mkv", "slow.mkv").problems
+    late, missing = verify("in.mkv", "slow.mkv", "vflip").problems
     assert "frame 1 comes at 0.200 s" in late
     assert "0 audio" in missing
-    assert "sound has moved by +0.50 s" in verify("in.mkv", "late.mkv").problems[0]
+    assert "sound has moved by +0.50 s" in verify("in.mkv", "late.mkv", "vflip").problems[0]
 
 
 def test_verify_understands_tags_and_kernels():
@@ -173,7 +180,6 @@ def test_the_plugin_loads_nothing_heavy_when_unused(pytester):
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

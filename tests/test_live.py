@@ -20,6 +20,7 @@ import numpy as np
 import pytest
 from helpers import (
     COMMAND,
+    FFMPEG,
     SAMPLE,
     X264,
     assert_flipped,
@@ -37,7 +38,6 @@ from helpers import (
 
 from vidkernel import Apply, Error, UsageError, transcode
 
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 HEADER = b"YUV4MPEG2 W64 H48 F25:1 Ip A1:1 Cmono\n"
 IMAGES = np.random.default_rng(0).integers(0, 256, (200, 48, 64), np.uint8)
 PATIENCE = 60  # seconds; only so that a failure doesn't hang
@@ -143,7 +143,7 @@ def test_each_frame_comes_out_before_the_next_goes_in(chain):
     ],
 )
 def test_a_recording_outlasts_its_job(output, stop):
-    with started(*COMMAND, "transcode", "-", output, "--live", "--crf", "0") as job:
+    with started(*COMMAND, "transcode", "--vf=vflip", "-", output, "--live", "--crf", "0") as job:
         job.stdin.write(HEADER + y4m(IMAGES[:40]) + y4m(IMAGES[40:41])[:99])
         wait_for(lambda: frames_in(output) >= 34)
         job.send_signal(getattr(signal, stop))
@@ -185,7 +185,13 @@ def test_a_lost_source_ends_the_file_and_is_named():
 
     with serving(stall) as port:
         result = run(
-            "transcode", f"tcp://127.0.0.1:{port}", "out.mp4", "--live", "--timeout", "0.5"
+            "transcode",
+            "--vf=vflip",
+            f"tcp://127.0.0.1:{port}",
+            "out.mp4",
+            "--live",
+            "--timeout",
+            "0.5",
         )
     assert (result.returncode, "timed out" in result.stderr, frames_in("out.mp4")) == (3, True, 10)
 
@@ -193,7 +199,7 @@ def test_a_lost_source_ends_the_file_and_is_named():
 def test_passwords_stay_out_of_messages_and_reports(web):
     shutil.copy(SAMPLE, "in.mp4")
     secret = web.url.replace("//", "//me:hunter@2@")
-    result = run("transcode", f"{secret}/in.mp4?token=hunter3", "out.mp4", "--json")
+    result = run("transcode", "--vf=vflip", f"{secret}/in.mp4?token=hunter3", "out.mp4", "--json")
     assert (
         json.loads(result.stdout)["input"]
         == f"{web.url.replace('//', '//me:***@')}/in.mp4?token=***"
@@ -204,7 +210,7 @@ def test_passwords_stay_out_of_messages_and_reports(web):
     failures = [
         silent,
         run("hash", f"{secret}/none.mp4"),
-        run("transcode", SAMPLE, f"rtmp://me:hunter2@127.0.0.1:{free_port()}/a/b"),
+        run("transcode", "--vf=vflip", SAMPLE, f"rtmp://me:hunter2@127.0.0.1:{free_port()}/a/b"),
     ]
     assert [each.returncode for each in failures] == [1, 1, 1]
     assert "timed out" in silent.stderr
@@ -218,10 +224,10 @@ def test_only_the_address_that_was_given_is_opened(web):
     )
     for source, output in [(f"{web.url}/in.ts", "out.mp4"), ("in.ts", f"{web.url}/out.ts")]:
         with pytest.raises(UsageError, match="allow_network=True"):
-            transcode(source, output)
+            transcode(source, output, "vflip")
     for source in ["list.m3u8", f"{web.url}/list.m3u8", f"{web.url}/moved"]:
         with pytest.raises(Error, match="can't read"):
-            transcode(source, "out.mp4", allow_network=True)
+            transcode(source, "out.mp4", "vflip", allow_network=True)
     assert web.asked == ["/list.m3u8", "/moved"]
 
 
@@ -238,9 +244,9 @@ def test_sending(address, listening):
     make_input(1)
     address = address.format(f"127.0.0.1:{free_port()}")
     with started(
-        "ffmpeg", "-v", "error", *listening.split(), "-i", address, "-c", "copy", "got.mkv"
+        FFMPEG, "-v", "error", *listening.split(), "-i", address, "-c", "copy", "got.mkv"
     ) as server:
-        wait_for(lambda: "refused" not in run("transcode", "in.mp4", address).stderr)
+        wait_for(lambda: "refused" not in run("transcode", "--vf=vflip", "in.mp4", address).stderr)
         server.wait(PATIENCE)
     assert_flipped("in.mp4", "got.mkv", 30)
     assert len(sound_of("got.mkv")) > 7000
@@ -249,10 +255,8 @@ def test_sending(address, listening):
 def test_receiving_rtmp():
     make_input(2)
     address = f"rtmp://127.0.0.1:{free_port()}/live/a"
-    with started(
-        "ffmpeg", "-re", "-i", "in.mp4", "-c", "copy", "-f", "flv", "-listen", "1", address
-    ):
-        wait_for(lambda: "refused" not in run("transcode", address, "out.mkv").stderr)
+    with started(FFMPEG, "-re", "-i", "in.mp4", "-c", "copy", "-f", "flv", "-listen", "1", address):
+        wait_for(lambda: "refused" not in run("transcode", "--vf=vflip", address, "out.mkv").stderr)
     assert_flipped("in.mp4", "out.mkv", 30)
     assert packets("out.mkv", audio=0) == packets("in.mp4", audio=0)
 
@@ -264,6 +268,7 @@ def test_udp_from_one_job_to_another():
         report = transcode(
             address,
             "out.mkv",
+            "vflip",
             allow_network=True,
             timeout=PATIENCE,
             cancel=stop,
@@ -308,7 +313,7 @@ def test_receiving_rtsp():
             connection.sendall(struct.pack(">cBH", b"$", 0, len(packet)) + packet)
 
     with serving(serve) as port:
-        transcode(f"rtsp://127.0.0.1:{port}/a", "out.nut", allow_network=True)
+        transcode(f"rtsp://127.0.0.1:{port}/a", "out.nut", "vflip", allow_network=True)
     assert np.array_equal(
         [frame.to_ndarray().reshape(48, -1) for frame in decoded("out.nut")], rows[:, ::-1]
     )
@@ -317,11 +322,11 @@ def test_receiving_rtsp():
 def test_fragmented_mp4_to_a_pipe_and_a_fifo():
     make_input(2)
     Path("piped.mp4").write_bytes(
-        run("transcode", "in.mp4", "-", "--format", "mp4", text=False).stdout
+        run("transcode", "--vf=vflip", "in.mp4", "-", "--format", "mp4", text=False).stdout
     )
     os.mkfifo("fifo.mp4")
     with open("named.mp4", "wb") as copy, started("cat", "fifo.mp4", stdout=copy) as reader:
-        transcode("in.mp4", "fifo.mp4")
+        transcode("in.mp4", "fifo.mp4", "vflip")
         reader.wait(PATIENCE)
     for name in ("piped.mp4", "named.mp4"):
         assert b"moof" in Path(name).read_bytes()
@@ -336,13 +341,13 @@ def test_fragmented_mp4_to_a_pipe_and_a_fifo():
 def test_a_broadcasts_aac_goes_into_a_fragmented_file(output):
     make_input(2)
     ffmpeg("-i in.mp4 -c copy in.ts")
-    report = transcode("in.ts", output, live=True)
+    report = transcode("in.ts", output, "vflip", live=True)
     assert report.damage == () and not any("can't check" in loss for loss in report.losses)
     assert packets(output, audio=0) == packets("in.mp4", audio=0)
     assert sound_of(output)[:15000].tolist() == sound_of("in.ts")[:15000].tolist()
 
 
 def test_a_camera_that_is_not_there():
-    result = run("transcode", "camera:63", "out.mkv", "--raw-size", "640x480")
+    result = run("transcode", "--vf=vflip", "camera:63", "out.mkv", "--raw-size", "640x480")
     assert (result.returncode, files_here()) == (1, [])
     assert "can't read camera:63" in result.stderr

@@ -8,13 +8,23 @@ from pathlib import Path
 
 import av
 import pytest
-from helpers import X264, clean, ffmpeg, noise, opened, packets, pattern, probe, tone, tool
+from helpers import (
+    X264,
+    clean,
+    described,
+    ffmpeg,
+    noise,
+    opened,
+    packets,
+    pattern,
+    tags,
+    tone,
+    tool,
+)
 
 from vidkernel import transcode
 from vidkernel.media.boxes import Box
 from vidkernel.media.writing.quicktime_finish import _shift_offsets
-
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 
 DATE = "2023-06-01T10:00:00"
 
@@ -46,26 +56,26 @@ def annotated(name):
 @pytest.mark.parametrize("suffix", ["mp4", "mov"])
 def test_every_tag_stays_in_its_own_box_through_two_passes(suffix, options):
     annotated(f"in.{suffix}")
-    clean(f"in.{suffix}", f"once.{suffix}", **options)
-    clean(f"once.{suffix}", f"twice.{suffix}", **options)
+    clean(f"in.{suffix}", f"once.{suffix}", "vflip", **options)
+    clean(f"once.{suffix}", f"twice.{suffix}", "vflip", **options)
     assert "[XMP-xmp] Rating : 4" in exif(f"in.{suffix}")
     assert exif(f"twice.{suffix}") == exif(f"in.{suffix}")
-    assert probe(f"twice.{suffix}", "format_tags=creation_time") == [f"{DATE}.000000Z"]
+    assert tags(f"twice.{suffix}")["creation_time"] == f"{DATE}.000000Z"
     assert packets(f"twice.{suffix}", audio=0) == packets(f"in.{suffix}", audio=0)
 
 
 def test_what_only_a_box_can_hold_is_named_elsewhere():
     annotated("in.mp4")
-    [loss] = transcode("in.mp4", "out.mkv").losses
+    [loss] = transcode("in.mp4", "out.mkv", "vflip").losses
     assert "XMP" in loss and "'auth'" in loss
-    clean("in.mp4", "out.mov")
+    clean("in.mp4", "out.mov", "vflip")
     assert "[UserData] Author : Recorder" in exif("out.mov")
 
 
 def test_a_date_that_is_stored_twice_survives():
     ffmpeg(f"{pattern()} {X264} -metadata creation_time={DATE}Z -movflags use_metadata_tags in.mp4")
-    clean("in.mp4", "out.mkv")
-    assert probe("out.mkv", "format_tags=creation_time") == [f"{DATE}.000000Z"]
+    clean("in.mp4", "out.mkv", "vflip")
+    assert tags("out.mkv")["creation_time"] == f"{DATE}.000000Z"
 
 
 def test_trailers():
@@ -77,11 +87,11 @@ def test_trailers():
         + b"\x18\0\0\0SEFT"
     )
     Path("in.mp4").write_bytes(Path("plain.mp4").read_bytes() + trailer)
-    clean("in.mp4", "out.mp4")
+    clean("in.mp4", "out.mp4", "vflip")
     assert Path("out.mp4").read_bytes().endswith(trailer)
-    assert "Samsung" in transcode("in.mp4", "out.mkv").losses[0]
+    assert "Samsung" in transcode("in.mp4", "out.mkv", "vflip").losses[0]
     Path("odd.mp4").write_bytes(Path("plain.mp4").read_bytes() + b"\xff" * 40)
-    assert "40 bytes" in transcode("odd.mp4", "other.mp4").losses[0]
+    assert "40 bytes" in transcode("odd.mp4", "other.mp4", "vflip").losses[0]
 
 
 def test_offsets_grow_to_64_bits_when_the_header_moves_them_past_4_gigabytes():
@@ -99,7 +109,7 @@ def test_the_date_and_field_order_of_a_dv_tape(date, output):
     stamp = f"-metadata creation_time={date}Z" if date else ""
     ffmpeg(f"{pattern(0.2, 25, '720x576')} -vf setfield=bff -pix_fmt yuv420p {stamp} in.dv")
     clean("in.dv", output, "null", codec="h264", preset="veryfast")
-    assert probe(output, "format_tags=creation_time") == ([f"{date}.000000Z"] if date else [])
+    assert tags(output).get("creation_time") == (f"{date}.000000Z" if date else None)
     assert media_info(output, "Video", "ScanOrder") == ["BFF"]
     assert media_info(output, "Video", "ScanOrder_Original") == [""]
 
@@ -113,7 +123,7 @@ def test_the_date_model_and_timecode_inside_avchd():
     Path("in.h264").write_bytes(stream[:first_slice] + unit + stream[first_slice:])
     ffmpeg("-i in.h264 -c copy in.mts")
     assert any("2019:04:24 22:24:01+02:00" in line for line in exif("in.mts"))
-    [loss] = transcode("in.mts", "out.mov").losses
+    [loss] = transcode("in.mts", "out.mov", "vflip").losses
     assert "exposure" in loss
     assert {"[QuickTime] CreateDate : 2019:04:24 20:24:01", "[UserData] Model : CAM-1234"} <= {
         *exif("out.mov")
@@ -129,8 +139,8 @@ def test_an_aspect_ratio_that_only_matroska_holds(codec, output, title):
     ffmpeg(
         f"{pattern(size='96x64')} -vf setsar=64/45 -c:v ffv1 -metadata:s:v 'title={title}' in.mkv"
     )
-    clean("in.mkv", output, codec=codec)
-    assert probe(output, "stream=sample_aspect_ratio") == ["64:45"]
+    clean("in.mkv", output, "vflip", codec=codec)
+    assert "SAR 64:45" in described(output)
     assert media_info(output, "Video", "PixelAspectRatio") == ["1.422"]
     with opened(output) as out:
         assert out.streams.video[0].metadata.get("title", "") == title
@@ -142,7 +152,7 @@ def test_track_names():
         f"{pattern()} {tone()} -map 0 -map 1 -map 1 {X264} -c:a aac -metadata:s:a:0 title=Game -metadata:s:a:1 title=Mic a.mkv"
     )
     for source, output in itertools.pairwise(["a.mkv", "b.mp4", "c.mp4", "d.mkv"]):
-        clean(source, output)
+        clean(source, output, "vflip")
         assert media_info(output, "Audio", "Title") == ["Game", "Mic"]
 
 
@@ -152,8 +162,8 @@ def test_subtitles_stay_off_or_on(flag):
     ffmpeg(
         f"{pattern()} -i s.srt {X264} -c:s srt -disposition:s {flag} -default_mode passthrough in.mkv"
     )
-    clean("in.mkv", "out.mp4")
-    assert probe("out.mp4", "stream_disposition=default", "s") == [str(int(flag == "default"))]
+    clean("in.mkv", "out.mp4", "vflip")
+    assert ("(default)" in described("out.mp4").partition("Subtitle:")[2]) == (flag == "default")
 
 
 @pytest.mark.parametrize("output", ["out.mkv", "out.mp4"])
@@ -170,4 +180,4 @@ def test_a_dvd_subtitles_canvas(output):
         packet.stream, packet.pts, packet.dts, packet.time_base = subtitles, 0, 0, Fraction(1, 25)
         disc.mux([packet, *video.encode(noise(720, 576)), *video.encode(None)])
     transcode("in.vob", output, "scale=360:288")
-    assert probe(output, "stream=width,height", "s") == ["720", "576"]
+    assert "720x576" in described(output).partition("Subtitle:")[2]

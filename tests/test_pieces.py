@@ -20,7 +20,6 @@ from vidkernel import transcode
 from vidkernel.jobs.segment_file import read_packets
 from vidkernel.jobs.segment_task import SegmentEncoders
 
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 X264 = {"preset": "veryfast", "encoder_options": REPEATABLE_X264, "segment_seconds": 1}
 
 
@@ -39,10 +38,10 @@ def test_pieces_are_chosen_where_they_pay(monkeypatch):
     monkeypatch.setattr("vidkernel.jobs.piece_count.core_count", lambda: 8)
     monkeypatch.setattr("vidkernel.jobs.piece_count._LEAST_BYTES", 0)
     make_input(8)
-    assert transcode("in.mp4", "short.mp4", segment_seconds=1).pieces == 1
+    assert transcode("in.mp4", "short.mp4", "vflip", segment_seconds=1).pieces == 1
     monkeypatch.setattr("vidkernel.jobs.piece_count._LEAST_PIXELS", 0)
-    assert transcode("in.mp4", "long.mp4", segment_seconds=1).pieces == 4
-    assert transcode("in.mp4", "rate.mp4", segment_seconds=1, bitrate="1M").pieces == 1
+    assert transcode("in.mp4", "long.mp4", "vflip", segment_seconds=1).pieces == 4
+    assert transcode("in.mp4", "rate.mp4", "vflip", segment_seconds=1, bitrate="1M").pieces == 1
     assert files_here() == ["in.mp4", "long.mp4", "rate.mp4", "short.mp4"]
 
 
@@ -50,8 +49,8 @@ def test_pieces_are_chosen_where_they_pay(monkeypatch):
 def test_an_early_join_allows_for_reordering_that_only_later_segments_have(suffix):
     keyframes = "-force_key_frames 0,0.04,1.04,2.04 -sc_threshold 0"  # the first segment is a frame
     ffmpeg(f"{pattern(3, 25)} {tone(3)} {keyframes} in.mp4")
-    transcode("in.mp4", f"late.{suffix}", resume=True, pieces=1, **X264)
-    report = transcode("in.mp4", f"early.{suffix}", pieces=2, **X264)
+    transcode("in.mp4", f"late.{suffix}", "vflip", resume=True, pieces=1, **X264)
+    report = transcode("in.mp4", f"early.{suffix}", "vflip", pieces=2, **X264)
     assert (report.segments, report.losses) == (4, ())
     assert content(f"early.{suffix}") == content(f"late.{suffix}")
     with opened(f"early.{suffix}") as joined:
@@ -82,7 +81,7 @@ def test_segments_are_joined_while_the_last_is_encoded_and_kept_only_to_resume(r
 
     monkeypatch.setattr("vidkernel.jobs.join.read_packets", read)
     monkeypatch.setattr(SegmentEncoders, "encode", encode_the_last_late)
-    assert transcode("in.mp4", "out.mp4", pieces=2, resume=resume, **X264).frames == 100
+    assert transcode("in.mp4", "out.mp4", "vflip", pieces=2, resume=resume, **X264).frames == 100
     assert was_kept == [resume]
     assert files_here() == ["in.mp4", "out.mp4"]
 
@@ -96,10 +95,12 @@ def fail_at_the_end(done, total):
 def test_a_failure_during_the_join_leaves_no_output(resume):
     make_input(8)
     with pytest.raises(FileNotFoundError, match="the caller's own"):
-        transcode("in.mp4", "out.mp4", pieces=2, resume=resume, progress=fail_at_the_end, **X264)
+        transcode(
+            "in.mp4", "out.mp4", "vflip", pieces=2, resume=resume, progress=fail_at_the_end, **X264
+        )
     assert files_here() == ["in.mp4", *["out.mp4.vidkernel-resume"] * resume]
     assert not list(Path().glob("*/*.part"))
-    report = transcode("in.mp4", "out.mp4", pieces=2, resume=resume, **X264)
+    report = transcode("in.mp4", "out.mp4", "vflip", pieces=2, resume=resume, **X264)
     assert (report.frames, report.segments_reused) == (200, report.segments * resume)
 
 
@@ -116,9 +117,11 @@ def test_missing_segments_are_begun_before_the_stored_ones_are_joined(monkeypatc
         encode(encoders, task, cancel)
 
     with pytest.raises(FileNotFoundError):
-        transcode("in.mp4", "out.mp4", pieces=2, resume=True, progress=fail_at_the_end, **X264)
+        transcode(
+            "in.mp4", "out.mp4", "vflip", pieces=2, resume=True, progress=fail_at_the_end, **X264
+        )
     max(Path("out.mp4.vidkernel-resume").glob("*.segment")).unlink()
     monkeypatch.setattr("vidkernel.jobs.join.read_packets", read)
     monkeypatch.setattr(SegmentEncoders, "encode", note_and_encode)
-    report = transcode("in.mp4", "out.mp4", pieces=2, resume=True, **X264)
+    report = transcode("in.mp4", "out.mp4", "vflip", pieces=2, resume=True, **X264)
     assert steps == ["encode", *["join"] * report.segments]

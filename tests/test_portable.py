@@ -10,7 +10,13 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SAMPLE, STATE, files_here, run
+from helpers import (
+    ROOT,
+    SAMPLE,
+    STATE,
+    files_here,
+    run,
+)
 
 import vidkernel
 from vidkernel.testing import frame_hash, make_clip, read_frames
@@ -90,11 +96,13 @@ def test_an_interrupted_job_resumes_to_the_same_frames():
             raise KeyboardInterrupt
 
     make_clip("in.mkv", 75, 64, 48)
-    vidkernel.transcode("in.mkv", "whole.mkv", **LOSSLESS)
+    vidkernel.transcode("in.mkv", "whole.mkv", "vflip", **LOSSLESS)
     with pytest.raises(KeyboardInterrupt):
-        vidkernel.transcode("in.mkv", "out.mkv", resume=True, progress=interrupt, **LOSSLESS)
+        vidkernel.transcode(
+            "in.mkv", "out.mkv", "vflip", resume=True, progress=interrupt, **LOSSLESS
+        )
     assert files_here() == ["in.mkv", STATE.name, "whole.mkv"]
-    report = vidkernel.transcode("in.mkv", "out.mkv", resume=True, **LOSSLESS)
+    report = vidkernel.transcode("in.mkv", "out.mkv", "vflip", resume=True, **LOSSLESS)
     assert 0 < report.segments_reused < report.segments
     assert hashes("out.mkv") == hashes("whole.mkv") == hashes("in.mkv", "vflip")
     assert files_here() == ["in.mkv", "out.mkv", "whole.mkv"]
@@ -115,9 +123,9 @@ def test_a_signal_stops_two_workers_and_the_command_resumes():
 def test_an_existing_output_is_replaced_only_on_request():
     Path("out.mkv").write_text("old")
     with pytest.raises(vidkernel.Error, match="exists"):
-        vidkernel.transcode(SMALL, "out.mkv", device="numpy")
+        vidkernel.transcode(SMALL, "out.mkv", "vflip", device="numpy")
     assert Path("out.mkv").read_text() == "old"
-    vidkernel.transcode(SMALL, "out.mkv", device="numpy", overwrite=True)
+    vidkernel.transcode(SMALL, "out.mkv", "vflip", device="numpy", overwrite=True)
     assert hashes("out.mkv") == stored_hashes("odd-size.vflip")
     assert files_here() == ["out.mkv"]
 
@@ -126,7 +134,7 @@ def test_an_existing_output_is_replaced_only_on_request():
 def test_an_output_that_is_in_use_is_left_alone():
     Path("out.mkv").write_text("old")
     with open("out.mkv"), pytest.raises(vidkernel.Error, match="can't write"):
-        vidkernel.transcode(SMALL, "out.mkv", device="numpy", overwrite=True)
+        vidkernel.transcode(SMALL, "out.mkv", "vflip", device="numpy", overwrite=True)
     assert Path("out.mkv").read_text() == "old"
     assert files_here() == ["out.mkv"]
 
@@ -134,7 +142,17 @@ def test_an_output_that_is_in_use_is_left_alone():
 @pytest.mark.parametrize("preparation", ["", PIPES_AS_ON_WINDOWS], ids=["native", "seekable"])
 def test_pipes_in_and_out_carry_every_frame(preparation):
     # Given the chance, the TS reader looks at the end, and Matroska's writer goes back.
-    arguments = ["transcode", "-", "-", "--format", "mkv", "--codec", "ffv1", *ON_NUMPY]
+    arguments = [
+        "transcode",
+        "--vf=vflip",
+        "-",
+        "-",
+        "--format",
+        "mkv",
+        "--codec",
+        "ffv1",
+        *ON_NUMPY,
+    ]
     result = run_after(preparation, *arguments, input=transport_stream())
     assert (result.returncode, result.stderr.count(b"warning")) == (0, 0), result.stderr
     Path("out.mkv").write_bytes(result.stdout)
@@ -145,7 +163,7 @@ def test_pipes_in_and_out_carry_every_frame(preparation):
 def test_a_file_on_standard_input_can_still_seek():
     make_clip("in.mp4", 100, codec="mpeg4")  # its index comes last
     with open("in.mp4", "rb") as file:
-        succeed("transcode", "-", "out.mkv", "--codec", "ffv1", *ON_NUMPY, stdin=file)
+        succeed("transcode", "--vf=vflip", "-", "out.mkv", "--codec", "ffv1", *ON_NUMPY, stdin=file)
     assert hashes("out.mkv") == hashes("in.mp4", "vflip")
 
 
@@ -179,27 +197,29 @@ def serve_on_named_pipe(content):
 def test_a_named_pipe_is_opened_once_and_read_whole():
     name = serve_on_named_pipe(transport_stream())
     Path("out.mkv").touch()  # so that it is compared with the input
-    succeed("transcode", name, "out.mkv", "-y", "--resume", "--codec", "ffv1", *ON_NUMPY)
+    succeed(
+        "transcode", "--vf=vflip", name, "out.mkv", "-y", "--resume", "--codec", "ffv1", *ON_NUMPY
+    )
     assert hashes("out.mkv") == hashes("in.ts", "vflip")
 
 
 @windows_only
 def test_a_named_pipe_that_nobody_serves_is_an_error_as_an_output():
     with pytest.raises(vidkernel.Error, match=r"can't write .*: No such file"):
-        vidkernel.transcode(SMALL, r"\\.\pipe\vidkernel-test.mkv", device="numpy")
+        vidkernel.transcode(SMALL, r"\\.\pipe\vidkernel-test.mkv", "vflip", device="numpy")
 
 
 def test_a_name_that_the_code_page_lacks(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     shutil.copy(SMALL, "入力.mkv")
-    result = succeed("transcode", "入力.mkv", "é出.mkv", *ON_NUMPY, encoding="cp1252")
+    result = succeed("transcode", "--vf=vflip", "入力.mkv", "é出.mkv", *ON_NUMPY, encoding="cp1252")
     assert "é\\u51fa.mkv: 5 frames" in result.stdout
     assert hashes("é出.mkv") == stored_hashes("odd-size.vflip")
 
 
 def test_a_file_name_is_never_a_pattern():
     Path("out1.mkv").write_text("another file")
-    succeed("transcode", SMALL, "out[1].mkv", "-y", *ON_NUMPY)
+    succeed("transcode", "--vf=vflip", SMALL, "out[1].mkv", "-y", *ON_NUMPY)
     assert files_here() == ["out1.mkv", "out[1].mkv"]
     assert Path("out1.mkv").read_text() == "another file"
 
@@ -207,7 +227,7 @@ def test_a_file_name_is_never_a_pattern():
 def test_batch_expands_wildcards_only_where_the_shell_does_not():
     for name in ["a1.mkv", "a[1].mkv", "b1.mkv", "b[1]x.mkv", "b[1]y.mkv"]:
         shutil.copy(SMALL, name)
-    result = run("batch", "a[1].mkv", "b[1]*.mkv", "--out-dir", "out", *ON_NUMPY)
+    result = run("batch", "--vf=vflip", "a[1].mkv", "b[1]*.mkv", "--out-dir", "out", *ON_NUMPY)
     matches = ["b[1]x.mkv", "b[1]y.mkv"] if ON_WINDOWS else []
     assert sorted(os.listdir("out")) == ["a[1].mkv", *matches]
     assert result.returncode == (0 if ON_WINDOWS else 1)

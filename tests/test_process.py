@@ -5,7 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from helpers import COMMAND, SAMPLE
+from helpers import (
+    COMMAND,
+    SAMPLE,
+)
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 

@@ -1,13 +1,25 @@
 """FFmpeg's kernels, unchanged, against FFmpeg running them."""
 
 import functools
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
+import pyopencl
 import pytest
 from conftest import DEVICES, missing
-from helpers import ROOT, assert_moved, assert_same, decoded, ffmpeg, noise, noise_clip, samples
+from helpers import (
+    FFMPEG,
+    ROOT,
+    assert_moved,
+    assert_same,
+    decoded,
+    ffmpeg,
+    noise,
+    noise_clip,
+    samples,
+)
 
 import vidkernel
 from vidkernel import Kernel, Stage
@@ -39,10 +51,18 @@ SAMPLERS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def with_pips_runtime(monkeypatch):
+    """FFmpeg's loader doesn't look inside pyopencl's folder, where PoCL's wheel is."""
+    wheels = Path(pyopencl.__file__).parent.glob(".libs/libpocl-*.so*")
+    named = [*map(str, wheels), os.environ.get("OCL_ICD_FILENAMES")]
+    monkeypatch.setenv("OCL_ICD_FILENAMES", os.pathsep.join(filter(None, named)))
+
+
 @functools.cache
 def ffmpeg_has_opencl():
-    command = ["ffmpeg", *OPENCL.split(), "-f", "lavfi", "-i", "color=d=0.1", "-f", "null", "-"]
-    return shutil.which("ffmpeg") and subprocess.run(command, capture_output=True).returncode == 0
+    command = [FFMPEG, *OPENCL.split(), "-f", "lavfi", "-i", "color=d=0.1", "-f", "null", "-"]
+    return subprocess.run(command, capture_output=True).returncode == 0
 
 
 def by_ffmpeg(options, inputs=("in.mkv",), format="yuv420p"):

@@ -13,7 +13,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conftest import DEVICES
-from helpers import assert_moved, decoded, noise_clip, run
+from helpers import (
+    assert_moved,
+    decoded,
+    noise_clip,
+    run,
+)
 
 import vidkernel
 from vidkernel import Stage
@@ -171,7 +176,9 @@ def test_a_child_that_dies_or_hangs(monkeypatch):
 def test_the_pip_pocl_without_a_linker_is_caught():
     noise_clip("in.mkv", 1)
     where = ["--device", pocl_wheel().index]
-    result = run("transcode", "in.mkv", "out.mkv", *where, env=os.environ | {"PATH": ""})
+    result = run(
+        "transcode", "--vf=vflip", "in.mkv", "out.mkv", *where, env=os.environ | {"PATH": ""}
+    )
     assert result.returncode == 1
     assert "install a linker" in result.stderr
 

@@ -32,7 +32,6 @@ from helpers import (
 import vidkernel
 from vidkernel import transcode
 
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 HDR = (
     "-c:v libx265 -pix_fmt yuv420p10le -color_trc smpte2084 -color_primaries bt2020 "
     "-colorspace bt2020nc -x265-params log-level=none:max-cll=1000,400:master-display="
@@ -71,7 +70,7 @@ def test_operations_apply_to_the_picture_as_shown(matrix, as_shown):
     [frame] = noise_clip("in.mov", 1, codec="libx264", options={"qp": "0"}, matrix=matrix)
     by_ffmpeg = ffmpeg("-i in.mov -f rawvideo -")
     assert by_ffmpeg.startswith(as_shown(pixels(frame)[0]).tobytes())
-    assert clean("in.mov", "out.mp4", crf=0).passes == 1
+    assert clean("in.mov", "out.mp4", "vflip", crf=0).passes == 1
     [result] = decoded("out.mp4")
     assert_moved(result, frame, lambda plane: as_shown(plane)[::-1])
     assert matrix_of(result) is None
@@ -101,7 +100,7 @@ def test_tag_only_between_containers_and_where_it_cannot_work():
 def test_full_range():
     tags = "-color_range pc -colorspace bt709 -color_primaries bt709 -color_trc bt709"
     ffmpeg(f"{pattern()} -pix_fmt yuvj420p {tags} in.mp4")
-    clean("in.mp4", "out.mp4", crf=0)
+    clean("in.mp4", "out.mp4", "vflip", crf=0)
     result = decoded("out.mp4")[0]
     assert_moved(result, decoded("in.mp4")[0], np.flipud)
     assert (result.color_range, result.colorspace, result.color_primaries, result.color_trc) == (
@@ -116,7 +115,7 @@ def test_full_range():
 def test_odd_size_repeats_its_edge_for_encoders_that_need_it(codec):
     [frame] = noise_clip("in.mkv", 1, 65, 49)
     lossless = {"libx264": {"qp": "0"}, "libx265": {"x265-params": "lossless=1"}}[codec]
-    [loss] = transcode("in.mkv", "out.mkv", codec=codec, encoder_options=lossless).losses
+    [loss] = transcode("in.mkv", "out.mkv", "vflip", codec=codec, encoder_options=lossless).losses
     assert "66x50" in loss
     expected = np.pad(pixels(frame)[0][::-1], ((0, 1), (0, 1), (0, 0)), "edge")
     np.testing.assert_array_equal(pixels(decoded("out.mkv")[0])[0], expected)
@@ -125,7 +124,7 @@ def test_odd_size_repeats_its_edge_for_encoders_that_need_it(codec):
 @pytest.mark.parametrize("codec", [None, "h264", "av1"])
 def test_hdr10(codec):
     ffmpeg(f"{pattern(0.3, size='128x96')} {HDR} in.mp4")
-    clean("in.mp4", "out.mp4", codec=codec)
+    clean("in.mp4", "out.mp4", "vflip", codec=codec)
     before, after = decoded("in.mp4")[0], decoded("out.mp4")[0]
     assert (after.format.name, after.color_trc, after.color_primaries, after.colorspace) == (
         "yuv420p10le",
@@ -144,7 +143,7 @@ def test_hdr10(codec):
 
 def test_hdr10_that_cannot_survive_is_named():
     ffmpeg(f"{pattern(0.3)} {HDR} in.mp4")
-    losses = " ".join(transcode("in.mp4", "out.avi", codec="mpeg4").losses)
+    losses = " ".join(transcode("in.mp4", "out.avi", "vflip", codec="mpeg4").losses)
     assert all(word in losses for word in ("10 to 8 bits", "mastering", "light levels", "transfer"))
 
 
@@ -212,10 +211,10 @@ def test_closed_captions(codec):
     Path("in.h264").write_bytes(
         first + b"".join(message % t + s for t, s in zip(texts, slices, strict=True))
     )
-    clean("in.h264", "out.mkv", codec=codec)
+    clean("in.h264", "out.mkv", "vflip", codec=codec)
     assert [side_data(frame, "A53_CC") for frame in decoded("out.mkv")] == texts
     assert_flipped("in.h264", "out.mkv")
-    assert "captions" in transcode("in.h264", "no.mkv", codec="ffv1").losses[0]
+    assert "captions" in transcode("in.h264", "no.mkv", "vflip", codec="ffv1").losses[0]
 
 
 @pytest.mark.parametrize(
@@ -234,7 +233,7 @@ def test_closed_captions(codec):
 )
 def test_depth_and_subsampling_are_kept(format):
     frames = noise_clip("in.mkv", 2, 33, 21, format)
-    clean("in.mkv", "out.mkv")
+    clean("in.mkv", "out.mkv", "vflip")
     for actual, frame in zip(decoded("out.mkv"), frames, strict=True):
         assert actual.format.name == format
         assert_moved(actual, frame, np.flipud)
@@ -242,21 +241,21 @@ def test_depth_and_subsampling_are_kept(format):
 
 def test_palette_video_and_gif():
     [frame] = noise_clip("in.mov", 1, 32, 16, "pal8", codec="png")
-    clean("in.mov", "out.mov")
+    clean("in.mov", "out.mov", "vflip")
     assert_moved(decoded("out.mov")[0], frame, np.flipud)
     ffmpeg(f"{pattern()} in.gif")
-    clean("in.gif", "out.gif")
+    clean("in.gif", "out.gif", "vflip")
     assert_flipped("in.gif", "out.gif", floor=100)
     assert times("out.gif") == times("in.gif")
 
 
 def test_webm_alpha():
     ffmpeg(f"{pattern()} -vf format=yuva420p,geq=lum=p(X\\\\,Y):a=Y*5 -c:v libvpx-vp9 in.webm")
-    clean("in.webm", "out.webm")
+    clean("in.webm", "out.webm", "vflip")
     alpha = ffmpeg("-c:v libvpx-vp9 -i out.webm -vf alphaextract -frames 1 -f rawvideo -")
     column = np.frombuffer(alpha, np.uint8).reshape(48, 64)[:, 9]
     assert column == pytest.approx(np.arange(47, -1, -1) * 5, abs=4)
-    assert "alpha" in transcode("in.webm", "out.mp4", codec="h264").losses[0]
+    assert "alpha" in transcode("in.webm", "out.mp4", "vflip", codec="h264").losses[0]
 
 
 @pytest.mark.parametrize(
@@ -272,7 +271,7 @@ def test_webm_alpha():
 )
 def test_default_codec(made, output, codec):
     ffmpeg(f"{pattern(0.3)} {made}")
-    transcode(made.split()[-1], output)
+    transcode(made.split()[-1], output, "vflip")
     assert video_context(output).name == codec
 
 
@@ -284,6 +283,6 @@ def test_default_quality_is_40_db(codec):
     ffmpeg(
         f"-i {real if real.exists() else SAMPLE} -an -frames:v 8 -c:v libx264 -qp 0 -preset ultrafast in.mkv"
     )
-    transcode("in.mkv", "out.mkv", codec=codec)
+    transcode("in.mkv", "out.mkv", "vflip", codec=codec)
     for actual, frame in zip(decoded("out.mkv"), decoded("in.mkv"), strict=True):
         assert lowest_psnr(actual.reformat(format="yuv420p"), filtered(frame, "vflip")) >= 40

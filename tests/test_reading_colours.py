@@ -10,12 +10,12 @@ from helpers import (
     X264,
     clean,
     decoded,
+    described,
     ffmpeg,
     lowest_psnr,
     noise_clip,
     pattern,
     pixels,
-    probe,
     write_clip,
 )
 
@@ -55,7 +55,6 @@ def test_the_guess_can_be_overridden():
     assert np.abs(corner(result) - ORANGE).max() <= 1
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize(
     ("chain", "tag"),
     [
@@ -68,7 +67,7 @@ def test_the_guess_can_be_overridden():
 def test_a_picture_is_tagged_when_its_size_would_change_the_guess(chain, tag):
     write_clip("in.mkv", [flat(1280, 720, IN_BT709)])
     transcode("in.mkv", "out.mp4", chain, preset="ultrafast")
-    assert probe("out.mp4", "stream=color_space") == [tag]
+    assert f"(tv, {tag}" in described("out.mp4")
     assert np.abs(corner(decoded("out.mp4")[0]) - IN_BT709).max() <= 2
 
 
@@ -95,7 +94,6 @@ def test_packed_bits_become_rgb24(format, red):
     assert (result.format.name, *corner(result)) == ("rgb24", 255, 0, 0)
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize(
     "chain", ["format=yuv422p", "format=yuv444p,format=yuv420p", "vflip,format=yuv422p"]
 )
@@ -108,7 +106,6 @@ def test_interlaced_chroma_is_converted_field_by_field(anywhere, chain):
     assert rows == ([220, 40] if "vflip" in chain else [40, 220]) * (len(rows) // 2)
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize("made", [f"{X264} -f h264", "-c:v mpeg2video -bf 2 -f mpeg2video"])
 def test_each_part_keeps_its_shape_when_the_aspect_ratio_changes(made):
     white = "-f lavfi -i color=white:64x48:r=25:d=0.4"
@@ -116,7 +113,7 @@ def test_each_part_keeps_its_shape_when_the_aspect_ratio_changes(made):
         b"".join(ffmpeg(f"{white} -aspect {shape} {made} -") for shape in ("4:3", "16:9", "4:3"))
     )
     Path("in.bin").rename(name := "in.h264" if "264" in made else "in.m2v")
-    [loss] = transcode(name, "out.mkv", codec="ffv1").losses
+    [loss] = transcode(name, "out.mkv", "vflip", codec="ffv1").losses
     assert "aspect ratio changes" in loss
     heights = [int((pixels(frame)[0][:, 32] > 128).sum()) for frame in decoded("out.mkv")]
     assert heights == [48] * 10 + [36] * 10 + [48] * 10

@@ -6,7 +6,12 @@ import io
 import av
 import numpy as np
 import pytest
-from helpers import SHARED, decoded, ffmpeg, pixels
+from helpers import (
+    SHARED,
+    decoded,
+    ffmpeg,
+    pixels,
+)
 
 import vidkernel
 from vidkernel.testing import verify
@@ -34,15 +39,14 @@ def psnr_by_ffmpeg(source, output):
     return 10 * np.log10(255**2 / (error + 1e-9))
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
 @pytest.mark.parametrize("clip", CLIPS, ids=lambda clip: clip["file"])
 def test_default_options_lose_no_frame(clip, suffix):
     source, output = INDEX.with_name(clip["file"]), f"out.{suffix}"
-    report = vidkernel.transcode(source, output)
+    report = vidkernel.transcode(source, output, "vflip")
     assert len(decoded(output)) == report.frames == int(clip["frames"])
     assert report.damage == ()
     dropped_tracks = any(loss.startswith("track") and "dropped" in loss for loss in report.losses)
-    assert verify(source, output, tracks=not dropped_tracks).problems == ()
+    assert verify(source, output, "vflip", tracks=not dropped_tracks).problems == ()
     if "change" not in clip["trait"]:
         assert psnr_by_ffmpeg(source, output) > 30

@@ -11,11 +11,23 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, X264, decoded, ffmpeg, packets, pattern, probe, run, samples, tone
+from helpers import (
+    ROOT,
+    X264,
+    decoded,
+    described,
+    ffmpeg,
+    packets,
+    pattern,
+    probe,
+    run,
+    samples,
+    tags,
+    tone,
+)
 
 from vidkernel import transcode
 
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 PAGE = (ROOT / "docs/recipes.md").read_text("utf-8")
 X265 = "-c:v libx265 -x265-params log-level=none -pix_fmt yuv420p10le"
 
@@ -48,15 +60,15 @@ def wide():
 def test_a_copy_to_share(phone):
     os.utime("phone.mov", (1e9, 1e9))
     follow("phone clip")
-    assert probe("share.mp4", "stream=codec_name,width,height,pix_fmt,color_transfer", "v") == [
+    assert probe("share.mp4", "name width height pix_fmt color_trc", "video") == [
         "h264",
-        "406",
-        "720",
+        406,
+        720,
         "yuv420p",
-        "bt709",
+        1,
     ]
     assert packets("share.mp4", audio=0) == packets("phone.mov", audio=0)
-    assert probe("share.mp4", "format_tags=creation_time")[0].startswith("2024-05-06")
+    assert tags("share.mp4")["creation_time"].startswith("2024-05-06")
     assert os.path.getmtime("share.mp4") == 1e9
 
 
@@ -80,22 +92,16 @@ def test_a_tape():
         f"{pattern(0.4, 25, '720x576')} {tone(0.4)} -vf setfield=bff -aspect 4:3 -pix_fmt yuv420p -c:v dvvideo -c:a pcm_s16le -ar 48000 -ac 2 tape.avi"
     )
     follow("interlaced tape")
-    assert probe("master.mkv", "stream=codec_name,display_aspect_ratio", "v") == ["ffv1", "4:3"]
-    assert probe("master.mkv", "stream=field_order", "v")[0][0] == "b"
-    assert probe("access.mp4", "stream=display_aspect_ratio,field_order,nb_frames", "v") == [
-        "4:3",
-        "progressive",
-        "20",
-    ]
+    assert re.search(r"ffv1.*bottom.*DAR 4:3", described("master.mkv"))
+    assert re.search(r"progressive.*DAR 4:3", described("access.mp4"))
+    assert probe("access.mp4", "frames", "video") == [20]
 
 
 def test_a_tall_picture(wide):
     follow("9:16")
     image = decoded("tall.mp4")[0].to_ndarray(format="gray").astype(int)
-    assert (image.shape, probe("tall.mp4", "stream=display_aspect_ratio", "v")) == (
-        (1920, 1080),
-        ["9:16"],
-    )
+    assert image.shape == (1920, 1080)
+    assert "DAR 9:16" in described("tall.mp4")
     edges = np.abs(np.diff(image))
     assert edges[:600].max() < 8 < edges[700:1200].max()
     assert packets("tall.mp4", audio=0) == packets("wide.mp4", audio=0)

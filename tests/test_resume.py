@@ -21,8 +21,8 @@ from helpers import (
     make_input,
     opened,
     pattern,
-    probe,
     run,
+    shown_times,
     tone,
 )
 
@@ -31,7 +31,6 @@ from vidkernel import transcode
 from vidkernel.jobs.segment_file import read_packets
 from vidkernel.testing import verify
 
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 CLOCK = """kernel void k(write_only image2d_t dst, read_only image2d_t src, uint index, float time)
 {
     int2 at = (int2)(get_global_id(0), get_global_id(1));
@@ -87,20 +86,20 @@ def test_no_frame_is_lost_or_doubled_and_kernels_see_absolute_time(kind):
 )
 def test_lossy_segments_join_into_a_sound_file(codec, output):
     ffmpeg(f"{pattern(3, 25, '96x64')} {tone(3)} {KINDS['variable rate']}")
-    assert transcode("in.mp4", output, codec=codec, resume=True, segment_seconds=1).segments > 2
-    assert verify("in.mp4", output).problems == ()
-    assert_flipped("in.mp4", output, floor=30)
-    shown, due = (
-        [float(time) for time in probe(name, "frame=best_effort_timestamp_time", "v")]
-        for name in (output, "in.mp4")
+    assert (
+        transcode("in.mp4", output, "vflip", codec=codec, resume=True, segment_seconds=1).segments
+        > 2
     )
+    assert verify("in.mp4", output, "vflip").problems == ()
+    assert_flipped("in.mp4", output, floor=30)
+    shown, due = (shown_times(name) for name in (output, "in.mp4"))
     assert np.diff(shown) == pytest.approx(np.diff(due), abs=0.002)
 
 
 @pytest.mark.parametrize(("seed", "jobs"), [(1, 1), (2, 1), (3, 2)])
 def test_kills_at_random_moments(seed, jobs):
     make_input(12, "320x240")
-    transcode("in.mp4", "plain.mkv", **LOSSLESS)
+    transcode("in.mp4", "plain.mkv", "vflip", **LOSSLESS)
     flags = f"transcode in.mp4 out.mkv --resume --codec ffv1 --segment-seconds 1 --jobs {jobs}"
     chance = random.Random(seed)
     for _ in range(4):
@@ -123,8 +122,8 @@ def test_a_kill_just_after_the_rename(monkeypatch):
     make_input()
     with monkeypatch.context() as patch:
         patch.setattr("vidkernel.jobs.state.State.spend", lambda _: None)
-        transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS)
-    report = transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS)
+        transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS)
+    report = transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS)
     assert report.segments_reused == report.segments
     assert not STATE.exists()
 
@@ -136,9 +135,9 @@ def test_a_damaged_segment_or_manifest_is_redone():
     broken[500] ^= 1
     first.write_bytes(broken)
     (STATE / "manifest.json").write_text("{")
-    report = transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS)
+    report = transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS)
     assert report.segments_reused == len(others) > 0
-    transcode("in.mp4", "plain.mkv", **LOSSLESS)
+    transcode("in.mp4", "plain.mkv", "vflip", **LOSSLESS)
     assert content("out.mkv") == content("plain.mkv")
 
 
@@ -165,10 +164,12 @@ def test_two_runs_cannot_share_a_state_and_a_newer_state_is_left_alone():
     make_input()
     finished = half_done()
     with filelock.FileLock(STATE / "lock"):
-        assert "another run" in run("transcode", "in.mp4", "out.mkv", "--resume").stderr
+        assert (
+            "another run" in run("transcode", "--vf=vflip", "in.mp4", "out.mkv", "--resume").stderr
+        )
     (STATE / "manifest.json").write_text('{"version": 2}')
     with pytest.raises(vidkernel.Error, match="newer"):
-        transcode("in.mp4", "out.mkv", resume=True, overwrite=True, **LOSSLESS)
+        transcode("in.mp4", "out.mkv", "vflip", resume=True, overwrite=True, **LOSSLESS)
     assert all(path.exists() for path in finished)
 
 
@@ -178,7 +179,7 @@ def test_a_short_count_stops_the_rename(monkeypatch):
         "vidkernel.jobs.join.read_packets", lambda p, n, t: read_packets(p, n - 1, t)
     )
     with pytest.raises(vidkernel.Error, match="should have 100"):
-        transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS)
+        transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS)
     assert not Path("out.mkv").exists()
 
 
@@ -187,7 +188,7 @@ def test_a_short_count_stops_the_rename(monkeypatch):
 )
 def test_an_input_that_cannot_be_cut_runs_as_one_piece(made):
     ffmpeg(f"{pattern(3, 25, '320x48')} -sc_threshold 0 {made}")
-    report = transcode(made.split()[-1], "out.mkv", resume=True, **LOSSLESS)
+    report = transcode(made.split()[-1], "out.mkv", "vflip", resume=True, **LOSSLESS)
     assert (report.frames, report.segments) == (75, 1)
     assert "one piece" in report.notes[-1]
     assert not STATE.exists()
@@ -198,7 +199,7 @@ def test_segments_keep_alpha_tags_and_chapters():
     ffmpeg(
         f"{pattern(3)} -i meta.txt -map_metadata 1 -pix_fmt yuva420p -g 5 -deadline realtime in.webm"
     )
-    assert transcode("in.webm", "out.webm", resume=True, segment_seconds=1).segments == 3
+    assert transcode("in.webm", "out.webm", "vflip", resume=True, segment_seconds=1).segments == 3
     with opened("out.webm") as out:
         assert (out.metadata["title"], len(out.chapters())) == ("T", 1)
         assert all(p.has_sidedata("matroska_block_additional") for p in out.demux() if p.size)
@@ -212,7 +213,7 @@ def test_a_decoder_stays_open_from_segment_to_segment(monkeypatch):
     monkeypatch.setattr(
         opening, "open_input", lambda *a, **k: opened_files.append(1) or open_input(*a, **k)
     )
-    assert transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS).segments > 6
+    assert transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS).segments > 6
     assert len(opened_files) == 3  # to plan, to cut, and to decode
 
 
@@ -227,11 +228,11 @@ def test_an_input_that_is_replaced_midway_by_one_of_its_size():
             Path("other.nut").unlink()
 
     with pytest.raises(vidkernel.Error, match="changed while"):
-        transcode("in.nut", "out.mkv", resume=True, progress=swap, **LOSSLESS)
+        transcode("in.nut", "out.mkv", "vflip", resume=True, progress=swap, **LOSSLESS)
     assert not Path("out.mkv").exists()
 
 
 def test_a_first_segment_of_one_frame_is_not_taken_for_a_changed_input():
     ffmpeg(f"{pattern(2, 25)} {tone(2)} -force_key_frames 0,0.04,1.04 -sc_threshold 0 in.mp4")
-    assert transcode("in.mp4", "out.mkv", resume=True, **LOSSLESS).segments == 3
+    assert transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS).segments == 3
     assert_flipped("in.mp4", "out.mkv", 50)

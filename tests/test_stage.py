@@ -9,7 +9,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import assert_moved, noise, pixels
+from helpers import (
+    assert_moved,
+    noise,
+    pixels,
+)
 
 import vidkernel
 from vidkernel import Stage

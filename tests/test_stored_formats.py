@@ -11,7 +11,12 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from helpers import LOSSLESS, ROOT, content, make_input
+from helpers import (
+    LOSSLESS,
+    ROOT,
+    content,
+    make_input,
+)
 
 from vidkernel import Kernel, transcode
 from vidkernel.filters.parser import parse_chain
@@ -56,7 +61,6 @@ vidkernel.transcode("in.mp4", "out.mkv", sys.argv[1], resume=True, progress=stop
 """
 
 
-@pytest.mark.usefixtures("needs_ffmpeg")
 @pytest.mark.parametrize("release", ["c9331c5"])
 def test_a_job_half_done_by_a_release_resumes(release):
     command = ["git", "-C", ROOT, "archive", "--prefix=vidkernel/", f"{release}:pipeline"]

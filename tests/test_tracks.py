@@ -25,8 +25,6 @@ from helpers import (
 import vidkernel
 from vidkernel import transcode
 
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
-
 
 def make_many_tracks():
     Path("s.srt").write_text("1\n00:00:00,100 --> 00:00:00,900\nGrüß <i>dich</i>\n", "utf-8")
@@ -51,7 +49,7 @@ def test_camera_tracks():
         f"{pattern()} {tone()} {tone(pitch=880)} -map 0 -map 1 -map 2 {X264} {options} "
         "-metadata:s:a:1 language=fra -timecode 01:00:00:00 in.mp4"
     )
-    clean("in.mp4", "out.mp4")
+    clean("in.mp4", "out.mp4", "vflip")
     with opened("out.mp4") as out, opened("in.mp4") as original:
         assert out.metadata.items() >= tags.items()
         assert [stream.type for stream in out.streams] == ["video", "audio", "audio", "data"]
@@ -65,7 +63,7 @@ def test_camera_tracks():
 def test_a_phones_own_tags_and_bytes_that_are_not_utf8():
     tags = "-metadata com.apple.quicktime.model=Phone -metadata title=caf\udce9"
     ffmpeg(f"{pattern()} {X264} {tags} -movflags use_metadata_tags in.mov")
-    clean("in.mov", "out.mov")
+    clean("in.mov", "out.mov", "vflip")
     with opened("out.mov") as out:
         assert out.metadata["com.apple.quicktime.model"] == "Phone"
     assert b"caf\xe9" in Path("out.mov").read_bytes()
@@ -73,7 +71,7 @@ def test_a_phones_own_tags_and_bytes_that_are_not_utf8():
 
 def test_many_tracks_into_matroska():
     make_many_tracks()
-    clean("in.mkv", "out.mkv")
+    clean("in.mkv", "out.mkv", "vflip")
     with opened("out.mkv") as out, opened("in.mkv") as original:
         assert [(s.type, s.disposition, s.language) for s in out.streams] == [
             (s.type, s.disposition, s.language) for s in original.streams
@@ -87,15 +85,15 @@ def test_many_tracks_into_matroska():
 
 def test_many_tracks_into_mp4_and_back():
     make_many_tracks()
-    losses = transcode("in.mkv", "out.mp4").losses
+    losses = transcode("in.mkv", "out.mp4", "vflip").losses
     assert [sum(word in loss for loss in losses) for word in ("f.ttf", "styles")] == [1, 1]
     assert len(losses) == 2
     with opened("out.mp4") as out:
         assert out.metadata["SHOT_BY"] == "unit 2"
         assert [chapter["metadata"]["title"] for chapter in out.chapters()] == ["one", "two"]
         assert out.streams.video[1].disposition & Disposition.attached_pic
-    clean("out.mp4", "again.mp4")
-    clean("out.mp4", "back.mkv")
+    clean("out.mp4", "again.mp4", "vflip")
+    clean("out.mp4", "back.mkv", "vflip")
     for name in ("out.mp4", "again.mp4", "back.mkv"):
         text = ffmpeg(f"-copyts -i {name} -map 0:s:0 -f srt -").decode()
         assert "Grüß <i>dich</i>" in text
@@ -107,10 +105,12 @@ def test_strict_refuses_before_encoding():
     make_many_tracks()
     progress = []
     with pytest.raises(vidkernel.Error, match=r"f\.ttf"):
-        transcode("in.mkv", "out.mp4", strict=True, progress=lambda *told: progress.append(told))
+        transcode(
+            "in.mkv", "out.mp4", "vflip", strict=True, progress=lambda *told: progress.append(told)
+        )
     assert not progress
     assert not Path("out.mp4").exists()
-    clean("in.mkv", "out.mkv", strict=True)
+    clean("in.mkv", "out.mkv", "vflip", strict=True)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_strict_refuses_before_encoding():
 )
 def test_audio_that_the_container_cannot_hold_is_converted(audio, output, expected):
     ffmpeg(f"{pattern()} {tone()} {X264} -ac 6 -c:a {audio} in.mkv")
-    assert f"converted to {expected}" in transcode("in.mkv", output).losses[0]
+    assert f"converted to {expected}" in transcode("in.mkv", output, "vflip").losses[0]
     with opened(output) as out:
         frames = list(out.decode(audio=0))
     assert sum(frame.samples / frame.rate for frame in frames) == pytest.approx(1, abs=0.08)
@@ -129,7 +129,7 @@ def test_audio_that_the_container_cannot_hold_is_converted(audio, output, expect
 
 def test_a_second_video_track_is_copied_with_a_note():
     ffmpeg(f"{pattern()} {pattern(size='32x32')} -map 0 -map 1 {X264} in.mkv")
-    assert "only the first video" in clean("in.mkv", "out.mp4").notes[0]
+    assert "only the first video" in clean("in.mkv", "out.mp4", "vflip").notes[0]
     for actual, frame in zip(decoded("out.mp4", 1), decoded("in.mkv", 1), strict=True):
         assert_same(actual, frame)
 
@@ -138,7 +138,7 @@ def test_overlapping_cues_keep_their_times_in_mp4():
     cues = "1\n00:00:00,200 --> 00:00:01,800\nlong\n\n2\n00:00:00,500 --> 00:00:01,000\nshort\n"
     Path("s.srt").write_text(cues)
     ffmpeg(f"{pattern(2)} -i s.srt {X264} -c:s srt in.mkv")
-    clean("in.mkv", "out.mp4")
+    clean("in.mkv", "out.mp4", "vflip")
     with opened("out.mp4") as out:
         shown = [
             (float(p.pts * p.time_base), bytes(p)[2:]) for p in out.demux(subtitles=0) if p.size > 2
@@ -149,7 +149,7 @@ def test_overlapping_cues_keep_their_times_in_mp4():
 @pytest.mark.parametrize("output", ["out.mkv", "out.nut", "out.ts", "out.m2ts"])
 def test_wma_is_converted_and_can_be_decoded(output):
     ffmpeg(f"{pattern(3, 25)} {tone(3)} in.wmv")
-    assert not any("can't check" in loss for loss in transcode("in.wmv", output).losses)
+    assert not any("can't check" in loss for loss in transcode("in.wmv", output, "vflip").losses)
     with opened(output) as out:
         assert sum(f.samples / f.rate for f in out.decode(audio=0)) == pytest.approx(3, abs=0.1)
 
@@ -162,7 +162,7 @@ def test_converted_audio_keeps_its_low_frequency_channel(layout, output):
         "sin(377*t)/4" if c.name == "LFE" else "0" for c in av.AudioLayout(layout).channels
     )
     ffmpeg(f"{pattern()} -f lavfi -i aevalsrc={channels}:c={layout}:d=1 {X264} -c:a wavpack in.mkv")
-    with opened(transcode("in.mkv", output).output) as out:
+    with opened(transcode("in.mkv", output, "vflip").output) as out:
         context = out.streams.audio[0].codec_context
         frames = [
             f for frame in out.decode(audio=0) for f in av.AudioResampler("fltp").resample(frame)
@@ -176,7 +176,7 @@ def test_converted_sound_survives_a_change_of_layout_or_rate(second):
     parts = [ffmpeg(f"{tone()} {form} -f ac3 -") for form in ("-ac 2 -ar 48000", second)]
     Path("in.ac3").write_bytes(b"".join(parts))
     ffmpeg(f"{pattern(2)} -i in.ac3 {X264} -c:a copy in.ts")
-    assert transcode("in.ts", "out.webm").damage == ()
+    assert transcode("in.ts", "out.webm", "vflip").damage == ()
     sound = sound_of("out.webm")
     assert len(sound) / 8000 == pytest.approx(2, abs=0.08)
     for part in (sound[2000:6000], sound[10000:14000]):
@@ -189,7 +189,7 @@ def test_silence_takes_the_place_of_bad_packets():
     )
     for position, size in places("in.mkv", audio=0)[3:8]:
         overwrite("in.mkv", position + 4, b"\x55" * size)
-    assert "silence" in transcode("in.mkv", "out.webm").damage[0]
+    assert "silence" in transcode("in.mkv", "out.webm", "vflip").damage[0]
     sound = sound_of("out.webm")
     assert len(sound) / 8000 == pytest.approx(3, abs=0.03)
     assert np.argmax(np.abs(sound) > 0.2) / 8000 == pytest.approx(2, abs=0.02)
@@ -200,6 +200,11 @@ def test_an_encoder_that_takes_only_its_own_sizes_does_not_cost_the_sound():
         f"{pattern(0.08, 25, '1920x1080')} {tone(0.08)} -pix_fmt yuv422p10le -c:v ffv1 -c:a pcm_s16le in.mkv"
     )
     clean(
-        "in.mkv", "out.mov", codec="h264", bitrate="100M", encoder_options={"avcintra-class": "100"}
+        "in.mkv",
+        "out.mov",
+        "vflip",
+        codec="h264",
+        bitrate="100M",
+        encoder_options={"avcintra-class": "100"},
     )
-    assert probe("out.mov", "stream=codec_name") == ["h264", "pcm_s16le"]
+    assert probe("out.mov", "name") == ["h264", "pcm_s16le"]

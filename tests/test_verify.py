@@ -1,12 +1,16 @@
 """`verify` names what a viewer would miss, in files that FFmpeg spoils."""
 
 import pytest
-from helpers import SAMPLE, X264, ffmpeg, pattern, run
+from helpers import (
+    SAMPLE,
+    X264,
+    ffmpeg,
+    pattern,
+    run,
+)
 
 from vidkernel import transcode
 from vidkernel.testing import verify
-
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
 
 EXACT = float("inf")
 SPEECH = "-f lavfi -i \"aevalsrc='sin(2000*t+900*t*t)*(0.3+0.25*sin(7*t*t))|sin(5000*t)/4':d=3\""
@@ -73,10 +77,10 @@ def test_a_lossless_copy_passes_inf(sound):
 
 def test_copied_lossy_sound_passes_inf_in_any_container():
     ffmpeg(f"{pattern(3)} {SPEECH} {X264} -c:a aac in.ts")
-    transcode("in.ts", "a.mp4", crf=0)
-    transcode("a.mp4", "b.mkv", codec="ffv1")
-    assert verify("in.ts", "a.mp4", min_psnr=EXACT).problems == ()
-    assert verify("a.mp4", "b.mkv", min_psnr=EXACT).problems == ()
+    transcode("in.ts", "a.mp4", "vflip", crf=0)
+    transcode("a.mp4", "b.mkv", "vflip", codec="ffv1")
+    assert verify("in.ts", "a.mp4", "vflip", min_psnr=EXACT).problems == ()
+    assert verify("a.mp4", "b.mkv", "vflip", min_psnr=EXACT).problems == ()
 
 
 @pytest.mark.parametrize("codec", ["ffv1", "libx264 -crf 16"])
@@ -116,8 +120,8 @@ def test_vmaf():
     ffmpeg(f"-i {SAMPLE} -frames:v 8 -an -c:v ffv1 in.mkv")
     ffmpeg("-i in.mkv -vf vflip,gblur=1.5 -c:v ffv1 soft.mkv")
     ffmpeg("-i in.mkv -vf vflip -c:v ffv1 sharp.mkv")
-    assert verify("in.mkv", "sharp.mkv", vmaf=95).vmaf > 95
-    result = run("verify", "in.mkv", "soft.mkv", "--vmaf", "90", "--min-psnr", "20")
+    assert verify("in.mkv", "sharp.mkv", "vflip", vmaf=95).vmaf > 95
+    result = run("verify", "--vf=vflip", "in.mkv", "soft.mkv", "--vmaf", "90", "--min-psnr", "20")
     assert (result.returncode, "VMAF" in result.stdout) == (1, True)
 
 

@@ -36,8 +36,6 @@ from vidkernel.findings import Findings
 from vidkernel.media.reading.source import Source
 from vidkernel.reader.frame_table import indexed_table, listed_table
 
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
-
 KINDS = {
     "open GOP": f"{OPEN_GOP} in.mp4",
     "HEVC": "-c:v libx265 -x265-params log-level=none:keyint=12:min-keyint=12 in.mkv",

@@ -28,8 +28,6 @@ import vidkernel
 from vidkernel import batch, transcode
 from vidkernel.jobs.workers import run_all
 
-pytestmark = pytest.mark.usefixtures("needs_ffmpeg")
-
 
 def make_folder():
     Path("clips/deep").mkdir(parents=True)
@@ -42,7 +40,7 @@ def make_folder():
 def test_batch_keeps_folders_goes_past_a_bad_file_and_skips_what_is_done(jobs):
     make_folder()
     Path("clips/bad.mp4").write_text("no video")
-    result = run("batch", "clips", "--out-dir", "clips/out", "--jobs", jobs)
+    result = run("batch", "--vf=vflip", "clips", "--out-dir", "clips/out", "--jobs", jobs)
     assert result.returncode == 1
     assert result.stdout.endswith("3 done, 1 failed\n")
     assert "bad.mp4" in result.stderr
@@ -51,7 +49,7 @@ def test_batch_keeps_folders_goes_past_a_bad_file_and_skips_what_is_done(jobs):
     ).all()
     Path("clips/bad.mp4").unlink()
     Path("clips/out/a.mkv").unlink()
-    again = run("batch", "clips", "--out-dir", "clips/out", "--json")
+    again = run("batch", "--vf=vflip", "clips", "--out-dir", "clips/out", "--json")
     assert again.returncode == 0
     assert [item["status"] for item in json.loads(again.stdout)] == ["done", "skipped", "skipped"]
 
@@ -65,9 +63,9 @@ def test_name_clashes_are_caught_before_any_work():
         ("clips", {"format": "mp4"}),
     ]:
         with pytest.raises(vidkernel.UsageError, match="both be written"):
-            batch(inputs, "out", **options)
+            batch(inputs, "out", "vflip", **options)
     with pytest.raises(vidkernel.UsageError, match="is an input"):
-        batch("clips/a.mkv", "clips", overwrite=True)
+        batch("clips/a.mkv", "clips", "vflip", overwrite=True)
     assert not Path("out").exists()
 
 
@@ -75,9 +73,11 @@ def test_any_executor():
     make_folder()
     make_input()
     with ThreadPoolExecutor(3) as pool:
-        assert [item.status for item in batch("clips", "out", executor=pool)] == ["done"] * 3
-        assert transcode("in.mp4", "out.mkv", executor=pool, **LOSSLESS).segments > 2
-        [item] = batch("elsewhere.mp4", "out", executor=pool)
+        assert [item.status for item in batch("clips", "out", "vflip", executor=pool)] == [
+            "done"
+        ] * 3
+        assert transcode("in.mp4", "out.mkv", "vflip", executor=pool, **LOSSLESS).segments > 2
+        [item] = batch("elsewhere.mp4", "out", "vflip", executor=pool)
     assert "can't see" in item.error
 
 
@@ -109,7 +109,7 @@ def test_stopping_a_batch_stops_its_workers_cleanly(number):
 def test_a_dask_worker_is_killed_midway():
     distributed = pytest.importorskip("distributed")
     make_input(20, "320x240")
-    transcode("in.mp4", "plain.mkv", **LOSSLESS)
+    transcode("in.mp4", "plain.mkv", "vflip", **LOSSLESS)
     with (
         distributed.LocalCluster(
             n_workers=2,
@@ -129,6 +129,14 @@ def test_a_dask_worker_is_killed_midway():
             os.kill(workers[busy], signal.SIGKILL)
         assert process.returncode == 0
         make_folder()
-        result = run("batch", "clips", "--out-dir", "out", "--scheduler", cluster.scheduler_address)
+        result = run(
+            "batch",
+            "--vf=vflip",
+            "clips",
+            "--out-dir",
+            "out",
+            "--scheduler",
+            cluster.scheduler_address,
+        )
         assert result.stdout.endswith("3 done\n")
     assert content("out.mkv") == content("plain.mkv")
