@@ -8,7 +8,7 @@ import typer
 
 from .. import __version__
 from ..errors import UsageError
-from .habits import in_our_words
+from .ffmpeg_flags import in_our_words
 
 app = typer.Typer(
     add_completion=False,
