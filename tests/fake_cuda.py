@@ -31,7 +31,7 @@ class FakeGpu:
     number, decoding_engines = 0, ENGINES
     current = contextlib.nullcontext
 
-    def allocate(self, size):
+    def allocate(self, size, is_for_a_frame=False):
         lease = Lease()
         lease.memory = np.full(max(size, 1), 0xA5, np.uint8)
         return CudaMemory(lease.memory.ctypes.data, 0, lease)
@@ -71,7 +71,7 @@ class FakeSharing(Sharing):
 class FakeNvdec:
     """`given` counts the frames that all of them have given."""
 
-    given = 0
+    given, is_hwaccel = 0, True
 
     def __init__(self, codec, gpu):
         vars(self)["software"] = av.CodecContext.create(codec, "r")

@@ -16,11 +16,30 @@ from ...picture.arrays import DLPACK_CUDA, dtype_of
 from ...picture.description import Picture
 from ...picture.formats import Plane
 from ...picture.memory import CudaMemory, Region, lay_out
-from .gpu import Lease, open_gpu
+from .gpu import Lease, open_gpu, wait_for_other_gpus
 
 _DLPACK_CPU = 1
 _DEFAULT_STREAMS = (None, 0, 1)
 _DEVICE_FIELD = 8  # bytes into a DLTensor, after its address
+
+
+class _Outline(np.ndarray[Any, np.dtype[Any]]):
+    """A traceback that shows locals would read an ordinary array, and crash."""
+
+    def __repr__(self) -> str:
+        return f"<outline of shape {self.shape}>"
+
+    __str__ = __repr__
+
+
+class _AsIfOnTheHost:
+    """The capsule gets no name of its own here, since it may outlive what it points to."""
+
+    def __init__(self, tensor: Any) -> None:
+        self._tensor = tensor
+
+    def __dlpack__(self, **_: object) -> object:
+        return _on_device(self._tensor.__dlpack__(stream=1), _DLPACK_CPU, 0)
 
 
 class CudaArray:
@@ -44,7 +63,7 @@ class CudaArray:
         }
         self._outline = np.asarray(
             SimpleNamespace(__array_interface__=interface, owner=memory.owner)
-        )
+        ).view(_Outline)
 
     @classmethod
     def empty(cls, gpu: int, shape: Sequence[int], dtype: np.dtype[Any]) -> "CudaArray":
@@ -57,13 +76,12 @@ class CudaArray:
             return tensor
         gpu = int(tensor.__dlpack_device__()[1])
         try:
-            capsule = tensor.__dlpack__(stream=1)
-            _set_device(capsule, _DLPACK_CPU, 0)
-            outline = np.from_dlpack(cast(Any, SimpleNamespace(__dlpack__=lambda **_: capsule)))
+            outline = np.from_dlpack(cast(Any, _AsIfOnTheHost(tensor))).view(_Outline)
         except (BufferError, RuntimeError, TypeError) as error:
             raise UsageError(f"can't take this {type(tensor).__name__}: {error}") from None
+        wait_for_other_gpus(gpu)
         return cls(
-            CudaMemory(outline.ctypes.data, gpu, outline.base),
+            CudaMemory(outline.ctypes.data, gpu, outline),
             outline.shape,
             outline.dtype,
             outline.strides,
@@ -113,9 +131,7 @@ class CudaArray:
             raise BufferError("the array can only be shared, on its own GPU")
         if stream not in _DEFAULT_STREAMS and isinstance(self.memory.owner, Lease):
             self.memory.owner.streams.add(int(stream or 0))
-        capsule = self._outline.__dlpack__()
-        _set_device(capsule, DLPACK_CUDA, self.memory.gpu)
-        return capsule
+        return _on_device(self._outline.__dlpack__(), DLPACK_CUDA, self.memory.gpu)
 
     def region(self) -> Region:
         """As one plane, whose rows must be contiguous."""
@@ -139,7 +155,7 @@ def cuda_arrays_over(regions: Sequence[Region], picture: Picture) -> tuple[CudaA
 
 def cuda_planes(gpu: int, planes: Sequence[Plane], row_alignment: int) -> list[Region]:
     places, size = lay_out(planes, row_alignment)
-    memory = open_gpu(gpu).allocate(size)
+    memory = open_gpu(gpu).allocate(size, is_for_a_frame=row_alignment > 1)
     return [Region(memory, offset, pitch) for offset, pitch in places]
 
 
@@ -148,8 +164,7 @@ _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char
 )
 
 
-def _set_device(capsule: object, kind: int, number: int) -> None:
-    (ctypes.c_int32 * 2).from_address(_pointer_in(capsule, b"dltensor") + _DEVICE_FIELD)[:] = [
-        kind,
-        number,
-    ]
+def _on_device(capsule: object, kind: int, number: int) -> object:
+    field = (ctypes.c_int32 * 2).from_address(_pointer_in(capsule, b"dltensor") + _DEVICE_FIELD)
+    field[:] = [kind, number]
+    return capsule

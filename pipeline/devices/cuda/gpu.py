@@ -72,6 +72,7 @@ class Gpu:
         call("cuDevicePrimaryCtxSetFlags", device, cuda.CUctx_flags.CU_CTX_SCHED_BLOCKING_SYNC)
         self._context = int(call("cuDevicePrimaryCtxRetain", device))
         self._process = os.getpid()
+        self._spare_frames: list[tuple[int, int]] = []  # each one's address and size
         # Most of these take microseconds, and letting go of the GIL can cost a millisecond.
         self._queue_copy = _HOLDING_THE_GIL(_address_of(b"cuMemcpy2DAsync"))
         self._make_copy = _LETTING_GO(_address_of(b"cuMemcpy2DAsync"))
@@ -109,13 +110,26 @@ class Gpu:
         engines: int = _DECODER_ABILITIES.unpack(abilities.raw)[3]
         return max(engines, 1)  # an old driver doesn't say
 
-    def allocate(self, size: int) -> CudaMemory:
-        """It is freed when nothing refers to it any more."""
+    def allocate(self, size: int, is_for_a_frame: bool = False) -> CudaMemory:
+        """It is freed when nothing refers to it any more. A frame may go to NVENC, which can't
+        register memory from a pool."""
+        size, lease = max(size, 1), Lease()
         with self.current():
-            address = int(call("cuMemAllocFromPoolAsync", max(size, 1), self._pool, 0))
-        lease = Lease()
-        weakref.finalize(lease, self._free, address, lease.streams).atexit = False
+            if not is_for_a_frame:
+                address = int(call("cuMemAllocFromPoolAsync", size, self._pool, 0))
+            elif (address := self._spare_frame(size)) == 0:
+                address = int(call("cuMemAlloc", size))
+        frame_size = size if is_for_a_frame else 0
+        weakref.finalize(lease, self._free, address, lease.streams, frame_size).atexit = False
         return CudaMemory(address, self.number, lease)
+
+    def _spare_frame(self, size: int) -> int:
+        """Zero if there is none. Those of other sizes are of no more use."""
+        with contextlib.suppress(IndexError):
+            while (spare := self._spare_frames.pop())[1] != size:
+                call("cuMemFree", spare[0])
+            return spare[0]
+        return 0
 
     def wait(self, for_all_streams: bool = False) -> None:
         call("cuCtxSynchronize") if for_all_streams else call("cuStreamSynchronize", 0)
@@ -153,12 +167,19 @@ class Gpu:
         )
         _check("cuMemcpy2DAsync", self._queue_copy(request, None))
 
-    def _free(self, address: int, other_streams: set[int]) -> None:
+    def _free(self, address: int, other_streams: set[int], frame_size: int) -> None:
         if os.getpid() == self._process:
             with contextlib.suppress(Error), self.current():
                 if other_streams:  # whose work on it may still be queued
                     self.wait(for_all_streams=True)
-                call("cuMemFreeAsync", address, 0)
+                if not frame_size:
+                    call("cuMemFreeAsync", address, 0)
+                elif (
+                    len(self._spare_frames) * frame_size < _KEPT_BYTES
+                ):  # freeing waits for the GPU
+                    self._spare_frames.append((address, frame_size))
+                else:
+                    call("cuMemFree", address)
 
 
 class Lease:
@@ -201,6 +222,13 @@ def copy_plane(source: Region, target: Region, plane: Plane) -> None:
     with gpu.current():
         gpu.copy(source, target, plane.row_bytes, plane.height)
         gpu.wait()
+
+
+def wait_for_other_gpus(number: int) -> None:
+    """A tensor's work is ordered only with the default stream of its own GPU."""
+    if _gpu_count() > 1:
+        with (gpu := open_gpu(number)).current():
+            gpu.wait()
 
 
 def gpu_holding(address: int) -> int:
