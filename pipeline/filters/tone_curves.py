@@ -7,38 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..picture.description import BT709
-from ..picture.tags import BT2020, PQ
+from ..picture.light import DISPLAY_GAMMA, WHITE_NITS, hlg_to_nits, nits_to_pq, pq_to_nits, to_xyz
+from ..picture.tags import PQ
 from ..plan.colour_map import ColourMap, Grid
 from ..plan.taps import Floats
 
-WHITE_NITS = 203  # BT.2408's reference white
 _SIZE = 65
-_M1, _M2, _C1, _C2, _C3 = 2610 / 16384, 2523 / 32, 3424 / 4096, 2413 / 128, 2392 / 128  # PQ's
-_HLG_A, _HLG_B, _HLG_C = 0.17883277, 0.28466892, 0.55991073
-_HLG_NITS, _HLG_GAMMA = 1000, 1.2
-_DISPLAY_GAMMA = 2.4  # BT.1886
 _MOBIUS_KNEE = 0.3
 _GAMUT_KNEE = 0.9  # of the way from grey to the gamut's edge; colours up to there stay as they are
-
-_D65 = (0.3127, 0.3290)
-# Red's, green's and blue's (x, y), by H.273 code.
-_PRIMARIES = {
-    BT709: ((0.64, 0.33), (0.30, 0.60), (0.15, 0.06)),
-    BT2020: ((0.708, 0.292), (0.170, 0.797), (0.131, 0.046)),
-    12: ((0.680, 0.320), (0.265, 0.690), (0.150, 0.060)),  # Display P3
-}
-
-
-def pq_to_nits(signal: Floats) -> Floats:
-    root = signal ** (1 / _M2)
-    nits: Floats = 10000 * (np.maximum(root - _C1, 0) / (_C2 - _C3 * root)) ** (1 / _M1)
-    return nits
-
-
-def nits_to_pq(nits: Floats | float) -> Floats:
-    power = (np.asarray(nits) / 10000) ** _M1
-    signal: Floats = ((_C1 + _C2 * power) / (1 + _C3 * power)) ** _M2
-    return signal
 
 
 def _bt2390(light: Floats, peak: float) -> Floats:
@@ -100,30 +76,23 @@ class ToneMap(ColourMap):
         return self.curve == "clip" or (self.peak_nits <= WHITE_NITS and self.curve != "hable")
 
     def mapped(self, colours: Floats) -> Floats:
-        to_bt709 = np.linalg.inv(_to_xyz(BT709)) @ _to_xyz(self.primaries)
+        to_bt709 = np.linalg.inv(to_xyz(BT709)) @ to_xyz(self.primaries)
         light = _inside_the_gamut(self._nits(colours) / WHITE_NITS @ to_bt709.T)
         # One gain for all three channels holds the hue.
         brightest = np.maximum(_across(np.maximum, light), 1e-12)
         curve = CURVES["clip" if self._is_clipped else self.curve]
         gain = np.minimum(curve(brightest, self.peak_nits / WHITE_NITS), 1) / brightest
-        signal: Floats = np.maximum(light * gain, 0) ** (1 / _DISPLAY_GAMMA)
+        signal: Floats = np.maximum(light * gain, 0) ** (1 / DISPLAY_GAMMA)
         return signal
 
     def _nits(self, colours: Floats) -> Floats:
         signal = colours.clip(0, 1)
-        if self.transfer == PQ:
-            return pq_to_nits(signal)
-        scene = np.where(
-            signal <= 0.5, signal**2 / 3, (np.exp((signal - _HLG_C) / _HLG_A) + _HLG_B) / 12
-        )
-        luminance = scene @ _to_xyz(self.primaries)[1]
-        nits: Floats = _HLG_NITS * luminance[:, None] ** (_HLG_GAMMA - 1) * scene
-        return nits
+        return pq_to_nits(signal) if self.transfer == PQ else hlg_to_nits(signal, self.primaries)
 
 
 def _inside_the_gamut(light: Floats) -> Floats:
     """Moves a colour towards the grey of its luminance, more and more near the edge and past it."""
-    grey = np.maximum(light @ _to_xyz(BT709)[1], 1e-12)[:, None]
+    grey = np.maximum(light @ to_xyz(BT709)[1], 1e-12)[:, None]
     distance = np.maximum(1 - _across(np.minimum, light) / grey, 1e-12)  # 1 is the edge
     excess = np.maximum(distance - _GAMUT_KNEE, 0) / (1 - _GAMUT_KNEE)
     softened = np.minimum(distance, _GAMUT_KNEE) + (1 - _GAMUT_KNEE) * excess / np.sqrt(
@@ -137,11 +106,3 @@ def _across(pick: np.ufunc, light: Floats) -> Floats:
     """Many times as fast as reducing along so short an axis."""
     picked: Floats = pick(pick(light[:, :1], light[:, 1:2]), light[:, 2:])
     return picked
-
-
-def _to_xyz(primaries: int) -> Floats:
-    points = [*_PRIMARIES.get(primaries, _PRIMARIES[BT2020]), _D65]
-    *columns, white = (np.array([x / y, 1, (1 - x - y) / y]) for x, y in points)
-    matrix = np.stack(columns, axis=1)
-    scaled: Floats = matrix * np.linalg.solve(matrix, white)
-    return scaled

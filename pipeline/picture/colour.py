@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..errors import Error, unknown
 from .description import BT601, Picture
+from .light import graphics_in_hdr
 
 YCGCO = 8
 # No matrix leads from these to RGB.
@@ -58,10 +59,13 @@ def levels(picture: Picture, component: str) -> tuple[int, int]:
 
 def sample_values(colour: str, picture: Picture) -> dict[str, int]:
     """A colour as each component stores it, rounded as FFmpeg's drawing code rounds."""
-    *rgb, alpha = _parse(colour)
-    # Grey is the same in every matrix, and FFmpeg paints any untagged picture in BT.601.
-    is_plain = len(set(rgb)) == 1 or picture.matrix_is_assumed
-    y, u, v = rgb_to_yuv(BT601 if is_plain else picture.matrix) @ rgb
+    *rgb, alpha = parse(colour)
+    if picture.is_hdr and any(rgb):
+        return _in_hdr(
+            graphics_in_hdr(np.array(rgb), picture.transfer, picture.primaries), alpha, picture
+        )
+    is_grey = len(set(rgb)) == 1  # which is the same in every matrix
+    y, u, v = rgb_to_yuv(BT601 if is_grey else picture.matrix_in_use) @ rgb
     if picture.full_range:
         yuv = [y, u + 0.5, v + 0.5]
     else:
@@ -72,7 +76,17 @@ def sample_values(colour: str, picture: Picture) -> dict[str, int]:
     return {name: int(round(value * peak, 6) + 0.5) for name, value in values}
 
 
-def _parse(colour: str) -> list[float]:
+def _in_hdr(rgb: NDArray[np.float64], alpha: float, picture: Picture) -> dict[str, int]:
+    yuv = rgb_to_yuv(picture.matrix_in_use) @ rgb
+    values = {}
+    for name, value in zip("RGBYUVAX", [*rgb, *yuv, alpha, 0], strict=True):
+        zero, span = levels(picture, name)
+        values[name] = min(round(zero + span * value), picture.format.peak) << picture.format.shift
+    return values
+
+
+def parse(colour: str) -> list[float]:
+    """Its red, green, blue and opacity, from 0 to 1."""
     name, _, opacity = str(colour).lower().partition("@")
     table = resources.files(__package__).joinpath("colours.txt").read_text("utf-8")
     named = dict(entry.split("=") for entry in table.split())

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from ..errors import Error, UsageError
 from .extras import Extras
 from .formats import FORMATS, PixelFormat, Plane
+from .orientation import UPRIGHT, Orientation
 from .tags import HLG, PQ
 
 MAX_SIDE = 16384
@@ -58,6 +59,7 @@ class Picture:
     matrix_before_rgb: int | None = None
     # As it was before FFmpeg changed its format unasked, to suit one of its filters.
     slipped_from: "Picture | None" = None
+    turn: Orientation = UPRIGHT  # makes an image lie as the first of its sequence is stored
     lent_from: "Picture | None" = None  # as it was before it was converted for a Python function
 
     def __post_init__(self) -> None:

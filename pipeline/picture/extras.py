@@ -11,7 +11,7 @@ NEEDS_DOLBY_VISION = (
 )
 DOLBY_VISION, HDR10_PLUS = "Dolby Vision metadata", "HDR10+ dynamic metadata"
 AMBIENT, PROJECTION = "ambient viewing metadata", "360-degree projection metadata"
-STEREO = "stereo 3D layout metadata"
+STEREO, ICC_PROFILE = "stereo 3D layout metadata", "ICC profile"
 
 
 class Shift(NamedTuple):
@@ -50,6 +50,27 @@ class Stereo(NamedTuple):
     is_right_eye_first: bool
 
 
+class Window(NamedTuple):
+    """The part of the source's picture that is still shown, in shares of its sides."""
+
+    x: float = 0
+    y: float = 0
+    width: float = 1
+    height: float = 1
+
+    def shifted(self, shift: Shift, width: int, height: int) -> "Window":
+        across, down = self.width / width, self.height / height
+        return Window(
+            self.x - shift.x * across,
+            self.y - shift.y * down,
+            shift.width * across,
+            shift.height * down,
+        )
+
+
+WHOLE_PICTURE = Window()
+
+
 class Extras(NamedTuple):
     dolby_profile: int | None = None
     has_hdr10_plus: bool = False
@@ -58,6 +79,8 @@ class Extras(NamedTuple):
     stereo: Stereo | None = None
     moves: tuple[Move, ...] = ()  # since the source, for Dolby Vision's active area
     needs_dolby_vision: bool = False  # which stays true when that is dropped
+    icc_profile: bytes | None = None
+    window: Window = WHOLE_PICTURE  # for bitmap subtitles
 
     def names(self) -> list[str]:
         present = {
@@ -66,6 +89,7 @@ class Extras(NamedTuple):
             AMBIENT: self.ambient,
             PROJECTION: self.projection,
             STEREO: self.stereo,
+            ICC_PROFILE: self.icc_profile,
         }
         return [name for name, value in present.items() if value]
 
@@ -79,6 +103,8 @@ class Extras(NamedTuple):
         if move == Shift(0, 0, width, height):
             return self
         result = self._replace(moves=(*self.moves, move)) if self.dolby_profile else self
+        if isinstance(move, Shift):
+            result = result._replace(window=self.window.shifted(move, width, height))
         projection, stereo = self.projection, self.stereo
         if isinstance(move, Stretch):
             return result._replace(projection=None) if projection and projection.padding else result

@@ -21,6 +21,9 @@ class Orientation(NamedTuple):
             self.transpose != other.transpose, hflip != other.hflip, vflip != other.vflip
         )
 
+    def undone(self) -> "Orientation":
+        return Orientation(True, self.vflip, self.hflip) if self.transpose else self
+
     def display_matrix(self) -> list[int]:
         across = -(1 << 16) if self.hflip else 1 << 16
         down = -(1 << 16) if self.vflip else 1 << 16

@@ -66,6 +66,8 @@ class SetParams(DeviceOperation):
             after = replace(after, mastering=None, light_levels=None)
         if any(getattr(before, name) != getattr(after, name) for name in (*TAGS, "full_range")):
             after = after.recoloured()
+        if (before.primaries, before.transfer) != (after.primaries, after.transfer):
+            after = replace(after, extras=after.extras._replace(icc_profile=None))
         canvas.picture = replace(
             after,
             siting_is_stated=before.siting_is_stated or "siting" in changes,

@@ -47,6 +47,7 @@ class Tonemap(DeviceOperation):
             mastering=None,
             light_levels=None,
             wants_dither=True,
+            extras=picture.extras._replace(icc_profile=None),
         )
 
 
