@@ -6,13 +6,14 @@ typedef struct {
     global uchar *first_row;
     long pitch;
     int width, height, channels;
+    int is_float;  // as between two passes
 } vk_image;
 
 // A write_only image. It is a type of its own, so that neither kind can be used as the other.
 typedef struct {
     global uchar *first_row;
     long pitch;
-    int width, height, channels;
+    int width, height, channels, is_float;
 } vk_target;
 
 // Tells the compiler that a side is small and positive, which spares it many checks.
@@ -61,10 +62,17 @@ VK_INLINE global VK_SAMPLE *vk_pixel(vk_image image, int x, int y)
     return (global VK_SAMPLE *)(image.first_row + image.pitch * y) + x * image.channels;
 }
 
+VK_INLINE global float *vk_floats(vk_image image, int x, int y)
+{
+    return (global float *)(image.first_row + image.pitch * y) + x * image.channels;
+}
+
 VK_INLINE float vk_sample(vk_image image, int x, int y, int channel)
 {
     if (channel >= image.channels)
         return channel == 3;
+    if (image.is_float)
+        return vk_floats(image, x, y)[channel];
     return (vk_pixel(image, x, y)[channel] >> VK_SHIFT) * (1.0f / VK_ONE);
 }
 
@@ -131,6 +139,10 @@ VK_INLINE void vk_store(vk_image image, int2 at, int channel, float value)
 {
     if (channel >= image.channels)
         return;
+    if (image.is_float) {
+        vk_floats(image, at.x, at.y)[channel] = value;
+        return;
+    }
     value = value * VK_ONE;
     value = value > 0 ? value : 0;
     value = value < VK_PEAK ? value : VK_PEAK;
@@ -140,7 +152,7 @@ VK_INLINE void vk_store(vk_image image, int2 at, int channel, float value)
 
 VK_INLINE void vk_write_image(vk_target to, int2 at, float4 value)
 {
-    vk_image image = {to.first_row, to.pitch, to.width, to.height, to.channels};
+    vk_image image = {to.first_row, to.pitch, to.width, to.height, to.channels, to.is_float};
     if ((uint)at.x >= (uint)image.width || (uint)at.y >= (uint)image.height)
         return;
     vk_store(image, at, 0, value.x);

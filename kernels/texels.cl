@@ -8,11 +8,20 @@ typedef union {
     uchar16 blocks[PIXEL_BYTES];
 #if SAMPLE_BYTES == 1
     uchar samples[16][CHANNELS];
-#else
+#elif SAMPLE_BYTES == 2
     ushort samples[16][CHANNELS];
+#else
+    float samples[16][CHANNELS];
 #endif
 } Run;
 
+#if SAMPLE_BYTES == 4  // floats, as between two passes
+#define TO_TEXEL(sample) (sample)
+#define FROM_TEXEL(texel) (texel)
+#else
+#define TO_TEXEL(sample) (((sample) >> SHIFT) / (float)ONE)
+#define FROM_TEXEL(texel) (min((int)((texel) * ONE + 0.5f), PEAK) << SHIFT)
+#endif
 kernel void to_texels(write_only image2d_t image, VK_SOURCE(plane))
 {
     int x = get_global_id(0) * 16, y = get_global_id(1);
@@ -25,7 +34,7 @@ kernel void to_texels(write_only image2d_t image, VK_SOURCE(plane))
     for (int i = 0; i < count; i++) {
         float texel[4] = {0, 0, 0, 1};
         for (int channel = 0; channel < CHANNELS; channel++)
-            texel[channel] = (run.samples[i][channel] >> SHIFT) / (float)ONE;
+            texel[channel] = TO_TEXEL(run.samples[i][channel]);
         write_imagef(image, (int2)(x + i, y), vload4(0, texel));
     }
 }
@@ -42,7 +51,7 @@ kernel void from_texels(VK_TARGET(plane), read_only image2d_t image)
         float texel[4];
         vstore4(read_imagef(image, nearest, (int2)(x + i, y)), 0, texel);
         for (int channel = 0; channel < CHANNELS; channel++)
-            run.samples[i][channel] = min((int)(texel[channel] * ONE + 0.5f), PEAK) << SHIFT;
+            run.samples[i][channel] = FROM_TEXEL(texel[channel]);
     }
     for (int i = 0; i * 16 < count * PIXEL_BYTES; i++)
         vk_write_block(VK_PASS(plane), x * PIXEL_BYTES + i * 16, y, run.blocks[i]);

@@ -118,7 +118,7 @@ def test_planes_are_the_pictures_own_and_the_input_is_never_written(anywhere, st
     assert_same(frame, noise(35, 19, stored))
 
 
-@pytest.mark.parametrize("batch", "--vf=vflip", [None, 1, 4])
+@pytest.mark.parametrize("batch", [None, 1, 4])
 def test_each_frame_is_seen_once_in_order_and_may_change_size(batch):
     frames, seen = noise_clip("in.mkv", 10, format="bgr0"), []
     own = np.empty((*[batch] * bool(batch), 20, 30, 3), np.uint8)
@@ -283,7 +283,7 @@ def test_the_command_line_resumes_until_the_file_changes():
     assert "changed since the unfinished run" in run(*command).stderr
     Path("my steps.py").write_text(text)
     assert json.loads(run(*command, "--json", "--jobs", "2").stdout)["segments_reused"] >= 2
-    assert run("verify", "--vf=vflip", *command[1:5]).returncode == 0
+    assert run("verify", *command[1:5]).returncode == 0
 
 
 def test_files_that_cannot_be_loaded():
@@ -371,3 +371,29 @@ def test_an_untrusted_chain_may_still_filter():
     chain = "scale=iw/2:-2,curves=vintage,kernel=sharpen:amount=t,drawbox=x=1:color=red@0.5"
     assert run("transcode", "in.mkv", "out.mkv", "--vf", chain, "--untrusted").returncode == 0
     assert run("hash", "in.mkv", "--vf", "python=a.py:f", "--untrusted").returncode == 2
+
+
+@pytest.mark.parametrize("lent", ["rgb24", "bgra", "rgb48", "rgbf32", "gbrp"])
+@pytest.mark.parametrize(
+    ("format", "size"), [("yuv420p", (70, 38)), ("yuv420p", (37, 21)), ("yuv422p10le", (70, 38))]
+)
+def test_pixels_that_a_function_leaves_alone_come_back_exactly(anywhere, format, size, lent):
+    def paint(image, index):
+        for array in image if isinstance(image, list) else [image]:
+            array[4:10, 18:26] = 0 if index == 1 else array[4:10, 18:26]
+
+    frames = [noise(*size, format, seed) for seed in range(3)]  # most are outside RGB's range
+    with Stage(["hflip", Apply(paint, lent), "hflip"], **anywhere) as stage:
+        results = [*stage.map(frames)]
+        assert_same(stage.process(frames[2]), frames[2])
+    assert_same(results[0], frames[0])
+    assert_same(results[2], frames[2])
+    for plane, original in zip(samples(results[1]), samples(frames[1]), strict=True):
+        down, across = (round(size[1] / len(plane)), round(size[0] / plane.shape[1]))
+        columns = slice(
+            plane.shape[1] - 26 // across - size[0] % across, plane.shape[1] - 18 // across
+        )
+        box = slice(4 // down, 10 // down), columns
+        assert (plane[box] != original[box]).mean() > 0.7
+        plane[box] = original[box]
+        assert np.array_equal(plane, original)

@@ -15,7 +15,7 @@ from helpers import (
 )
 
 import vidkernel
-from vidkernel import Kernel, Stage
+from vidkernel import Kernel, Stage, UsageError
 
 FILL = """// A comment that mentions kernel void decoy(int x) {
 kernel void fill(write_only image2d_t dst, read_only image2d_t src, uint index, float time,
@@ -161,3 +161,34 @@ def test_undistort(on_device):
     [actual] = through("kernel=undistort:k1=-0.2:k2=0.05", frame, **on_device)
     # A GPU's sampler has eight bits for the position between two pixels.
     assert np.abs(actual[..., 0] - expected).max() <= 1.5
+
+
+def test_the_picture_between_two_passes_keeps_its_range_and_precision(on_device):
+    source = """
+    kernel void k(write_only image2d_t dst, read_only image2d_t src, int vk_axis) {
+        int2 at = (int2)(get_global_id(0), get_global_id(1));
+        float4 value = read_imagef(src, at);
+        write_imagef(dst, at, vk_axis ? (value + 2) * 300 : value / 300 - 2);
+    }"""
+    frame = noise(37, 21, "nv12")
+    with Stage(Kernel.from_source(source), **on_device) as stage:
+        assert_same(stage.process(frame), frame)
+
+
+@pytest.mark.parametrize("place", ["body", "macro", "header", "comment", "another kernel"])
+def test_a_barrier_is_refused(place):
+    call = "barrier(CLK_LOCAL_MEM_FENCE);"
+    Path("wait.h").write_text(f"void wait() {{ {call} }}")
+    head, body = {
+        "body": ("", call),
+        "macro": (f"#define WAIT {call}\n", "WAIT"),
+        "header": ('#include "wait.h"\n', "wait();"),
+        "comment": (f"// {call}\n", ""),
+        "another kernel": (f"kernel void other() {{ {call} }}", ""),
+    }[place]
+    source = f"{head}kernel void k(write_only image2d_t dst, read_only image2d_t src) {{ {body} }}"
+    if body:
+        with pytest.raises(UsageError, match="calls barrier"):
+            Kernel.from_source(source, "k")
+    else:
+        assert Kernel.from_source(source, "k").input_count == 1

@@ -9,10 +9,12 @@ from ..errors import Error, UsageError, unknown
 from ..picture.formats import PixelFormat
 from ..plan.planner import Canvas
 from ..plan.user_step import Argument, CustomKernel
-from .signature import Signature, signatures
+from .signature import Signature, blank, body_end, signatures, without_comments
 
 _MAX_FILE_BYTES = 4 << 20
 _BUILT_IN_TYPE = re.compile(r"image \w+|(u?(char|short|int|long)|float|double)\d*|sampler_t|.*\*")
+_BARRIER = re.compile(r"\b(barrier|(async_)?work_group_\w+|sub_group_\w+)(?=\s*\()")
+_INCLUDE = re.compile(r'#\s*include\s*["<]([^">\n]+)')
 _SPIRV_MAGIC = b"\x03\x02\x23\x07"
 
 
@@ -62,6 +64,35 @@ def find_signature(source: str, origin: str, name: str | None) -> Signature:
     if name is not None and name not in found:
         raise UsageError(f"{origin}: {unknown('kernel', name, found)}")
     return found[name or next(iter(found))]
+
+
+def check_no_barrier(source: str, origin: str, name: str) -> None:
+    """Work-items past the picture's edge don't run the kernel, so the rest would wait in vain."""
+    code = without_comments(source)
+    for other in signatures(source):
+        if other.name != name and len(re.findall(rf"\b{other.name}\b", code)) == 1:  # never called
+            end = body_end(source, other)
+            code = code[: other.body_start] + blank(code[other.body_start : end]) + code[end:]
+    for text in (code, *included_by(code)):
+        if found := _BARRIER.search(text):
+            raise UsageError(
+                f"{origin}: kernel {name} calls {found[0]}, and work-items can't wait for each "
+                "other here; read what is needed from the source image instead"
+            )
+
+
+def included_by(source: str) -> list[str]:
+    """The text of each header, without its comments."""
+    found = {"": without_comments(source)}
+    unread = [""]
+    while unread:
+        holder = unread.pop()
+        for name in _INCLUDE.findall(found[holder]):
+            for path in map(os.path.realpath, (os.path.join(os.path.dirname(holder), name), name)):
+                if path not in found and os.path.isfile(path):
+                    found[path] = without_comments(str(read_kernel(path)))
+                    unread.append(path)
+    return [*found.values()][1:]
 
 
 def for_ffmpeg(code: str | bytes, origin: str, name: str, inputs: int) -> CustomKernel:

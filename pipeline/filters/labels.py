@@ -26,3 +26,7 @@ class LabelledGraph(Operation):
                 for link in self.links
             ]
         )
+
+    @property
+    def may_read_other_files(self) -> bool:
+        return any(link.operation.may_read_other_files for link in self.links)

@@ -1,5 +1,6 @@
 """Reads the signatures of the kernels in OpenCL C source."""
 
+import itertools
 import re
 from typing import NamedTuple
 
@@ -42,6 +43,19 @@ def code_only(source: str) -> str:
     for pattern in (_COMMENT_OR_STRING, _DIRECTIVE):
         source = pattern.sub(lambda found: blank(found[0]), source)
     return source
+
+
+def without_comments(source: str) -> str:
+    return _COMMENT_OR_STRING.sub(lambda at: at[0] if at[0][0] == '"' else blank(at[0]), source)
+
+
+def body_end(source: str, signature: Signature) -> int:
+    """The place of its closing brace."""
+    start = signature.body_start
+    depths = itertools.accumulate(
+        (mark == "{") - (mark == "}") for mark in code_only(source)[start:]
+    )
+    return next((place for place, depth in enumerate(depths, start) if depth < 0), start)
 
 
 def signatures(source: str) -> list[Signature]:

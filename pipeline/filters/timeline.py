@@ -50,6 +50,10 @@ class Enabled(DeviceOperation):
         return self.operation.calls_python
 
     @property
+    def may_read_other_files(self) -> bool:
+        return self.operation.may_read_other_files
+
+    @property
     def why_in_one_piece(self) -> str | None:
         return self.operation.why_in_one_piece
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from .frame import Frame
 from .neighbourhood import Neighbourhood
 from .node import Emitted
-from .pairing import Pairing
+from .pairing import InStep, Pairing
 from .processor import Engine
 from .runs import DeviceRun
 
@@ -13,7 +13,8 @@ from .runs import DeviceRun
 class DeviceNode:
     def __init__(self, run: DeviceRun, engine: Engine) -> None:
         self._engine, self._processor = engine, engine.processor(run)
-        self._pairing = Pairing(len(run.inputs) - 1) if len(run.inputs) > 1 else None
+        pairing = InStep if any(each.takes_inputs_in_step for each in run.operations) else Pairing
+        self._pairing = pairing(len(run.inputs) - 1) if len(run.inputs) > 1 else None
         self._around = Neighbourhood(run.neighbours) if run.neighbours else None
         self._gathered: list[Sequence[Frame]] = []
 

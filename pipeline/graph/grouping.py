@@ -69,13 +69,12 @@ def _with_our_own(vertices: Sequence[Vertex], result: Port, input_count: int) ->
     for vertex in vertices:
         inputs = tuple(map(moved, vertex.inputs))
         if is_in_python(vertex):
-            from ..plan.lending import TakeBack
-
             step, first = cast("Apply", vertex.operation), len(whole)
+            take_back = step.lend().take_back()
             whole += [
                 Vertex(step.lend(), inputs),
                 Vertex(step, (Port(first),)),
-                Vertex(TakeBack(), (Port(first + 1),)),
+                Vertex(take_back, (Port(first + 1), *inputs)[: take_back.input_count]),
             ]
         else:
             whole.append(vertex._replace(inputs=inputs))

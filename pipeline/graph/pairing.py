@@ -66,3 +66,16 @@ class Pairing:
             return False
         first.waiting.append(first.shown.repeated_at(first.start + min(changes)))
         return True
+
+
+class InStep:
+    """Pairs frames by their order."""
+
+    def __init__(self, further_count: int) -> None:
+        self._waiting = [deque[Frame | None]() for _ in range(1 + further_count)]
+
+    def take(self, pad: int, frame: Frame | None) -> Iterator[list[Frame] | None]:
+        self._waiting[pad].append(frame)
+        while all(self._waiting):
+            group = [each.popleft() for each in self._waiting]
+            yield [*filter(None, group)] if all(group) else None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from ..picture.description import Picture
 from ..picture.formats import FORMATS, PixelFormat
+from .keep import Keep
 from .operation import DeviceOperation
 from .pack import Scaling
 from .packing import pack_rgb, sum_for
@@ -23,6 +24,9 @@ class Lend(DeviceOperation):
     def name(self) -> str:
         return self.function_name
 
+    def take_back(self) -> "TakeBack":
+        return TakeBack(keeps=bool(self.format and self.format.is_rgb))
+
     def apply(self, canvas: Canvas) -> None:
         canvas.picture = given = canvas.picture.recoloured()
         form = self.format or given.format
@@ -38,9 +42,25 @@ class Lend(DeviceOperation):
 
 @dataclass(frozen=True)
 class TakeBack(DeviceOperation):
+    """With `keeps`, its further input is the frame as it was before it was lent. The pixels that
+    the function left alone are taken from that."""
+
+    keeps: bool = False
+
+    @property
+    def input_count(self) -> int:
+        return 1 + self.keeps
+
+    @property
+    def takes_inputs_in_step(self) -> bool:
+        return self.keeps
+
     def apply(self, canvas: Canvas) -> None:
         now = canvas.picture
         assert now.lent_from
+        is_alike = (now.width, now.height) == (now.lent_from.width, now.lent_from.height)
+        keeps = self.keeps and is_alike and now.format != now.lent_from.format
+        returned = _packed(canvas) if keeps else 0
         earlier = replace(now.lent_from, width=now.width, height=now.height).read_like(
             now.lent_from
         )
@@ -53,6 +73,33 @@ class TakeBack(DeviceOperation):
         else:
             canvas.convert(earlier.format, like=earlier)
         canvas.picture = earlier
+        if keeps:
+            _keep(canvas, canvas.further_inputs[0], now.format, returned)
+
+
+def _packed(canvas: Canvas) -> int:
+    return canvas.settle(canvas.picture.format.components)
+
+
+def _keep(canvas: Canvas, original: Canvas, form: PixelFormat, returned: int) -> None:
+    """The RGB that the function was given is made once more, since it may have written into it."""
+    original.need_samples()
+    picture = canvas.picture
+    groups = ("Y", "UV") if _goes_in_one_pass(picture, form) else picture.format.planes
+    planes = [original.settle(components) for components in groups]
+    _convert(original, form)
+    given = _packed(original)
+    for components, plane in zip(groups, planes, strict=True):
+        covers = picture.format.factors(components[0])
+        target = canvas.steps.new_plane(canvas.steps.planes[plane])
+        step = Keep(
+            target=target,
+            sources=(canvas.settle(components), plane, returned, given),
+            covers=covers,
+            by_field=bool(picture.first_field) and covers[1] > 1,
+        )
+        canvas.steps.steps.append(step)
+        canvas.show(components, target)
 
 
 def _goes_in_one_pass(picture: Picture, form: PixelFormat) -> bool:

@@ -34,6 +34,11 @@ class Operation:
         return False
 
     @property
+    def may_read_other_files(self) -> bool:
+        """Whether its result can change while its fingerprint stays the same."""
+        return self.calls_python
+
+    @property
     def why_in_one_piece(self) -> str | None:
         """Why it must see all the frames in order, if it must."""
         return None
@@ -48,6 +53,11 @@ class DeviceOperation(Operation, ABC):
     @property
     def input_count(self) -> int:
         return 1
+
+    @property
+    def takes_inputs_in_step(self) -> bool:
+        """Whether its inputs' frames belong together by their order, and not by their times."""
+        return False
 
     @property
     def is_built_in(self) -> bool:

@@ -104,6 +104,13 @@ class Canvas:
     def pad(self, x: int, y: int, width: int, height: int, fill: str) -> None:
         self.need_samples()
         values = colour.sample_values(fill, self.picture)
+        *rgb, _ = colour.parse(fill)
+        is_untagged_hd = (
+            self.picture.matrix_in_use == BT709 != self.picture.matrix
+            or self.picture.matrix_is_assumed
+        )
+        if (self.picture.is_hdr and any(rgb)) or (is_untagged_hd and len(set(rgb)) > 1):
+            self.steps.revisions.append("the pad's colour as players show it")
         self._note_move(Shift(x, y, width, height))
         self._move(lambda name, mapping: mapping.padded(*self._box(name, x, y, width, height)))
         for name, view in self._views.items():
@@ -255,16 +262,24 @@ class Canvas:
                 self.show(group, target)
 
     def run(
-        self, kernel: CustomKernel, size: tuple[int, int], sources: Callable[[int], list[int]]
+        self,
+        kernel: CustomKernel,
+        size: tuple[int, int],
+        sources: Callable[[int], list[int]],
+        is_first_pass: bool = False,
     ) -> None:
-        """Runs a kernel once for each plane, on the planes that `sources` gives for its number."""
+        """Runs a kernel once for each plane, on the planes that `sources` gives for its number. A
+        first pass writes floats, which only the kernel's next pass may read."""
         self.need_samples()
         after = self._sized(*size).recoloured()
         if kernel.origin not in _KERNELS_THAT_MOVE_NOTHING:
             after = replace(after, extras=after.extras.warped())
         for number, components in enumerate(after.format.planes):
             if reads := tuple(sources(number)):
-                target = self.steps.new_plane(after.planes[number])
+                plane = after.planes[number]
+                target = self.steps.new_plane(
+                    replace(plane, sample_bytes=4) if is_first_pass else plane
+                )
                 step = Custom(
                     target=target,
                     sources=reads,

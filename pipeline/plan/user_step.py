@@ -1,5 +1,6 @@
 """The step that runs a user's kernel."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -27,6 +28,10 @@ class CustomKernel:
     ffmpeg_contract: bool
     origin: str = field(compare=False, repr=False)
     bindings: tuple[tuple[str, Binding], ...] = field(default=(), repr=False)
+
+    @property
+    def has_includes(self) -> bool:
+        return isinstance(self.code, str) and bool(re.search(r"#\s*include", self.code))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -72,9 +72,12 @@ def _kernel_proofs(device: Device, images: bool) -> dict[str, list[Proof]]:
         (format_name, [each for each in parse_chain(chain) if isinstance(each, DeviceOperation)])
         for format_name, chain in [*itertools.product(_EXAMPLE_FORMATS, examples), *_CONVERSIONS]
     ]
-    plans += [("yuv420p", [Lend(FORMATS[name], ""), TakeBack()]) for name in ("rgb24", "rgbf32le")]
+    plans += [
+        ("yuv420p", [Lend(FORMATS[name], ""), TakeBack(keeps=True)])
+        for name in ("rgb24", "rgbf32le")
+    ]
     for format_name, operations in plans:
-        recipe = make_plan(operations, plain_picture(64, 48, format_name)).recipe
+        recipe = make_plan(operations, *[plain_picture(64, 48, format_name)] * 2).recipe
         for proof in proofs_for(recipe, Target(open_runtime(device), recipe.planes, images)):
             by_name[proof.name][proof.subject] = proof
     return {name: list(variants.values()) for name, variants in by_name.items()}

@@ -64,7 +64,7 @@ def on_buffers(step: Custom, target: Target) -> Launch:
         expressions.append(
             f"({'vk_image' if place else 'vk_target'}){{VK_ROW({name}, 0), {name}_layout.s1, "
             f"VK_SIZE(VK_ROW_BYTES({name}) / {plane.pixel_bytes}u), VK_SIZE(VK_ROWS({name})), "
-            f"{plane.channels}}}"
+            f"{plane.channels}, {int(plane.sample_bytes == 4)}}}"
         )
     source = (
         target.source("image_on_buffer.h", values)
@@ -123,7 +123,7 @@ def _texel_image(number: int, target: Target) -> TexelImage:
         plane.height > device.handle.image2d_max_height
     ):
         raise Error(f"{plane.width}x{plane.height} is too large for an image on {device.name}")
-    kind = f"UNORM_INT{8 * plane.sample_bytes}"
+    kind = "FLOAT" if plane.sample_bytes == 4 else f"UNORM_INT{8 * plane.sample_bytes}"
     for order in ("R", "RG", "RGBA"):
         if len(order) >= plane.channels and (order, kind) in target.runtime.image_formats:
             return TexelImage(number, (order, kind))

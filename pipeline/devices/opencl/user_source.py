@@ -1,10 +1,11 @@
 """A user's source as the compiler gets it, and the compiler's messages as the user gets them."""
 
-import itertools
+import hashlib
 import re
 
 from ...errors import Error
-from ...filters.signature import blank, code_only, signatures
+from ...filters.kernel_source import included_by
+from ...filters.signature import blank, body_end, code_only, signatures
 from ...plan.user_step import Custom, CustomKernel
 from .launches import Target
 from .runtime import BuildError, defines
@@ -39,6 +40,8 @@ def user_source(step: Custom, code: str, target: Target) -> str:
         prefix = "#undef get_global_size\n" + defines(
             {"get_global_size(axis)": f"VK_SIDE({plane.width}, {plane.height}, axis)"}
         )
+    if headers := included_by(code):  # built programs are cached by their source alone
+        prefix += f"// {hashlib.sha256(repr(headers).encode()).hexdigest()}\n"
     return f'{_SIZE_MACROS}{prefix}#line 1 "{_FILE}"\n{code}\n\n#line 1 "vidkernel"\n'
 
 
@@ -47,9 +50,7 @@ def _with_own_size(source: str, name: str) -> str:
     found = [each for each in signatures(source) if each.name == name]
     if len(found) != 1 or found[0].types[:1] != ["image out"]:
         return source
-    start, code = found[0].body_start, code_only(source)
-    depths = itertools.accumulate((mark == "{") - (mark == "}") for mark in code[start:])
-    end = next((place for place, depth in enumerate(depths, start) if depth < 0), start)
+    start, end = found[0].body_start, body_end(source, found[0])
     body, count = re.subn(r"\bget_global_size\b", "vk_global_size", source[start:end])
     opening = f"const int2 vk_size = get_image_dim({found[0].parameters[0].name});" if count else ""
     return source[:start] + opening + body + source[end:]

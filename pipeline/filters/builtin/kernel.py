@@ -17,6 +17,7 @@ from ...plan.steps import ints
 from ...plan.user_step import Argument, CustomKernel
 from ..kernel_source import (
     as_images,
+    check_no_barrier,
     decode_kernel,
     find_signature,
     for_ffmpeg,
@@ -82,6 +83,7 @@ class Kernel(DeviceOperation):
             kernel = for_ffmpeg(code, origin, name, 1)
         else:
             signature = find_signature(code, origin, name)
+            check_no_barrier(code, origin, signature.name)
             try:
                 arguments, bindings = _bind(signature, parameters)
             except UsageError as error:
@@ -100,6 +102,10 @@ class Kernel(DeviceOperation):
     def fingerprint(self) -> str:
         bindings = [f"{name}={binding.fingerprint}" for name, binding in self.kernel.bindings]
         return " ".join([repr(self), *bindings, *self._neighbours])
+
+    @property
+    def may_read_other_files(self) -> bool:
+        return self.calls_python or self.kernel.has_includes
 
     @property
     def is_built_in(self) -> bool:
@@ -152,13 +158,20 @@ class Kernel(DeviceOperation):
             canvas.convert(as_images(before.format), like=before)
         canvas.steps.warnings += region_warnings(self.kernel, before)
         names = [*self._inputs[: self.input_count], *self._neighbours]
-        for kernel in _passes(self.kernel):
+        passes = _passes(self.kernel)
+        canvas.steps.revisions += ["floats between passes"] * (len(passes) > 1)
+        for kernel in passes:
             planes = dict(
                 zip(
                     names, planes_alike([canvas, *canvas.further_inputs][: len(names)]), strict=True
                 )
             )
-            canvas.run(kernel, (before.width, before.height), partial(self._planes_read, planes))
+            canvas.run(
+                kernel,
+                (before.width, before.height),
+                partial(self._planes_read, planes),
+                kernel is not passes[-1],
+            )
         canvas.convert(before.format, like=before)
 
     @property

@@ -38,6 +38,10 @@ class ProgramOpenCL(DeviceOperation):
         object.__setattr__(self, "size", parse_size(size) if size else None)
 
     @property
+    def may_read_other_files(self) -> bool:
+        return self.kernel.has_includes
+
+    @property
     def is_built_in(self) -> bool:
         return False
 
