@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from ..picture.description import BT601, UNSPECIFIED, Picture
+from ..picture.description import BT601, Picture
+from ..picture.extras import Margins
 from ..picture.formats import PixelFormat
+from ..picture.orientation import UPRIGHT
 from .operation import DeviceOperation
 from .planner import Canvas
 
@@ -31,6 +33,56 @@ class ToJpegColours(DeviceOperation):
     def apply(self, canvas: Canvas) -> None:
         like = replace(canvas.picture, full_range=True, matrix=BT601, matrix_is_assumed=False)
         canvas.convert(self.format, like=like)
+
+
+@dataclass(frozen=True)
+class TurnLikeTheFirst(DeviceOperation):
+    """Each of a sequence's images may be stored in its own way."""
+
+    def apply(self, canvas: Canvas) -> None:
+        canvas.orient(canvas.picture.turn)
+        canvas.picture = replace(canvas.picture, turn=UPRIGHT)
+
+
+@dataclass(frozen=True)
+class CropWindow(DeviceOperation):
+    """Leaves out the margins that a container tells players to hide."""
+
+    margins: Margins
+
+    def apply(self, canvas: Canvas) -> None:
+        picture, (left, right, top, bottom) = canvas.picture, self.margins
+        width, height = picture.width - left - right, picture.height - top - bottom
+        across, down = picture.format.subsampling
+        if min(width, height) > 0:
+            canvas.crop(left // across * across, top // down * down, width, height)
+
+
+@dataclass(frozen=True)
+class SquarePixels(DeviceOperation):
+    """Viewers of images take no notice of an aspect ratio."""
+
+    keeps_the_width: bool = False
+
+    def apply(self, canvas: Canvas) -> None:
+        picture = canvas.picture
+        if abs(picture.aspect - 1) < _SAME_SHAPE:
+            return
+        width, height = max(round(picture.width * picture.aspect), 1), picture.height
+        if self.keeps_the_width:
+            width, height = picture.width, max(round(picture.height / picture.aspect), 1)
+        canvas.resize(width, height, "bicubic")
+        canvas.picture = replace(canvas.picture, aspect=Fraction(1))
+
+
+@dataclass(frozen=True)
+class ToLimitedRange(DeviceOperation):
+    """For a codec that can't say that its range is full."""
+
+    format: PixelFormat
+
+    def apply(self, canvas: Canvas) -> None:
+        canvas.convert(self.format, like=replace(canvas.picture, full_range=False))
 
 
 @dataclass(frozen=True)
@@ -72,10 +124,9 @@ class Restore(DeviceOperation):
         if earlier and earlier.format.can_compute:
             gained_alpha = now.format.has_alpha and not earlier.format.has_alpha
             if not gained_alpha:  # as after `chromakey`, whose whole result that is
-                is_untagged = earlier.matrix == UNSPECIFIED and now.matrix in (0, UNSPECIFIED)
-                # FFmpeg took such a picture for BT.601, whatever its size.
+                # FFmpeg read an untagged picture as players do.
                 like = (
-                    replace(earlier, matrix=BT601) if is_untagged and now.format.is_rgb else earlier
+                    replace(earlier, matrix=earlier.matrix_in_use) if now.format.is_rgb else earlier
                 )
                 canvas.convert(earlier.format, like=like)
                 canvas.picture = replace(canvas.picture, matrix=earlier.matrix).read_like(earlier)

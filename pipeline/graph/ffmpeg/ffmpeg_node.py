@@ -14,6 +14,7 @@ from ..frame import Frame
 from ..node import Emitted
 from .ffmpeg_run import FFmpegRun
 from .live_graph import LiveGraph
+from .trial import as_players_read
 
 
 class FFmpegNode:
@@ -58,7 +59,8 @@ class FFmpegNode:
         self._findings.lose(*trial.losses)
         self._streams, self._labellers = trial.streams, {}
         endings = {port: [("format", name)] for port, name in trial.endings.items()}
-        return LiveGraph(self._run.graph, streams, after=lambda port: endings.get(port, []))
+        streams = [Stream(as_players_read(picture), clock) for picture, clock in streams]
+        return LiveGraph(trial.graph, streams, after=lambda port: endings.get(port, []))
 
     def _stop(self, live: LiveGraph, changing: int) -> Iterator[Emitted]:
         for pad in self._latest.keys() - self._ended_inputs:
@@ -82,6 +84,7 @@ class FFmpegNode:
         video = self._labellers[key].labelled(video)  # a frame of our own, so we may set its time
         video.pts = round((frame.time - clock.origin) / clock.tick)
         video.duration = round(frame.seconds / clock.tick)
+        video.colorspace = as_players_read(frame.picture).matrix
         live.push(pad, video)
 
     def _pull(self, live: LiveGraph, is_last: bool = False) -> Iterator[Emitted]:
@@ -114,6 +117,9 @@ class FFmpegNode:
         video.pts = round((time + clock.origin) / clock.tick)
         video.duration, video.time_base = max(round(length / clock.tick), 1), clock.tick
         video.pict_type = 0  # the decoder's would force the encoder's hand
+        picture = stream.picture
+        video.colorspace = picture.matrix if picture.format.has_chroma else video.colorspace
+        video.color_primaries, video.color_trc = picture.primaries, picture.transfer
         frame = Frame.of(video, stream, self._first_index + count)
         frame.home_gpu = next(iter(self._latest.values())).home_gpu
         return frame

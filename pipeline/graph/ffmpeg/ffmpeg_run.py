@@ -22,7 +22,7 @@ from ..ports import (
 )
 from ..runs import Outcome
 from .live_graph import FFmpegGraph, Member
-from .trial import Trial, try_out
+from .trial import Trial, as_players_read, try_out
 
 # FFmpeg's angles are radians. This is its exact way to each of our turns.
 _TURNS = {
@@ -47,7 +47,11 @@ class FFmpegRun:
 
     def describe(self, streams: Sequence[Stream]) -> Outcome:
         trial = self.trial(streams)
-        return Outcome(streams=trial.streams, losses=trial.losses)
+        is_revised = trial.graph != self.graph or any(
+            as_players_read(picture) != picture for picture, _ in streams
+        )
+        revisions = ("our conversions around FFmpeg's filters",) * is_revised
+        return Outcome(streams=trial.streams, losses=trial.losses, revisions=revisions)
 
 
 def with_sources_in_ffmpeg(vertices: Sequence[Vertex]) -> list[Vertex]:

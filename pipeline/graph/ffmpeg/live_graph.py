@@ -26,6 +26,8 @@ class Member(NamedTuple):
 
     filter: FFmpegFilter
     inputs: tuple[Port, ...]
+    is_ours: bool = False  # a conversion that we put around one of the user's
+    is_settled: bool = False  # it has the conversions that it needs
 
 
 class FFmpegGraph(NamedTuple):

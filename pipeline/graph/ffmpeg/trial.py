@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from av import VideoFrame
 
@@ -16,15 +16,18 @@ from ...media.av_frames import blank_frame, device_format
 from ...media.ffmpeg_log import log
 from ...media.filtering import Labeller, describe_frame, filter_graph
 from ...media.quirks import fraction
-from ...picture.description import UNSPECIFIED, Clock, Picture, Stream
+from ...picture.description import BT709, UNSPECIFIED, Clock, Picture, Stream
 from ...picture.extras import Extras
 from ...picture.formats import FORMATS, PixelFormat
+from ...picture.tags import TAGS
 from ..ports import INPUT, Port
+from .conversions import with_the_next_conversion
 from .live_graph import FFmpegGraph, LiveGraph
 
 _FRAME_COUNTS = (1, 8, 256)  # most filters give a frame for one, at the latest when it ends
 _RATE = re.compile(r"config in time_base: \d+/\d+, frame_rate: ([1-9]\d*)/([1-9]\d*)")
 _FORMAT = re.compile(r" fmt:(\w+) ")
+_TAG_LABELS = {"matrix": "color_space", "primaries": "color_primaries", "transfer": "color_trc"}
 # These change the pixel format because that is their job.
 _CONVERTERS = """
     alphaextract ciescope colorspace elbg extractplanes format histogram mergeplanes noformat
@@ -41,6 +44,7 @@ _MOVERS = """
 
 
 class Trial(NamedTuple):
+    graph: FFmpegGraph  # with our own conversions
     streams: tuple[Stream, ...]
     losses: tuple[str, ...]
     endings: dict[Port, str]  # the format to end in, where FFmpeg's own choice is none of ours
@@ -51,9 +55,25 @@ class _Seen(NamedTuple):
     printed: dict[Port, str]
 
 
-def try_out(graph: FFmpegGraph, streams: Sequence[Stream]) -> Trial:
-    seen = _send_blanks(graph, streams)
-    video = streams[graph.video_inputs[0] if graph.video_inputs else 0]
+def as_players_read(picture: Picture) -> Picture:
+    """FFmpeg takes any untagged picture for BT.601, so it is told where players don't."""
+    is_misread = picture.format.has_chroma and picture.matrix_in_use == BT709
+    return replace(picture, matrix=BT709) if is_misread else picture
+
+
+def try_out(asked: FFmpegGraph, given: Sequence[Stream]) -> Trial:
+    streams = [Stream(as_players_read(picture), clock) for picture, clock in given]
+    main = asked.video_inputs[0] if asked.video_inputs else 0
+    graph, video = asked, given[main]
+    while True:
+        seen = _send_blanks(graph, streams)
+        pictures = _pictures(streams, seen.printed)
+        better = with_the_next_conversion(
+            graph, pictures, _from_video(graph), streams[main].picture
+        )
+        if better is None:
+            break
+        graph = better
     losses, has_slipped = _conversions(graph, streams, seen.printed)
     results, endings = [], {}
     for port, frame in zip(graph.outputs, seen.frames, strict=True):
@@ -61,13 +81,49 @@ def try_out(graph: FFmpegGraph, streams: Sequence[Stream]) -> Trial:
             has_alpha = any(component.is_alpha for component in frame.format.components)
             endings[port] = "gbrap16le" if has_alpha else "gbrp16le"
             frame = _through(frame, endings[port])
-        picture = replace(
-            _describe(frame, video.picture, has_slipped),
-            extras=_extras(graph, video.picture),
-            wants_dither=video.picture.wants_dither,
-        )
+        picture = _describe(frame, video.picture, has_slipped, _states_colours(asked))
+        extras = _extras(asked, video.picture)
+        if (picture.primaries, picture.transfer) != (
+            video.picture.primaries,
+            video.picture.transfer,
+        ):
+            extras = extras._replace(icc_profile=None)
+        picture = replace(picture, extras=extras, wants_dither=video.picture.wants_dither)
         results.append(Stream(picture, _clock(frame, seen.printed[port], video.clock)))
-    return Trial(streams=tuple(results), losses=tuple(losses), endings=endings)
+    return Trial(graph=graph, streams=tuple(results), losses=tuple(losses), endings=endings)
+
+
+def _from_video(graph: FFmpegGraph) -> set[Port]:
+    ports = {Port(INPUT, pad) for pad in graph.video_inputs}
+    owners: set[int] = set()
+    for number, member in enumerate(graph.members):
+        if any(port in ports or port.owner in owners for port in member.inputs):
+            owners.add(number)
+    taken = [port for member in graph.members for port in member.inputs]
+    return ports | {port for port in taken if port.owner in owners}
+
+
+def _pictures(streams: Sequence[Stream], printed: dict[Port, str]) -> dict[Port, Picture]:
+    """The format and the colour tags at each port that a frame has passed."""
+    pictures = {Port(INPUT, pad): stream.picture for pad, stream in enumerate(streams)}
+    for port, text in printed.items():
+        if (shown := _FORMAT.search(text)) and (form := _as_ours(shown[1])):
+            tags: dict[str, Any] = {
+                kind: TAGS[kind].get(found[1], UNSPECIFIED)
+                for kind, label in _TAG_LABELS.items()
+                if (found := re.search(rf"{label}:(\S+)", text))
+            }
+            pictures[port] = Picture(
+                width=1, height=1, format=form, full_range="color_range:pc" in text, **tags
+            )
+    return pictures
+
+
+def _states_colours(graph: FFmpegGraph) -> bool:
+    return any(
+        each.name in ("colorspace", "setparams") or re.search("out_|color_spaces", each.arguments)
+        for each in (member.filter for member in graph.members)
+    )
 
 
 def _send_blanks(graph: FFmpegGraph, streams: Sequence[Stream]) -> _Seen:
@@ -122,12 +178,22 @@ def _through(frame: VideoFrame, format_name: str) -> VideoFrame:
     return graph.vpull()
 
 
-def _describe(frame: VideoFrame, before: Picture, has_slipped: bool) -> Picture:
-    picture = describe_frame(frame).read_like(before)
-    if picture.format.is_rgb:
-        is_tagged = before.format.has_chroma and before.matrix != UNSPECIFIED
+def _describe(frame: VideoFrame, before: Picture, has_slipped: bool, is_stated: bool) -> Picture:
+    """Unless the filters state the colours, those are as before: some just drop the tags."""
+    picture, read = describe_frame(frame), as_players_read(before)
+    if not is_stated:
+        is_as_read = picture.format.has_chroma and picture.matrix in (read.matrix, UNSPECIFIED)
         picture = replace(
-            picture, matrix_before_rgb=before.matrix if is_tagged else before.matrix_before_rgb
+            picture,
+            matrix=before.matrix if is_as_read and before.format.has_chroma else picture.matrix,
+            primaries=before.primaries,
+            transfer=before.transfer,
+        )
+    picture = picture.read_like(before)
+    if picture.format.is_rgb:
+        is_tagged = read.format.has_chroma and read.matrix != UNSPECIFIED
+        picture = replace(
+            picture, matrix_before_rgb=read.matrix if is_tagged else before.matrix_before_rgb
         )
     if picture.transfer == before.transfer:
         picture = replace(picture, mastering=before.mastering, light_levels=before.light_levels)
@@ -167,7 +233,7 @@ def _conversions(
     formats = {Port(INPUT, pad): streams[pad].picture.format for pad in graph.video_inputs}
     losses: dict[str, PixelFormat] = {}
     has_slipped = False
-    for number, (operation, inputs) in enumerate(graph.members):
+    for number, (operation, inputs, is_ours, _) in enumerate(graph.members):
         before = next((formats[port] for port in inputs if port in formats), None)
         outputs = [port for port in printed if port.owner == number]
         if before is None or not outputs:
@@ -175,6 +241,8 @@ def _conversions(
         shown = _FORMAT.search(printed[outputs[0]])
         after = (shown and _as_ours(shown[1])) or before
         formats |= dict.fromkeys(outputs, after)
+        if is_ours:
+            continue
         if operation.name in _CONVERTERS.split() or "format" in operation.options.named:
             # FFmpeg may have made this very conversion a filter early.
             losses = {text: form for text, form in losses.items() if form != after}
