@@ -68,7 +68,7 @@ class _Expression(Varying):
 
     def at(self, moment: Moment, frame_size: tuple[int, int]) -> bytes:
         variables = {
-            "t": round(moment.time - moment.origin, 9),
+            "t": moment.time,
             "n": moment.number,
             "iw": frame_size[0],
             "ih": frame_size[1],

@@ -59,14 +59,18 @@ class Frame:
         frame = cls.of(video, stream, index)
         if video.opaque is not None:
             frame.notes, video.opaque = notes_on(video), None
-            frame.picture = replace(
-                frame.picture, aspect=frame.notes.aspect or frame.picture.aspect
-            )
+            aspect = frame.notes.aspect or frame.picture.aspect
+            frame.picture = replace(frame.picture, aspect=aspect, turn=frame.notes.turn)
         return frame
 
     @property
     def stream(self) -> Stream:
         return Stream(self.picture, self.clock)
+
+    @property
+    def elapsed(self) -> float:
+        """Its time as filters see it: from the file's start."""
+        return round(self.time - float(self.clock.origin), 9)
 
     @property
     def lineage(self) -> VideoFrame | None:

@@ -55,7 +55,7 @@ class Prepared:
     def moment_of(self, frame: Frame) -> Moment:
         if frame.clock is not self._clock:  # a Fraction is slow to convert
             self._clock, self._origin = frame.clock, float(frame.clock.origin)
-        return Moment(frame.index, frame.time, self._origin, self._workshop.is_on_trial)
+        return Moment(frame.index, round(frame.time - self._origin, 9), self._workshop.is_on_trial)
 
     def runner(self, surfaces: Sequence[Region] = ()) -> Runner:
         workshop, key = self._workshop, (bool(surfaces), all(region.on_host for region in surfaces))

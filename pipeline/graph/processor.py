@@ -167,7 +167,7 @@ class Processor:
         if not self._switched:
             self._latest = first.picture, self._prepare(pictures)
             return self._latest[1]
-        seconds = round(first.time - first.clock.origin, 9)
+        seconds = first.elapsed
         disabled = [
             each for each in self._switched if not each.holds(first.index, seconds, first.picture)
         ]

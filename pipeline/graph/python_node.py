@@ -43,9 +43,8 @@ class PythonNode:
             is_list=step.format == "planes" or len(picture.planes) > 1,
         )
         index = [frame.index for frame in frames] if step.batch else frames[0].index
-        returned = self._callback(
-            index, [frame.time for frame in frames] if step.batch else frames[0].time, loan.arrays
-        )
+        times = [frame.elapsed for frame in frames]
+        returned = self._callback(index, times if step.batch else times[0], loan.arrays)
         try:
             picture, planes = loan.take_back(returned)
         except UsageError as error:

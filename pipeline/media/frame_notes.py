@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from av import VideoFrame
 
+from ..picture.orientation import UPRIGHT, Orientation
 from .nal_units import NalReader, unescaped
 
 HEVC_SEI, HEVC_RPU = 39, 62
@@ -18,6 +19,8 @@ class FrameNotes(NamedTuple):
     aspect: Fraction | None = None  # where it is no longer the stream's
     rpu: bytes | None = None  # Dolby Vision's
     hdr10_plus: bytes | None = None
+    turn: Orientation = UPRIGHT  # for an image whose EXIF differs from the first one's
+    is_damaged: bool = False  # or predicted from a frame that is
 
 
 NO_NOTES = FrameNotes()

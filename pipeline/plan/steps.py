@@ -110,11 +110,10 @@ def ints(*values: int) -> bytes:
 
 
 class Moment(NamedTuple):
-    """Which frame a recipe runs on. Times are in seconds."""
+    """Which frame a recipe runs on. Its time is in seconds from the file's start."""
 
     number: int = 0
     time: float = 0.0
-    origin: float = 0.0  # of the file, from which an expression's `t` counts
     is_trial: bool = False  # the frame will come again, so nothing is to be reported of it
 
 
