@@ -8,7 +8,7 @@ NEEDS_POCL := echo 'No OpenCL device works here. Install one: sudo apt install p
 
 demo: runtime
 	@$(HAS_DEVICE) || $(NEEDS_POCL)
-	$(BIN)/vidkernel transcode media/sample.mp4 demo.mp4 -y
+	$(BIN)/vidkernel transcode media/sample.mp4 demo.mp4 --vf vflip -y
 
 test: runtime $(VENV)/.test
 	@$(HAS_DEVICE) || { $(NEEDS_POCL); exit 1; }

@@ -35,7 +35,7 @@ build_wheel() {
 
 run_main_job() {
     target_vidkernel devices | grep -v '^      '
-    target_vidkernel transcode source/media/sample.mp4 out.mp4 --json >report.json
+    target_vidkernel transcode source/media/sample.mp4 out.mp4 --vf vflip --json >report.json
     /usr/bin/python3 - <<'PYTHON'
 import json, sys
 
@@ -44,7 +44,7 @@ print(report["frames"], "frames on", report["device"])
 if report["memory"] not in ("buffer", "image"):
     sys.exit("The job did not run on an OpenCL device.")
 PYTHON
-    target_vidkernel verify source/media/sample.mp4 out.mp4
+    target_vidkernel verify source/media/sample.mp4 out.mp4 --vf vflip
 }
 
 run_tests() {

@@ -19,6 +19,9 @@ class Cancellation:
     def ends_the_input(self) -> bool:
         return self._is_live and self._is_asked
 
+    def end_the_input_when_asked(self) -> None:
+        self._is_live = True
+
     def follow(self, event: threading.Event | None) -> None:
         """In place of the first."""
         self._event = event

@@ -4,16 +4,22 @@ import difflib
 import re
 from collections.abc import Iterable
 
-_PASSWORD = re.compile(r"(://?[^/\s:@]*):\S*@")
-_SECRET_VALUE = re.compile(
-    r"([?&][\w-]*(?:pass|pwd|token|key|secret|auth|sig)[\w-]*=)[^&\s]*?(?=[&\s]|: |$)",
-    re.IGNORECASE,
-)
+_ADDRESS = re.compile(r"""\b(?!file:)[a-z][a-z0-9+]+://\S*?(?=[:;,)'"]*(?:\s|$))""", re.IGNORECASE)
 
 
 def without_secrets(text: str) -> str:
-    """Of any network address in it."""
-    return _SECRET_VALUE.sub(r"\1***", _PASSWORD.sub(r"\1:***@", text)) if ":/" in text else text
+    """Any network address in it is cut down to what can hold no secret."""
+    return _ADDRESS.sub(lambda found: public_part(found[0]), text) if "://" in text else text
+
+
+def public_part(address: str) -> str:
+    """Its scheme, host and port. Keys and passwords turn up in all the other parts."""
+    scheme, _, rest = address.partition("://")
+    authority, *tail = re.split(r"[/?#]", rest, maxsplit=1)
+    if "@" in "".join(tail):  # a password may have a slash in it, so the host isn't certain
+        return f"{scheme}://..."
+    host = re.match(r"(\[[\w:.%]+\]|[\w.-]*)(:\d+)?", authority.rpartition("@")[2])
+    return f"{scheme}://{host[0] if host else ''}"
 
 
 class Error(Exception):

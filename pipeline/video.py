@@ -32,8 +32,9 @@ class Video:
     `dtype` is uint8, float16 or float32. Floats run from 0 to 1, and then become (value - mean) /
     std. With `into="cuda"`, results are DLPack arrays on the GPU. They are the caller's, and
     outlive the video. It can be pickled and shared between threads. `decoders` sets how many pieces
-    of the file are decoded at once. With `strict`, any damage is an error. With `trusted=False`,
-    a chain's text may load no code and open no file.
+    of the file are decoded at once. A damaged frame is an error, unless `strict` is False; if it
+    is True, so is any damage in the file. With `trusted=False`, a chain's text may load no code
+    and open no file.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class Video:
         device: str | int = "auto",
         hwaccel: Literal["auto", "cuda", "none"] = "auto",
         decoders: int | None = None,
-        strict: bool = False,
+        strict: bool | None = None,
         trusted: bool = True,
     ) -> None:
         for kind, name, known in [
@@ -61,13 +62,14 @@ class Video:
         check_optional(WHOLE_NUMBER, decoders=decoders)
         if decoders is not None and decoders < 1:
             raise UsageError("decoders must be at least 1")
-        origin = local_origin(src)
+        origin = local_origin(src, trusted=trusted)
         if not origin.can_reread:
             raise UsageError(f"{origin.name} can't be read twice; give its bytes instead")
+        operations = read_chain(chain, trusted)
         settings = ReaderSettings(
             origin=origin,
-            operations=read_chain(chain, trusted),
-            tensor=tensor_for(layout, dtype, mean, std),
+            operations=operations,
+            tensor=tensor_for(layout, dtype, mean, std, operations),
             is_into_cuda=into == "cuda",
             device=str(device),
             hwaccel=hwaccel,
@@ -79,8 +81,10 @@ class Video:
 
     @property
     def times(self) -> NDArray[np.float64]:
-        """Each frame's timestamp, in seconds."""
-        return np.array(self._opened().times)
+        """When each frame is shown, in seconds from the file's start."""
+        video = self._opened()
+        times: NDArray[np.float64] = np.array(video.times) - float(video.stream.clock.origin)
+        return times.round(9)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -106,6 +110,11 @@ class Video:
         return self._opened().frame_count
 
     def __getitem__(self, which: SupportsIndex | slice | Iterable[int]) -> Any:
+        if isinstance(which, tuple):
+            raise UsageError(
+                "a video has one index, for frames; write video[0][10] for a row of a frame, or "
+                "video[[0, 10]] for two frames"
+            )
         return self.get(which)
 
     def __iter__(self) -> Iterator[Any]:
@@ -153,12 +162,13 @@ class Video:
             wanted = np.array(list(seconds) if isinstance(seconds, Iterator) else seconds, float)
         except (TypeError, ValueError):
             raise UsageError(f"times are numbers of seconds, not {seconds!r:.60}") from None
-        end = max(video.times[-1] + float(1 / video.stream.clock.rate), video.stated_end)
-        if not np.all((min(video.times[0], 0) <= wanted) & (wanted < end + _SAME_TIME)):
-            raise NoSuchFrameError(f"the video runs from {video.times[0]:.3f} s to {end:.3f} s")
-        return self.get(
-            np.maximum(np.searchsorted(video.times, wanted + _SAME_TIME) - 1, 0).tolist()
-        )
+        times, clock = self.times, video.stream.clock
+        end = max(times[-1] + float(1 / clock.rate), video.stated_end - float(clock.origin))
+        if not np.all((min(times[0], 0) <= wanted) & (wanted < end + _SAME_TIME)):
+            raise NoSuchFrameError(f"the video runs from {times[0]:.3f} s to {end:.3f} s")
+        # Matroska rounds times to a millisecond, and the caller's may have been float32.
+        slack = _SAME_TIME + min(float(clock.tick), 0.001) / 2 + wanted * np.finfo(np.float32).eps
+        return self.get(np.maximum(np.searchsorted(times, wanted + slack) - 1, 0).tolist())
 
     def batches(self, size: int) -> Iterator[Any]:
         """All the frames in order. The last batch may be shorter."""
@@ -185,7 +195,7 @@ class Video:
     def __setstate__(self, state: tuple[ReaderSettings, FrameTable | None]) -> None:
         self._settings, self._table = state
         self._findings = Findings(
-            file=self._settings.origin.name, refuses_damage=self._settings.strict
+            file=self._settings.origin.name, refuses_damage=bool(self._settings.strict)
         )
         self._video: OpenVideo | None = None
         self._process, self._is_closed = os.getpid(), False
@@ -208,8 +218,13 @@ class Video:
             return list(range(count)[which]), False
         which = which.tolist() if hasattr(which, "tolist") else which
         is_one = not isinstance(which, Iterable)
+        given = [which] if is_one else list(which)
+        if given and all(isinstance(each, bool | np.bool_) for each in given):
+            if is_one or len(given) != count:
+                raise NoSuchFrameError(f"a mask needs a boolean for each of the {count} frames")
+            return np.flatnonzero(given).tolist(), False
         try:
-            indices = [operator.index(each) for each in ([which] if is_one else which)]
+            indices = [operator.index(each) for each in given]
         except TypeError:
             raise UsageError(f"frames are picked by whole numbers, not {which!r:.60}") from None
         if outside := [index for index in indices if not -count <= index < count]:

@@ -21,6 +21,9 @@ SAMPLE = ROOT / "media" / "sample.mp4"
 SHARED = ROOT.parent / "shared"
 COMMAND = [sys.executable, "-m", "vidkernel"]
 FFMPEG = imageio_ffmpeg.get_ffmpeg_exe()
+PQ = "setparams=color_trc=smpte2084:color_primaries=bt2020:colorspace=bt2020nc"
+HLG = PQ.replace("smpte2084", "arib-std-b67")
+BT709 = "setparams=color_trc=bt709:color_primaries=bt709:colorspace=bt709"
 X264 = "-c:v libx264 -pix_fmt yuv420p"
 OPEN_GOP = "-c:v libx264 -g 12 -x264-params open-gop=1:scenecut=0:b-adapt=0:bframes=4"
 LOSSLESS = {"codec": "ffv1", "segment_seconds": 1}

@@ -67,7 +67,7 @@ def test_cancelling_a_batch():
         vidkernel.batch(
             ["a.mkv", "b.mkv", "c.mkv"], "out", "vflip", cancel=cancel, progress=progress
         )
-    assert os.listdir("out") == ["a.mkv"]
+    assert sorted(os.listdir("out")) == [".vidkernel-batch", "a.mkv"]
 
 
 @posix_only

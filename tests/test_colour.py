@@ -7,6 +7,7 @@ import colour_models as models
 import numpy as np
 import pytest
 from helpers import (
+    PQ,
     assert_same,
     clean,
     decoded,
@@ -189,7 +190,7 @@ def test_depth_is_reduced_with_dither_after_tonemap(between):
 
 def hdr10(name="in.mp4", peak=4000):
     parameters = f"master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L({peak}0000,1):log-level=none"
-    tags = "-color_trc smpte2084 -color_primaries bt2020 -colorspace bt2020nc"
+    tags = f"-vf {PQ}"
     ffmpeg(
         f"{pattern(0.3)} -pix_fmt yuv420p10le {tags} -c:v libx265 -x265-params '{parameters}' {name}"
     )

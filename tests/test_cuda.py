@@ -28,7 +28,9 @@ if not any(device.is_nvidia for device in DEVICES):
 torch = pytest.importorskip("torch")
 pytest.importorskip("cuda.bindings")
 
-HEVC = "-c:v libx265 -pix_fmt yuv420p10le -color_trc arib-std-b67 -x265-params log-level=none:keyint=12"
+HEVC = (
+    "-c:v libx265 -pix_fmt yuv420p10le -x265-params log-level=none:keyint=12:transfer=arib-std-b67"
+)
 
 
 def fetched(array):

@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import av
 import fake_cuda
@@ -31,13 +32,14 @@ from helpers import (
 from test_video import KINDS, REAL, make_kind, shuffled
 
 import vidkernel
-from vidkernel import Video
+from vidkernel import UsageError, Video, transcode
 from vidkernel.findings import Findings
 from vidkernel.media.ffmpeg_log import log
 from vidkernel.media.origins import FileOrigin
 from vidkernel.media.reading.hasty_source import open_hastily
 from vidkernel.media.reading.source import Source
 from vidkernel.reader.pieces import decoder_budget
+from vidkernel.testing import frame_hash, read_frames
 
 pytestmark = [
     pytest.mark.skipif(not DEVICES, reason="needs an OpenCL device"),
@@ -215,3 +217,38 @@ def test_a_job_on_shared_surfaces_equals_one_through_the_host(chain, pieces):
     assert (report.hwaccel, fake_cuda.FakeNvdec.given >= report.frames) == ("cuda", True)
     clean("in.mp4", "soft.mkv", chain, hwaccel="none", memory="buffer", **LOSSLESS)
     assert content("hard.mkv") == content("soft.mkv")
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+@pytest.mark.parametrize(("crop", "is_exact"), [("top", False), ("left", False), ("bottom", True)])
+def test_a_crop_at_the_top_or_the_left_is_decoded_in_software(codec, crop, is_exact):
+    made = {"h264": "libx264 -x264-params cqm=jvt", "hevc": "libx265 -x265-params log-level=none"}
+    ffmpeg(f"{pattern(0.2)} -c:v {made[codec]} -bsf:v {codec}_metadata=crop_{crop}=8 in.mp4")
+    with Video("in.mp4", hwaccel="cuda") as video:
+        assert np.array_equal(video[:], Video("in.mp4")[:])
+        assert ("top or the left" in video.fallback) != is_exact
+
+
+def test_a_stream_that_changes_its_form_midway_goes_on_in_software():
+    ffmpeg(f"{pattern()} -c:v libx264 a.ts -c:v libx264 -pix_fmt yuv444p b.ts")
+    concatenate(["a.ts", "b.ts"], "in.mp4")
+    with Video("in.mp4", hwaccel="cuda") as video:
+        assert np.array_equal(video[:], Video("in.mp4")[:])
+        assert np.array_equal(video[[15, 3]], Video("in.mp4")[[15, 3]])
+    transcode("in.mp4", "hard.mkv", hwaccel="cuda", codec="ffv1")
+    transcode("in.mp4", "soft.mkv", hwaccel="none", codec="ffv1")
+    assert list(map(frame_hash, read_frames("hard.mkv", "format=yuv420p"))) == list(
+        map(frame_hash, read_frames("soft.mkv", "format=yuv420p"))
+    )
+
+
+def test_showing_a_tensors_variables_reads_none_of_its_memory():
+    from vidkernel.devices.cuda.dlpack import CudaArray
+    from vidkernel.picture.memory import CudaMemory
+
+    nowhere = CudaArray(CudaMemory(16, 0, None), (4, 4), np.dtype("u1"), (1, 4))
+    with pytest.raises(UsageError, match="contiguous") as caught:
+        CudaArray.of(
+            SimpleNamespace(__dlpack__=nowhere.__dlpack__, __dlpack_device__=lambda: (2, 0))
+        ).region()
+    assert "outline of shape (1, 4)" in str(caught.getrepr(showlocals=True))

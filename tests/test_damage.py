@@ -38,7 +38,7 @@ def test_one_bad_packet(number):
     result = run("transcode", "--vf=vflip", "in.mp4", "out.mp4")
     assert result.returncode == 3
     assert result.stderr.count("warning: the input is damaged near") == 1
-    assert times("out.mp4") == [n / 10 for n in range(30) if n != number]
+    assert times("out.mp4") == [(n - (number == 0)) / 10 for n in range(30) if n != number]
 
 
 @pytest.mark.parametrize("number", [0, 11, 25])

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from conftest import missing
 from helpers import (
+    HLG,
     ROOT,
     SAMPLE,
     decoded,
@@ -63,9 +64,7 @@ def test_own_opencl_kernel():
 
 def test_drawing_with_opencv_keeps_a_phone_clips_tracks():
     Path("words.srt").write_text("1\n00:00:00,100 --> 00:00:00,600\nhello\n")
-    hlg = (
-        "-pix_fmt yuv420p10le -color_trc arib-std-b67 -color_primaries bt2020 -colorspace bt2020nc"
-    )
+    hlg = f"-pix_fmt yuv420p10le -vf {HLG}"
     ffmpeg(
         f"{pattern(size='320x180')} {tone()} {tone(pitch=660)} -i words.srt -map 0 -map 1 -map 2 -map 3 -c:v libx265 -x265-params log-level=none {hlg} -c:s mov_text flat.mov"
     )

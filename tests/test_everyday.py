@@ -167,7 +167,7 @@ def test_bytes_and_file_objects(film):
 
 def test_ffmpegs_flags(film):
     flags = "-hide_banner -y -ss 0.4 -i in.mp4 -t 1 -vf hflip -c:v libx264 -crf 30 -preset fast -pix_fmt yuv444p -r 10 -c:a copy -sn -- -out.mp4"
-    result = run("transcode", "--vf=vflip", *flags.split())
+    result = run("transcode", *flags.split())
     assert probe("./-out.mp4", "name pix_fmt frames", "video") == ["h264", "yuv444p", 10]
     assert kinds("./-out.mp4") == ["video", "audio"]
     assert "fps in FFmpeg; hflip, format on" in result.stdout
@@ -186,15 +186,10 @@ def test_ffmpegs_flags(film):
         "-to",
         "1",
     )
-    assert ("so hflip is left out" in result.stderr, "negate on" in result.stdout) == (True, True)
-    result = run("transcode", "--vf=vflip", "in.mp4", "three.mp4", "--codec", "ffv1", "-yj", "1")
-    assert (
-        "vflip (the default) on" in result.stdout,
-        "can't open ffv1 in mp4" in result.stderr,
-    ) == (
-        True,
-        True,
-    )
+    assert "hflip,negate on" in result.stdout
+    result = run("transcode", "in.mp4", "three.mp4", "--codec", "ffv1", "-yj", "1")
+    assert "no filter" in result.stdout
+    assert "can't open ffv1 in mp4" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -229,7 +224,7 @@ WORKING = """
 
 @pytest.mark.parametrize("chain", WORKING.split())
 def test_the_commonest_chains_work(chain):
-    report = transcode(SAMPLE, "out.mp4", chain, duration=0.8, preset="ultrafast")
+    report = transcode(SAMPLE, "out.mp4", chain, duration=0.8, preset="ultrafast", no_audio=True)
     assert len(decoded("out.mp4")) == report.frames > 0
 
 
@@ -250,13 +245,13 @@ def test_the_other_common_chains_say_what_to_write(chain):
         transcode(SAMPLE, "out.mp4", chain)
 
 
-@pytest.mark.parametrize("tag", ["-colorspace bt709", ""])
+@pytest.mark.parametrize("tag", ["bt709", "unknown"])
 @pytest.mark.parametrize(("output", "first"), [("one.jpg", "one.jpg"), ("f%d.jpg", "f1.jpg")])
 def test_a_jpeg_shows_the_colours_of_hd_video(tag, output, first):
     green = (
         "color=0x20c040:1280x720:d=0.04,format=rgb24,scale=out_color_matrix=bt709,format=yuv420p"
     )
-    ffmpeg(f"-f lavfi -i {green},setparams=colorspace=unknown {tag} in.mp4")
+    ffmpeg(f"-f lavfi -i {green},setparams=colorspace={tag} in.mp4")
     assert not any("matrix" in loss for loss in transcode("in.mp4", output, "scale=64:-2").losses)
     shown = np.frombuffer(ffmpeg(f"-i {first} -pix_fmt rgb24 -f rawvideo -"), np.uint8)
     assert np.abs(shown.reshape(-1, 3) - (0x20, 0xC0, 0x40)).max() <= 4
@@ -268,6 +263,6 @@ def test_after_an_inputs_ss_ffmpegs_to_counts_from_there(film):
         ("-i in.mp4 -ss 0.4 -to 1", 15),
         ("-ss 0.4 -to 1 -i in.mp4", 15),
     ]:
-        run("transcode", "--vf=vflip", "-y", *flags.split(), "ours.mp4")
+        run("transcode", "-y", *flags.split(), "ours.mp4")
         ffmpeg(f"{flags} theirs.mp4")
         assert len(decoded("ours.mp4")) == len(decoded("theirs.mp4")) == count

@@ -37,7 +37,7 @@ SOURCES = {
     "open-gop.mp4": f"{PICTURE} {OPEN_GOP}",
     "open-gop.mkv": f"{PICTURE} {OPEN_GOP}",
     "hevc.mp4": f"{PICTURE} -c:v libx265 -x265-params log-level=none:keyint=20",
-    "variable.mp4": f"{PICTURE} -vf select=lt(mod(n\\\\,7)\\\\,4) -vsync vfr {OPEN_GOP}",
+    "variable.mp4": f"{PICTURE} -vf select=lt(mod(n\\\\,7)\\\\,4) -fps_mode vfr {OPEN_GOP}",
     "refresh.mkv": f"{PICTURE} {X264} -g 30 -intra-refresh 1",
     "broadcast.ts": f"{PICTURE} {OPEN_GOP} -output_ts_offset 5000",
     "b-frames.avi": f"{PICTURE} -c:v mpeg4 -bf 2",
@@ -84,7 +84,6 @@ def test_through_an_edit_list_and_a_pipe():
     assert (
         run(
             "transcode",
-            "--vf=vflip",
             "-",
             "out.mkv",
             *flags,

@@ -38,7 +38,7 @@ def wait_until(condition):
     ("arguments", "status", "message"),
     [
         ("absent.mp4 out.mp4", 1, "No such file"),
-        ("notes.txt out.mp4", 1, "video"),
+        ("notes.txt out.mp4", 1, "list of files"),
         ("empty.mp4 out.mp4", 1, "not a video file"),
         (". out.mp4", 1, "directory"),
         ("in.mkv out.mp4 --vf vlfip", 2, "did you mean 'vflip'"),
@@ -100,7 +100,7 @@ def test_an_input_cannot_open_a_network_address():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize("is_stalled", [False, True])
-def test_a_signal_leaves_the_old_output_alone(number, is_stalled):
+def test_a_signal_keeps_what_a_source_without_end_has_sent(number, is_stalled):
     Path("out.mkv").write_text("precious")
     frame = b"FRAME\n" + np.random.default_rng(0).bytes(320 * 360)
     command = [*COMMAND, "transcode", "--vf=vflip", "-", "out.mkv", "-y", "--codec", "ffv1"]
@@ -124,13 +124,15 @@ def test_a_signal_leaves_the_old_output_alone(number, is_stalled):
         process.wait(30)
         feeder.join()
         said = process.stderr.read()
-    assert Path("out.mkv").read_text() == "precious"
     if number == signal.SIGKILL:
-        vidkernel.transcode(
-            SAMPLE, "out.mkv", "vflip", overwrite=True
-        )  # which clears what the kill left
+        assert Path("out.mkv").read_text() == "precious"
+        vidkernel.transcode(SAMPLE, "out.mkv", overwrite=True)  # which clears what the kill left
     else:
-        assert (process.returncode, said) == (128 + number, b"stopped\n")
+        assert (process.returncode, said.startswith(b"stopped; out.mkv has")) == (
+            128 + number,
+            True,
+        )
+        assert len(decoded("out.mkv")) >= (90 if is_stalled else 1)
     assert files_here() == ["out.mkv"]
 
 
@@ -282,9 +284,40 @@ def test_ctrl_c_during_start_up(delay):
 )
 def test_wrong_arguments_are_usage_errors(arguments):
     with pytest.raises(vidkernel.UsageError):
-        transcode(SAMPLE, "out.mp4", "vflip", **arguments)
+        transcode(SAMPLE, "out.mp4", **arguments)
 
 
 def test_many_attributes_do_not_hang_the_parser():
     with pytest.raises(vidkernel.UsageError, match="no 'kernel void"):
         vidkernel.Kernel.from_source("kernel " + "__attribute__((a)) " * 200 + "int k() {}")
+
+
+@pytest.mark.parametrize(
+    "command", ["transcode in.mkv out.mkv", "batch in.mkv b.mkv -j2 --out-dir d"]
+)
+def test_ctrl_c_on_a_file_leaves_the_old_output_alone_and_no_traceback(command):
+    """In a batch, the signal finds the workers while they start."""
+    for name in ("in.mkv", "b.mkv"):
+        noise_clip(name, 50)
+    Path("out.mkv").write_text("precious")
+    Path("slow.py").write_text("import time\ndef wait(image): open('begun', 'w'); time.sleep(0.5)")
+    arguments = [
+        *COMMAND,
+        *command.split(),
+        "-qy",
+        "--vf",
+        "python=slow.py:wait",
+        "--device",
+        "numpy",
+    ]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, start_new_session=True) as process:
+        children = Path(f"/proc/{process.pid}/task")
+
+        def has_a_worker():
+            return sum(len(each.read_text().split()) for each in children.glob("*/children")) > 1
+
+        wait_until(lambda: Path("begun").exists() or has_a_worker())
+        time.sleep(0.05)
+        os.killpg(process.pid, signal.SIGINT)
+        assert (process.stderr.read(), process.wait(30)) == (b"stopped\n", 130)
+    assert Path("out.mkv").read_text() == "precious"

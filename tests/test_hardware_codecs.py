@@ -16,7 +16,7 @@ from helpers import (
 import vidkernel
 from vidkernel.media.reading.hwaccel import Reading
 from vidkernel.media.writing.containers import container_for
-from vidkernel.media.writing.encoder_format import format_for, format_losses
+from vidkernel.media.writing.encoder_format import format_losses, formats_for
 from vidkernel.media.writing.encoder_options import options_for
 from vidkernel.media.writing.wishes import Wishes
 from vidkernel.picture.arrays import plain_picture
@@ -69,7 +69,8 @@ def test_hardware_gets_no_format_that_it_would_narrow_unseen(encoder, given, tak
     if encoder not in av.codecs_available:
         pytest.skip("this build of PyAV lacks the encoder")
     picture = plain_picture(640, 480, given)
-    chosen = format_for(encoder, picture, MP4, Wishes(codec=encoder))
+    chosen, *others = formats_for(encoder, picture, MP4, False, True)
+    assert [chosen, *others][-1].name == "nv12" or "prores" in encoder  # for plainer hardware
     losses = format_losses(picture, chosen, encoder)
     assert chosen.name == taken
     assert losses == () if loss is None else loss in losses[0]

@@ -68,7 +68,7 @@ def test_hashes_are_of_the_sources_pixel_format(format):
 
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_verify_and_golden_files_catch(vidkernel_golden, mistake):
-    ffmpeg(f"-i {SAMPLE} -vf {mistake} -vsync vfr -c:v ffv1 -c:a copy out.mkv")
+    ffmpeg(f"-i {SAMPLE} -vf {mistake} -fps_mode vfr -c:v ffv1 -c:a copy out.mkv")
     result = run("verify", "--vf=vflip", SAMPLE, "out.mkv")
     assert result.returncode == 1
     assert MISTAKES[mistake] in result.stdout
@@ -185,7 +185,7 @@ def test_the_plugin_loads_nothing_heavy_when_unused(pytester):
     [
         ("-af volume=0.9", "sound 1"),
         ("-metadata title=B", "tag title"),
-        ("-vf setpts=PTS*2 -vsync vfr", "time of frame"),
+        ("-vf setpts=PTS*2 -fps_mode vfr", "time of frame"),
         ("-aspect 2", "aspect"),
     ],
 )

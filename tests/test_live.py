@@ -9,11 +9,13 @@ import select
 import shutil
 import signal
 import socket
+import ssl
 import struct
 import subprocess
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -34,6 +36,7 @@ from helpers import (
     run,
     sound_of,
     times,
+    tool,
 )
 
 from vidkernel import Apply, Error, UsageError, transcode
@@ -200,19 +203,30 @@ def test_passwords_stay_out_of_messages_and_reports(web):
     shutil.copy(SAMPLE, "in.mp4")
     secret = web.url.replace("//", "//me:hunter@2@")
     result = run("transcode", "--vf=vflip", f"{secret}/in.mp4?token=hunter3", "out.mp4", "--json")
-    assert (
-        json.loads(result.stdout)["input"]
-        == f"{web.url.replace('//', '//me:***@')}/in.mp4?token=***"
-    )
+    assert json.loads(result.stdout)["input"] == web.url
     assert_flipped(SAMPLE, "out.mp4")
     with serving(lambda connection: connection.recv(1 << 16) and connection.recv(1)) as port:
         silent = run("hash", f"rtsp://me:hunter2@127.0.0.1:{port}/a", "--timeout", "0.5")
     failures = [
         silent,
         run("hash", f"{secret}/none.mp4"),
-        run("transcode", "--vf=vflip", SAMPLE, f"rtmp://me:hunter2@127.0.0.1:{free_port()}/a/b"),
+        run(
+            "transcode",
+            "--vf=vflip",
+            SAMPLE,
+            f"rtmp://me:hunter2@127.0.0.1:{free_port()}/a/hunter4",
+        ),
+        run("hash", f"rtsp://127.0.0.1:{free_port()}/user=me_password=hunter5?sid=hunter6"),
     ]
-    assert [each.returncode for each in failures] == [1, 1, 1]
+    assert [each.returncode for each in failures] == [1, 1, 1, 1]
+    refusals = [
+        run("batch", f"{web.url}/hunter7.mp4", "--out-dir", "out", "--vf", "vflip"),
+        run("hash", "srt://127.0.0.1:9?passphrase=hunter 8"),
+        run("hash", SAMPLE, "-i", f"{web.url}/hunter9.png", "--vf", "overlay"),
+        run("hash", SAMPLE, f"{web.url}/hunter10"),
+    ]
+    assert [each.returncode for each in refusals] == [2, 2, 2, 2]
+    failures += refusals
     assert "timed out" in silent.stderr
     assert not any("hunter" in each.stdout + each.stderr for each in (result, *failures))
 
@@ -235,7 +249,7 @@ def test_only_the_address_that_was_given_is_opened(web):
     ("address", "listening"),
     [
         ("rtmp://{}/live/a", "-listen 1"),
-        ("rtsp://{}/a", "-rtsp_flags listen"),
+        ("rtsp://{}/a", "-rtsp_flags listen -listen_timeout 60"),
         ("http://{}/a.ts", "-listen 1"),
         ("tcp://{}", "-listen 1"),
     ],
@@ -351,3 +365,74 @@ def test_a_camera_that_is_not_there():
     result = run("transcode", "--vf=vflip", "camera:63", "out.mkv", "--raw-size", "640x480")
     assert (result.returncode, files_here()) == (1, [])
     assert "can't read camera:63" in result.stderr
+
+
+@pytest.mark.parametrize(("status", "is_early"), [(201, False), (507, False), (403, True)])
+def test_an_upload_counts_only_if_the_server_takes_it(status, is_early):
+    received = []
+
+    def take(connection):
+        request = connection.makefile("rb")
+        received.append(b"".join(iter(request.readline, b"\r\n")))
+        while not is_early and (size := int(request.readline(), 16)):
+            received.append(request.read(size + 2)[:-2])
+        connection.sendall(b"HTTP/1.1 %d Words\r\nContent-Length: 0\r\n\r\n" % status)
+        is_early or request.readline()
+
+    with serving(take) as port:
+        result = run(
+            "transcode", SAMPLE, f"http://me:p%40ss@127.0.0.1:{port}/a.ts?x=1", "--vf=vflip"
+        )
+    assert (result.returncode, f"answered {status}" in result.stderr) == (
+        status > 300,
+        status > 300,
+    )
+    assert received[0].startswith(b"POST /a.ts?x=1 ")
+    assert b"Authorization: Basic bWU6cEBzcw==" in received[0]
+    if status == 201:
+        Path("got.ts").write_bytes(b"".join(received[1:]))
+        assert_flipped(SAMPLE, "got.ts")
+
+
+def test_https_with_a_folder_of_authorities_and_a_proxy_for_http(web, monkeypatch):
+    subject = "-subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    making = f"req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -days 1 {subject}"
+    tool("openssl", *making.split())
+    Path("trusted").mkdir()
+    digest = tool("openssl", "x509", "-in", "cert.pem", "-noout", "-hash").strip()
+    shutil.copy(SAMPLE, "in.mp4")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("cert.pem", "key.pem")
+    for name in ("no_proxy", "NO_PROXY", "https_proxy", "HTTPS_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", web.url)
+    monkeypatch.setenv("SSL_CERT_FILE", "none.pem")
+    monkeypatch.setenv("SSL_CERT_DIR", "trusted")
+    with http.server.ThreadingHTTPServer(
+        ("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler
+    ) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"https://localhost:{server.server_port}/in.mp4"
+        refused = run("hash", address)
+        shutil.copy("cert.pem", f"trusted/{digest}.0")
+        taken = run("hash", address)
+        server.shutdown()
+    assert (refused.returncode, taken.stdout, web.asked) == (1, run("hash", SAMPLE).stdout, [])
+
+
+def test_a_camera_is_asked_for_the_mode_that_it_is_likely_to_have(monkeypatch):
+    from vidkernel.media.reading import opening
+
+    asked = []
+
+    def refuse(file, container_options, **_):
+        asked.append({key: container_options.get(key) for key in ("input_format", "framerate")})
+        raise OSError(22, "no such mode")
+
+    monkeypatch.setattr(opening, "open_input", refuse)
+    for platform in ("linux", "darwin"):
+        with monkeypatch.context() as patch, pytest.raises(Error, match="no such mode"):
+            patch.setattr("vidkernel.media.cameras.sys", SimpleNamespace(platform=platform))
+            transcode("camera:0", "out.mkv")
+    assert [[*filter(None, each.values())] for each in asked] == [["mjpeg"], [], ["30"], []]

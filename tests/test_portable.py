@@ -110,7 +110,9 @@ def test_an_interrupted_job_resumes_to_the_same_frames():
 
 def test_a_signal_stops_two_workers_and_the_command_resumes():
     make_clip("in.mkv", 150, 64, 48, rate=10)
-    command = "transcode in.mkv out.mkv --resume --jobs 2 --codec ffv1 --segment-seconds 1"
+    command = (
+        "transcode in.mkv out.mkv --vf vflip --resume --jobs 2 --codec ffv1 --segment-seconds 1"
+    )
     arguments = command.split()
     stopped = run_after(CTRL_C_AFTER_A_SEGMENT, *arguments)
     assert (stopped.returncode, stopped.stderr.strip()) == (128 + signal.SIGINT, b"stopped")
@@ -229,5 +231,5 @@ def test_batch_expands_wildcards_only_where_the_shell_does_not():
         shutil.copy(SMALL, name)
     result = run("batch", "--vf=vflip", "a[1].mkv", "b[1]*.mkv", "--out-dir", "out", *ON_NUMPY)
     matches = ["b[1]x.mkv", "b[1]y.mkv"] if ON_WINDOWS else []
-    assert sorted(os.listdir("out")) == ["a[1].mkv", *matches]
+    assert sorted(os.listdir("out")) == [".vidkernel-batch", "a[1].mkv", *matches]
     assert result.returncode == (0 if ON_WINDOWS else 1)

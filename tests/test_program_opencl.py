@@ -116,7 +116,10 @@ def test_parity_with_no_address_mode(filter):
     noise_clip("in.mkv", 1, 32, 32, "gray")
     source = SAMPLING.format(normalized="FALSE", address="NONE", filter=filter, unit="1.0f")
     Path("zoom.cl").write_text(source)
-    assert_parity("zoom.cl:zoom", {"memory": "buffer"}, format="gray")
+    [ours] = read_frames("in.mkv", "program_opencl=zoom.cl:zoom", memory="buffer")
+    # Outside the image that is undefined, and may crash FFmpeg's runtime. We give the border.
+    Path("zoom.cl").write_text(source.replace("ADDRESS_NONE", "ADDRESS_CLAMP"))
+    assert_same(ours, *by_ffmpeg("zoom.cl:zoom", format="gray"), tolerance=1)
 
 
 def test_signatures_that_the_preprocessor_decides(on_device):

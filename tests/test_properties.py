@@ -8,7 +8,9 @@ import av
 import numpy as np
 import pytest
 from helpers import (
+    BT709,
     ORIENTATIONS,
+    PQ,
     SAMPLE,
     SHARED,
     X264,
@@ -33,8 +35,8 @@ import vidkernel
 from vidkernel import transcode
 
 HDR = (
-    "-c:v libx265 -pix_fmt yuv420p10le -color_trc smpte2084 -color_primaries bt2020 "
-    "-colorspace bt2020nc -x265-params log-level=none:max-cll=1000,400:master-display="
+    f"-c:v libx265 -pix_fmt yuv420p10le -vf {PQ} "
+    "-x265-params log-level=none:max-cll=1000,400:master-display="
     "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,1)"
 )
 
@@ -98,7 +100,7 @@ def test_tag_only_between_containers_and_where_it_cannot_work():
 
 
 def test_full_range():
-    tags = "-color_range pc -colorspace bt709 -color_primaries bt709 -color_trc bt709"
+    tags = f"-color_range pc -vf {BT709}"
     ffmpeg(f"{pattern()} -pix_fmt yuvj420p {tags} in.mp4")
     clean("in.mp4", "out.mp4", "vflip", crf=0)
     result = decoded("out.mp4")[0]
@@ -171,7 +173,7 @@ def test_field_order_follows_the_rows(chain, field, codec):
 
 @pytest.mark.parametrize("orders", ["tff bff", "bff tff", "tff prog", "prog bff", "bff bff"])
 def test_a_field_order_that_changes_midway_is_a_named_loss(orders):
-    ways = {"tff": "-flags +ildct -top 1", "bff": "-flags +ildct -top 0", "prog": ""}
+    ways = {"tff": "-flags +ildct", "bff": "-flags +ildct", "prog": ""}
     parts = [
         ffmpeg(f"{pattern(0.2, 25)} -vf setfield={order} {ways[order]} -f mpeg2video -")
         for order in orders.split()
@@ -261,9 +263,9 @@ def test_webm_alpha():
 @pytest.mark.parametrize(
     ("made", "output", "codec"),
     [
-        ("-c:v mpeg4 in.avi", "out.mp4", "mpeg4"),
+        ("-c:v mpeg4 in.avi", "out.mp4", "h264"),
         ("-c:v prores in.mov", "out.mov", "prores"),
-        ("-c:v prores in.mov", "out.mp4", "h264"),
+        ("-c:v prores in.mov", "out.mp4", "hevc"),
         ("in.mp4", "out.webm", "vp9"),
         ("-c:v ffv1 in.mkv", "out.ts", "h264"),
         ("in.y4m", "out.mkv", "h264"),

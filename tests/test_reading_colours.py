@@ -10,12 +10,12 @@ from helpers import (
     X264,
     clean,
     decoded,
-    described,
     ffmpeg,
     lowest_psnr,
     noise_clip,
     pattern,
     pixels,
+    probe,
     write_clip,
 )
 
@@ -67,7 +67,7 @@ def test_the_guess_can_be_overridden():
 def test_a_picture_is_tagged_when_its_size_would_change_the_guess(chain, tag):
     write_clip("in.mkv", [flat(1280, 720, IN_BT709)])
     transcode("in.mkv", "out.mp4", chain, preset="ultrafast")
-    assert f"(tv, {tag}" in described("out.mp4")
+    assert probe("out.mp4", "colorspace") == [{"bt709": 1, "unknown": 2}[tag]]
     assert np.abs(corner(decoded("out.mp4")[0]) - IN_BT709).max() <= 2
 
 

@@ -28,7 +28,9 @@ def psnr_by_ffmpeg(source, output):
     def first(path, chain):
         return av.open(
             io.BytesIO(
-                ffmpeg(f"-i {path} -vf {chain},format=gray -frames:v 1 -c:v png -f image2pipe -")
+                ffmpeg(
+                    f"-i {path} -vf {chain},format=gray -fps_mode passthrough -frames:v 1 -c:v png -f image2pipe -"
+                )
             )
         )
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import (
+    HLG,
     ROOT,
     X264,
     decoded,
@@ -45,7 +46,7 @@ def follow(words):
 
 @pytest.fixture
 def phone():
-    hlg = "-color_trc arib-std-b67 -color_primaries bt2020 -colorspace bt2020nc"
+    hlg = f"-vf {HLG}"
     ffmpeg(
         f"{pattern(size='320x180')} {tone()} {X265} {hlg} -metadata creation_time=2024-05-06T07:08:09Z flat.mov"
     )

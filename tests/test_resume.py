@@ -40,7 +40,7 @@ KINDS = {
     "open GOP": f"{OPEN_GOP} in.mp4",
     "HEVC": "-c:v libx265 -x265-params log-level=none:keyint=12:min-keyint=12 in.mkv",
     "MPEG-2 in TS": "-c:v mpeg2video -bf 2 -g 12 in.ts",
-    "variable rate": f"-vf select='lt(mod(n\\,7)\\,4)' -vsync vfr {OPEN_GOP} in.mp4",
+    "variable rate": f"-vf select='lt(mod(n\\,7)\\,4)' -fps_mode vfr {OPEN_GOP} in.mp4",
     "edit list": f"{OPEN_GOP} in.mov",
     "VP9": "-deadline realtime -g 12 in.webm",
 }
@@ -100,7 +100,7 @@ def test_lossy_segments_join_into_a_sound_file(codec, output):
 def test_kills_at_random_moments(seed, jobs):
     make_input(12, "320x240")
     transcode("in.mp4", "plain.mkv", "vflip", **LOSSLESS)
-    flags = f"transcode in.mp4 out.mkv --resume --codec ffv1 --segment-seconds 1 --jobs {jobs}"
+    flags = f"transcode in.mp4 out.mkv --vf vflip --resume --codec ffv1 --segment-seconds 1 --jobs {jobs}"
     chance = random.Random(seed)
     for _ in range(4):
         had = len(list(STATE.glob("*.segment")))

@@ -1,6 +1,7 @@
 """What version 1 of the resume state holds must stay readable. See docs/formats.md."""
 
 import hashlib
+import json
 import os
 import struct
 import subprocess
@@ -18,7 +19,7 @@ from helpers import (
     make_input,
 )
 
-from vidkernel import Kernel, transcode
+from vidkernel import Kernel, batch, transcode
 from vidkernel.filters.parser import parse_chain
 from vidkernel.jobs.segment_file import read_packets, read_summary
 from vidkernel.jobs.state import digest
@@ -61,7 +62,7 @@ vidkernel.transcode("in.mp4", "out.mkv", sys.argv[1], resume=True, progress=stop
 """
 
 
-@pytest.mark.parametrize("release", ["c9331c5"])
+@pytest.mark.parametrize("release", ["c9331c5", "0eed898"])
 def test_a_job_half_done_by_a_release_resumes(release):
     command = ["git", "-C", ROOT, "archive", "--prefix=vidkernel/", f"{release}:pipeline"]
     archive = subprocess.run(command, capture_output=True)
@@ -92,3 +93,22 @@ def test_a_golden_file_with_facts_of_version_1():
     frame.pts = 3
     with pytest.raises(AssertionError, match=r"is 0\.120 s"):
         assert_matches_golden([frame], path, times=False)
+
+
+def test_a_batchs_receipt_of_version_1():
+    Path("out/.vidkernel-batch").mkdir(parents=True)
+    Path("in.mkv").write_bytes(b"in")
+    Path("out/in.mkv").write_bytes(b"out")
+    receipt = {
+        "version": 1,
+        "job": hashlib.sha256(b'{"chain": ["VFlip()"], "crf": "20"}').hexdigest(),
+        "files": [
+            {"stamp": [], "sha256": hashlib.sha256(each).hexdigest()} for each in (b"in", b"out")
+        ],
+        "damage": ["a frame is lost"],
+        "first_frames": [],
+    }
+    name = hashlib.sha256(b'"in.mkv"').hexdigest()[:32]
+    Path(f"out/.vidkernel-batch/{name}.json").write_text(json.dumps(receipt))
+    [item] = batch("in.mkv", "out", "vflip", crf=20)
+    assert (item.status, item.damage) == ("damaged", ("a frame is lost",))

@@ -1,7 +1,11 @@
 """`verify` names what a viewer would miss, in files that FFmpeg spoils."""
 
+import re
+from pathlib import Path
+
 import pytest
 from helpers import (
+    BT709,
     SAMPLE,
     X264,
     ffmpeg,
@@ -14,15 +18,13 @@ from vidkernel.testing import verify
 
 EXACT = float("inf")
 SPEECH = "-f lavfi -i \"aevalsrc='sin(2000*t+900*t*t)*(0.3+0.25*sin(7*t*t))|sin(5000*t)/4':d=3\""
-TAGS = "-colorspace bt709 -color_primaries bt709 -color_trc bt709"
-
 SPOILED = {
     "-vf setsar=4/3": "aspect ratio is 4:3, and should be 1:1",
-    "-color_trc smpte2084": "transfer tag is smpte2084",
-    "-color_primaries bt2020": "primaries tag is bt2020",
-    "-colorspace smpte170m": "the bt709 matrix",
-    f"-vf scale=in_color_matrix=bt709:out_color_matrix=bt601,format=gbrp10,scale=out_color_matrix=bt601 -pix_fmt yuv422p10le {TAGS}": "matrix, which is the wrong one",
-    "-color_range pc": "the limited range",
+    "-vf setparams=color_trc=smpte2084": "transfer tag is smpte2084",
+    "-vf setparams=color_primaries=bt2020": "primaries tag is bt2020",
+    "-vf setparams=colorspace=smpte170m": "the bt709 matrix",
+    f"-vf format=gbrp10,scale=out_color_matrix=bt601,format=yuv422p10le,{BT709}": "matrix, which is the wrong one",
+    "-vf setparams=range=pc -color_range pc": "the limited range",
     "-vf lutyuv=u=val+16": "colour is shifted, by +16.0 in plane U",
     "-vf chromashift=cbh=1:crh=1": "colour in plane U has moved a column right",
     "-af volume=0": "sound is silent from 0.0 s",
@@ -38,7 +40,7 @@ SPOILED = {
 
 def master():
     ffmpeg(
-        f"{pattern(3, 10, '128x96')} {SPEECH} -pix_fmt yuv422p10le {TAGS} -c:v ffv1 -c:a flac in.mkv"
+        f"{pattern(3, 10, '128x96')} {SPEECH} -vf format=yuv422p10le,{BT709} -c:v ffv1 -c:a flac in.mkv"
     )
 
 
@@ -96,12 +98,12 @@ def test_copied_lossy_sound_passes_inf_in_any_container():
 )
 def test_dropped_and_doubled_frames_are_named_and_the_rest_is_compared(chain, expected, codec):
     ffmpeg(f"{pattern(2, 25, '160x120')} -c:v ffv1 in.mkv")
-    ffmpeg(f'-i in.mkv -vf "{chain}" -vsync vfr -c:v {codec} out.mkv')
+    ffmpeg(f'-i in.mkv -vf "{chain}" -fps_mode vfr -c:v {codec} out.mkv')
     problems = verify("in.mkv", "out.mkv", "null").problems
     assert len(problems) == 2, problems
     assert all(text in problem for text, problem in zip(expected, problems, strict=True)), problems
     ffmpeg(
-        f"-i in.mkv -vf \"drawbox=t=fill:w=40:enable='eq(n,40)',{chain}\" -vsync vfr -c:v {codec} out.mkv"
+        f"-i in.mkv -vf \"drawbox=t=fill:w=40:enable='eq(n,40)',{chain}\" -fps_mode vfr -c:v {codec} out.mkv"
     )
     assert any(
         text.startswith("frame 40 has") for text in verify("in.mkv", "out.mkv", "null").problems
@@ -133,3 +135,37 @@ def test_a_thumbnail_is_compared_with_one_frame(thumbnail, chain):
     assert (verdict.problems, verdict.frames) == ((), 1)
     assert not verify(SAMPLE, thumbnail, f"{chain},hflip", start=1)
     assert not verify(SAMPLE, thumbnail, chain, start=0.2)
+
+
+def test_a_small_blur_that_is_missing_is_found():
+    ffmpeg(f"{pattern(0.3, size='640x360')} -vf noise=alls=60,gblur=1,unsharp -c:v ffv1 in.mkv")
+    chain = "split[a][b];[b]crop=24:24:404:204,avgblur=12[c];[a][c]overlay=404:204"
+    ffmpeg("-i in.mkv -crf 18 plain.mp4")
+    ffmpeg(f"-i in.mkv -vf {chain} -crf 18 blurred.mp4")
+    assert verify("in.mkv", "blurred.mp4", chain, min_psnr=28)
+    verdict = verify("in.mkv", "plain.mp4", chain, min_psnr=28)
+    assert verdict.lowest_psnr > 28
+    assert re.search(r"block at \(4[01]\d, 2[01]\d\)", *verdict.problems)
+
+
+@pytest.mark.parametrize(
+    ("spoiler", "cause"),
+    [
+        ("", None),
+        ("-map_metadata:g -1", "tags are missing: title, creation_time"),
+        ("-metadata creation_time=2001-01-01T00:00:00Z", "the date is 2001"),
+        ("-map_chapters -1", "0 chapter(s)"),
+        ("-bsf:s noise=drop=n", "1 of the 2 cues"),
+        ("-bsf:s setts=ts=TS+300", "2 of the 2 cues"),
+    ],
+)
+def test_lost_tags_chapters_and_cues_are_found(spoiler, cause):
+    Path("c.txt").write_text(";FFMETADATA1\n[CHAPTER]\nTIMEBASE=1/10\nSTART=0\nEND=9\ntitle=A\n")
+    Path("s.srt").write_text(
+        "1\n00:00:00,100 --> 00:00:00,300\none\n\n2\n00:00:00,500 --> 00:00:00,700\ntwo\n"
+    )
+    labels = "-metadata title=T -metadata creation_time=2024-05-06T07:08:09Z"
+    ffmpeg(f"{pattern()} -i s.srt -i c.txt -map_chapters 2 {labels} -c:v ffv1 -c:s srt in.mkv")
+    ffmpeg(f"-i in.mkv -c copy {'' if 'metadata' in spoiler else labels} {spoiler} out.mkv")
+    problems = verify("in.mkv", "out.mkv").problems
+    assert problems == () if cause is None else cause in problems[0]

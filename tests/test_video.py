@@ -1,5 +1,6 @@
 """`Video`: the same frames by any way of asking. The oracles are PyAV's decoder and NumPy."""
 
+import contextlib
 import gc
 import io
 import itertools
@@ -14,6 +15,7 @@ import numpy as np
 import pytest
 from helpers import (
     OPEN_GOP,
+    PQ,
     SAMPLE,
     SHARED,
     decoded,
@@ -21,6 +23,7 @@ from helpers import (
     make_input,
     noise,
     noise_clip,
+    opened,
     overwrite,
     pattern,
     pixels,
@@ -31,7 +34,7 @@ from helpers import (
 )
 
 import vidkernel
-from vidkernel import Stage, Video
+from vidkernel import Error, Stage, UsageError, Video
 from vidkernel.findings import Findings
 from vidkernel.media.reading.source import Source
 from vidkernel.reader.frame_table import indexed_table, listed_table
@@ -41,7 +44,7 @@ KINDS = {
     "HEVC": "-c:v libx265 -x265-params log-level=none:keyint=12:min-keyint=12 in.mkv",
     "MPEG-2 in TS": "-c:v mpeg2video -bf 2 -g 12 in.ts",
     "MPEG-2 in PS": "-c:v mpeg2video -bf 2 -g 12 in.mpg",
-    "variable rate": f"-vf select='lt(mod(n\\,7)\\,4)' -vsync vfr {OPEN_GOP} in.mp4",
+    "variable rate": f"-vf select='lt(mod(n\\,7)\\,4)' -fps_mode vfr {OPEN_GOP} in.mp4",
     "edit list": f"{OPEN_GOP} in.mov",
     "short edit": f"{OPEN_GOP} in.mov",
     "negative delays": f"{OPEN_GOP} -movflags negative_cts_offsets in.mp4",
@@ -211,7 +214,7 @@ def test_pictures_are_upright_and_hdr_is_tone_mapped():
     frames = noise_clip("in.mov", 1, codec="png", format="rgb24", matrix=(0, 1, -1, 0))
     np.testing.assert_array_equal(Video("in.mov")[0], np.rot90(frames[0].to_ndarray(), -1))
     ffmpeg(
-        "-f lavfi -i color=0x949494:32x32:d=0.1 -pix_fmt yuv420p10le -color_trc smpte2084 -colorspace bt2020nc -c:v ffv1 pq.mkv"
+        f"-f lavfi -i color=0x949494:32x32:d=0.1 -pix_fmt yuv420p10le -vf format=yuv420p10le,{PQ} -c:v ffv1 pq.mkv"
     )
     assert Video("pq.mkv")[0].min() > 220
     assert Video("pq.mkv", "format=rgb48le")[0].max() < 152
@@ -365,3 +368,43 @@ def test_opening_many_files_leaves_no_generated_code_behind():
         for _ in range(5):
             with Video(SAMPLE, "scale=32:32,kernel=sharpen") as video:
                 assert video[0].tobytes() == first[: 32 * 32 * 3]
+
+
+def test_indices_mean_what_they_do_in_numpy():
+    noise_clip("in.mkv", 4, format="bgr0")
+    with Video("in.mkv") as video:
+        everything, mask = video[:], np.array([False, True, False, True])
+        assert np.array_equal(video[mask], everything[mask])
+        assert np.array_equal(video[mask.tolist()], everything[mask])
+        for wrong in ((0, 1), mask[:2], True):
+            with pytest.raises(UsageError):
+                video[wrong]
+    assert np.array_equal(Video("in.mkv", "format=bgr24")[:], everything[..., ::-1])
+    assert np.array_equal(
+        Video("in.mkv", "format=bgr24", layout="CHW")[0][0], everything[0, ..., 2]
+    )
+
+
+@pytest.mark.parametrize(
+    "made", [OPEN_GOP, "-c:v mpeg2video -bf 2 -g 12", "-c:v ffv1 -level 3 -g 1"]
+)
+def test_no_frame_that_damage_has_reached_is_given_unasked(made):
+    ffmpeg(f"{pattern(2, 25, '320x240')} {made} in.mkv")
+    truth = Video("in.mkv")[:]
+    with opened("in.mkv") as file:
+        listed = [each for each in file.demux(video=0) if each.size]
+        # A frame that is stored before the B-frames which refer to it, if there are any.
+        hit = max(listed[14:20], key=lambda each: (not each.is_keyframe, each.size))
+        overwrite("in.mkv", hit.pos + hit.size // 2, b"\xff\0" * (hit.size // 8))
+    lenient = Video("in.mkv", strict=False)
+    assert not np.array_equal(lenient[:], truth)
+    assert lenient.damage
+    for strict in (None, True):
+        given = 0
+        for index in range(len(truth)):
+            with contextlib.suppress(Error), Video("in.mkv", strict=strict) as video:
+                assert np.array_equal(video[index], truth[index])
+                given += 1
+        assert strict or given >= 25
+    with pytest.raises(Error, match="strict=False"):
+        list(Video("in.mkv"))

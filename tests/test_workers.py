@@ -121,7 +121,7 @@ def test_a_dask_worker_is_killed_midway():
         distributed.Client(cluster) as client,
     ):
         workers = client.run(os.getpid)
-        flags = f"transcode in.mp4 out.mkv --codec ffv1 --segment-seconds 1 --scheduler {cluster.scheduler_address}"
+        flags = f"transcode in.mp4 out.mkv --vf vflip --codec ffv1 --segment-seconds 1 --scheduler {cluster.scheduler_address}"
         with subprocess.Popen([*COMMAND, *flags.split()]) as process:
             while process.poll() is None and len(list(STATE.glob("*.segment"))) < 3:
                 time.sleep(0.002)

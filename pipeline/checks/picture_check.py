@@ -14,6 +14,7 @@ from ..plan.adapting import Extend, Fit
 from ..plan.merging import merged
 from ..plan.operation import Orient, Reorientation
 from ..plan.recolouring import tags_in
+from .blocks import wrong_block
 from .judgement import Judgement
 from .measure import Still, psnr
 
@@ -40,6 +41,8 @@ class PictureCheck:
             problem = f"has {scores[bad[0]]:.1f} dB in plane {bad[0]}, under {floor:g} dB"
         elif not scores:
             problem = f"is {got.picture}, and should be {wanted.picture}"
+        elif like and (place := _wrong_place(like, got, floor)):
+            problem = f"{place}, under {floor:g} dB"
         elif next(self._count) % _LOOK_CLOSELY_EVERY == 0 and (hint := _subtle(wanted, got)):
             judgement.wrong("picture", f"frame {number} is wrong: {hint}")
             return
@@ -87,6 +90,16 @@ def _scores(like: Still | None, got: Still) -> dict[str, float]:
     actual, peak = got.components(), got.picture.format.peak
     expected = like.components() if like else {}
     return {name: psnr(samples, actual[name], peak) for name, samples in expected.items()}
+
+
+def _wrong_place(like: Still, got: Still, floor: float) -> str | None:
+    actual, form = got.components(), got.picture.format
+    for name, expected in like.components().items():
+        if block := wrong_block(expected, actual[name], form.peak, floor):
+            across, down = form.factors(name)
+            place = f"({block.x * across}, {block.y * down})"
+            return f"has {block.psnr:.1f} dB in plane {name} in the block at {place}"
+    return None
 
 
 def _subtle(wanted: Still, got: Still) -> str | None:

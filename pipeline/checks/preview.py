@@ -17,7 +17,6 @@ from ..media.quirks import fraction
 from ..media.reading.source import Source, Window
 from ..media.reading.timing import has_frame_times
 from ..media.writing.output_file import check_destination, replacing, write_errors
-from ..plan.operation import Orient
 from .drawing import arrow, save_grid, to_rgb
 from .measure import Still
 
@@ -30,15 +29,16 @@ def preview(name: str, destination: str, settings: Settings, count: int) -> int:
     """Writes a row for each frame, the old picture on the left. Gives the number of rows."""
     if not destination.lower().endswith(".png"):
         raise UsageError("a preview's name must end in .png")
-    check_destination(destination, [name, *settings.further_inputs], settings.overwrite)
+    origin = settings.origin_of(name)
+    check_destination(destination, [*origin.files, *settings.files_read()], settings.overwrite)
     with (
         replacing(destination, settings.overwrite) as temporary,
-        Inputs(settings.origin_of(name), settings, Findings()) as inputs,
+        Inputs(origin, settings, Findings()) as inputs,
     ):
-        turn, rows = Orient(inputs.source.properties.orientation), []
+        to_shown, rows = inputs.source.properties.to_shown(), []
         for given, result in _pairs(inputs, count):
             before, after = (Still.of(frame.as_video(), frame.picture) for frame in (given, result))
-            rows.append([to_rgb(before.through(turn), _TILE), arrow(), to_rgb(after, _TILE)])
+            rows.append([to_rgb(before.through(*to_shown), _TILE), arrow(), to_rgb(after, _TILE)])
         if not rows:
             raise Error("the chain gives no frames")
         with write_errors(destination):
@@ -53,7 +53,7 @@ def _pairs(inputs: Inputs, count: int) -> Iterator[tuple[Frame, Frame]]:
 
     def chosen_frames() -> Iterator[Frame]:
         for index, video in _spread(source, count):
-            waiting.append(Frame.of(video, stream, index))
+            waiting.append(Frame.decoded(video, stream, index))
             yield waiting[-1]
 
     def all_frames() -> Iterator[Frame]:

@@ -1,4 +1,4 @@
-"""Compares the other tracks: their number, and the sound's content, length and offset."""
+"""Compares the other tracks: their number, the cues, and the sound's content, length and offset."""
 
 import math
 from collections import Counter
@@ -12,6 +12,7 @@ from ..media.reading.source import Source
 from ..media.writing.tracks import is_rebuilt
 from ..picture.arrays import Array
 from .judgement import Judgement
+from .metadata_check import Cues, compare_cues
 from .sound_print import BLOCKS_A_SECOND, SoundPrint
 
 _SYNC_SECONDS = 0.1  # more than any audio encoder's lead-in
@@ -33,6 +34,8 @@ class Listener:
             for each in source.container.streams.audio
             if each.codec_context and each.codec_context.format and "audio" not in unwanted
         ]
+        subtitles = () if "subtitle" in unwanted else source.container.streams.subtitles
+        self.cues = {track.index: Cues(track) for track in subtitles}
         others = [*reference.prints.values()] if reference else []
         self.prints: dict[int, SoundPrint] = {
             track.index: SoundPrint(track, others[place] if place < len(others) else None)
@@ -40,6 +43,8 @@ class Listener:
         }
 
     def see(self, packet: AnyPacket) -> None:
+        if packet.stream_index in self.cues:
+            self.cues[packet.stream_index].add(packet)
         if packet.stream_index in self.prints:
             self.prints[packet.stream_index].add(packet)
 
@@ -58,6 +63,9 @@ def compare_tracks(given: Listener, made: Listener, delay: float, judgement: Jud
         judgement.wrong(
             kind, f"the output has {has[kind]} {kind} track(s), and the input {had[kind]}"
         )
+    subtitles = zip(given.cues.values(), made.cues.values(), strict=False)
+    for number, cues in enumerate(subtitles if had["subtitle"] <= has["subtitle"] else (), 1):
+        compare_cues(f"subtitle track {number}", *cues, delay, judgement)
     pairs = zip(given.prints.values(), made.prints.values(), strict=False)
     for number, (old, new) in enumerate(pairs if had["audio"] <= has["audio"] else (), 1):
         name = "the sound" if had["audio"] == 1 else f"sound track {number}"

@@ -3,7 +3,7 @@
 import itertools
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
@@ -16,9 +16,11 @@ from ..filters.builtin.program_opencl import ProgramOpenCL
 from ..filters.parser import Chain
 from ..filters.timeline import Enabled
 from ..findings import Findings
+from ..graph.retiming import retimer
 from ..graph.wiring import Wiring, wire
 from ..jobs.inputs import Inputs
 from ..jobs.settings import Options, Settings
+from ..jobs.stills import as_a_still
 from ..media.origins import PathName
 from ..media.quirks import fraction
 from ..media.reading.opening import RAW_SUFFIXES, RawVideo
@@ -29,10 +31,11 @@ from ..picture.description import Picture
 from ..picture.formats import FORMATS
 from ..plan.adapting import Restore
 from ..plan.merging import make_plan
-from ..plan.operation import DeviceOperation, Orient
+from ..plan.operation import DeviceOperation
 from .alignment import Alignment, Shown
 from .judgement import Judgement
 from .measure import Still
+from .metadata_check import compare_metadata
 from .picture_check import PictureCheck, as_stored
 from .property_check import compare_properties
 from .sound_check import Listener, compare_tracks
@@ -57,7 +60,7 @@ class Verdict:
 def verify(
     src: PathName,
     dst: PathName,
-    chain: Chain = "vflip",
+    chain: Chain = "null",
     *,
     min_psnr: float = 30.0,
     tracks: bool = True,
@@ -109,19 +112,22 @@ def _compare(
     """The output's number of frames, and their lowest PSNR."""
     unwanted, is_a_thumbnail = inputs.settings.unwanted, _is_a_thumbnail(output, inputs.settings)
     tracks = tracks and not is_a_thumbnail
-    given = Listener(inputs.source, unwanted=unwanted)
+    is_retimed = inputs.wiring.has_ffmpeg and bool(retimer(inputs.wiring, inputs.streams[0].clock))
+    if output.is_made_of_images and has_an_image_suffix(output.name):
+        inputs.wiring = as_a_still(inputs)
+    given = Listener(inputs.source, unwanted={*unwanted, "data"} if is_retimed else unwanted)
     made = Listener(output, given)
     planned = inputs.wiring.describe(inputs.streams).output.picture
-    shown, turn = output.properties.picture, Orient(output.properties.orientation)
+    shown, to_shown = output.properties.picture, output.properties.to_shown()
     compare_properties(
-        make_plan([Restore()], planned).output, make_plan([turn], shown).output, judgement
+        make_plan([Restore()], planned).output, make_plan(to_shown, shown).output, judgement
     )
     for what in sorted(set(inputs.source.properties.fragile) - set(output.properties.fragile)):
         judgement.lost(f"the {what} is missing")
     expected = (frame.as_video() for frame in inputs.processed(given.see if tracks else None))
     alignment = Alignment(
-        _shown(itertools.islice(expected, 1 if is_a_thumbnail else None), planned, Orient()),
-        _shown(output.frames(see=made.see if tracks else None), shown, turn),
+        _shown(itertools.islice(expected, 1 if is_a_thumbnail else None), planned, []),
+        _shown(output.frames(see=made.see if tracks else None), shown, to_shown),
         judgement,
     )
     check = PictureCheck(inputs.wiring, judgement)
@@ -133,6 +139,7 @@ def _compare(
         for packet in inputs.source.packets():  # those after a chain has ended
             given.see(packet)
         compare_tracks(given, made, alignment.first_delay, judgement)
+        compare_metadata(inputs.source, output, alignment.first_delay, judgement, is_retimed)
         for kind in unwanted:
             due_count, count = (
                 int(kind == "audio" and inputs.sound is not None),
@@ -150,7 +157,10 @@ def _is_a_thumbnail(output: Source, settings: Settings) -> bool:
     return output.is_still and has_an_image_suffix(output.name) and settings.thumbnail is not None
 
 
-def _shown(frames: Iterable[VideoFrame], known: Picture, turn: Orient) -> Iterator[Shown]:
+def _shown(
+    frames: Iterable[VideoFrame], known: Picture, to_shown: Sequence[DeviceOperation]
+) -> Iterator[Shown]:
+    is_as_stored = not to_shown or make_plan(to_shown, known).changes_nothing
     for number, frame in enumerate(frames):
         still, tick = Still.of(frame, known), float(fraction(frame.time_base))
         yield Shown(
@@ -158,7 +168,7 @@ def _shown(frames: Iterable[VideoFrame], known: Picture, turn: Orient) -> Iterat
             time=frame.time or 0.0,
             seconds=frame.duration * tick,
             tick=tick,
-            still=still if turn == Orient() else still.through(turn),
+            still=still if is_as_stored else still.through(*to_shown),
         )
 
 

@@ -23,11 +23,10 @@ def _run_command() -> None:
     add_commands(sys.argv[1:])
     escape_unprintable_output()
     try:
-        arguments = translated(sys.argv[1:])
+        arguments, ffmpeg_line = translated(sys.argv[1:])
     except UsageError as error:
         say(f"error: {error}", sys.stderr)
         sys.exit(WRONG_USAGE)
     with flushed_output():
-        app(
-            arguments, prog_name="vidkernel", windows_expand_args=False
-        )  # a name is never a pattern
+        # A name is never a pattern.
+        app(arguments, prog_name="vidkernel", obj=ffmpeg_line, windows_expand_args=False)

@@ -8,6 +8,7 @@ import typer
 
 from .. import __version__
 from ..errors import UsageError
+from ..jobs.ffmpeg_line import FFmpegLine
 from .ffmpeg_flags import in_our_words
 
 app = typer.Typer(
@@ -35,10 +36,9 @@ def _top(
 
     \b
     Examples:
-      vidkernel transcode in.mp4 out.mp4
+      vidkernel transcode in.mp4 out.mp4 --vf vflip
       vidkernel preview in.mp4 look.png --vf rotate=90
-      vidkernel verify in.mp4 out.mp4
-
+      vidkernel verify in.mp4 out.mp4 --vf vflip
     Exit status: 0 done, 1 failed, 2 wrong usage, 3 written but the input was damaged.
     """
 
@@ -62,17 +62,18 @@ def add_commands(arguments: Sequence[str]) -> None:
         app.command(name)(getattr(importlib.import_module(f".{module}", __package__), function))
 
 
-def translated(arguments: Sequence[str]) -> list[str]:
-    """With FFmpeg's flags as ours."""
+def translated(arguments: Sequence[str]) -> tuple[list[str], FFmpegLine | None]:
+    """With FFmpeg's flags as ours, and what ours can't say."""
     if "-i" in arguments and arguments[0].startswith("-"):
         raise UsageError("a command comes first, as in: vidkernel transcode -i IN OUT")
     if not arguments or arguments[0] not in _COMMANDS:
-        return list(arguments)
+        return list(arguments), None
     group: Any = typer.main.get_command(app)
     parameters = group.commands[arguments[0]].params
     options = [each for each in parameters if each.param_type_name == "option"]
     take_a_value = {name for each in options if not each.is_flag for name in each.opts}
-    return [
-        arguments[0],
-        *in_our_words(arguments[1:], take_a_value, len(parameters) - len(options)),
-    ]
+    takes_more = any(each.nargs < 0 for each in parameters)
+    ours, line = in_our_words(
+        arguments[1:], take_a_value, len(parameters) - len(options), takes_more
+    )
+    return [arguments[0], *ours], line

@@ -34,7 +34,7 @@ def hash_frames(source: Input, vf: Chain = None, **flags: Any) -> None:
         from ..jobs.inputs import Inputs
         from ..jobs.settings import Settings
 
-        settings = Settings.of(chain_of(vf, "null", flags, source), library_options(flags))
+        settings = Settings.of(chain_of(vf, flags, source), library_options(flags))
         with Inputs(settings.origin_of(source), settings, Findings(), fit=False) as inputs:
             for line in hash_lines(inputs):
                 print(line)
@@ -68,7 +68,7 @@ def verify(
     with running():
         from ..checks.verification import verify
 
-        chain = chain_of(vf, "vflip", flags, source)
+        chain = chain_of(vf, flags, source)
         options = library_options(flags)
         verdict = verify(
             source, output, chain, min_psnr=min_psnr, tracks=tracks, vmaf=vmaf, **options
@@ -110,7 +110,7 @@ def preview(
         from ..jobs.settings import Settings
 
         settings = Settings.of(
-            chain_of(vf, "vflip", flags, source), library_options(flags | {"overwrite": overwrite})
+            chain_of(vf, flags, source), library_options(flags | {"overwrite": overwrite})
         )
         count = preview(source, output, settings, frames)
     say(f"{output}: {count} frame(s), before on the left and after on the right")

@@ -1,13 +1,16 @@
-"""FFmpeg's flags: turns them into ours, or says what to write."""
+"""FFmpeg's flags: turns them into ours, or says what to write. A line that names its input with -i
+is read as FFmpeg reads it, where each flag belongs to the next file."""
 
 import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from ..errors import UsageError
+from ..jobs.ffmpeg_line import Cut, FFmpegLine
 
 # Each of these takes a value, as ours does.
-_SAME = {
+_ALIASES = {
     "-vf -filter:v -filter_complex -lavfi": "--vf",
     "-c:v -codec:v -vcodec": "--codec",
     "-crf": "--crf",
@@ -21,6 +24,7 @@ _SAME = {
     "-to": "--end",
     "-t": "--duration",
 }
+_CUT_FLAGS = ("--start", "--end", "--duration")
 _SWITCHES = {
     "-an": ["--no-audio"],
     "-sn": ["--no-subtitles"],
@@ -28,7 +32,16 @@ _SWITCHES = {
     "-nostdin": [],
     "-n": [],
 }
-_OTHER_TRACKS = ("-c:a", "-codec:a", "-acodec", "-c:s", "-codec:s", "-scodec", "-c:d", "-c:t")
+_COPIES = {
+    "-c:a -codec:a -acodec": "audio",
+    "-c:s -codec:s -scodec": "subtitle",
+    "-c:d": "data",
+    "-c:t": "attachment",
+}
+# These are taken with just these values.
+_ACCEPTED = {"-f": ("concat",), "-safe": ("0",), "-movflags": ("faststart", "+faststart")}
+_FOR_THE_WHOLE_LINE = ("-filter_complex", "-lavfi")
+_TURN_IN_DEGREES = re.compile(r"\brotate=(?:a=|angle=)?'?([-+]?[1-9]\d+)(?![\d.*/])")
 _SOUND = "sound is copied or converted, and never filtered; --audio FILE replaces it"
 _ENCODER_OPTIONS = """
     -bf -bufsize -cpu-used -cq -deadline -g -keyint_min -level -maxrate -minrate -profile -qp -refs
@@ -37,93 +50,189 @@ _ENCODER_OPTIONS = """
 _INSTEAD = {
     _ENCODER_OPTIONS: "write -o {name}=VALUE",
     "-af -filter:a -b:a -ab -ar -ac -q:a -aq -async": _SOUND,
-    "-c -codec": "other tracks are copied anyway; use -c:v, or --tag-only to turn without encoding",
-    "-map -dn -vn": "every track is kept, unless you write --no-audio, --no-subtitles or "
-    "--audio FILE",
-    "-map_metadata -map_chapters -metadata -disposition": "the input's are kept; leave it out",
-    "-movflags": "an MP4 starts with its index anyway, and is fragmented on a pipe; leave it out",
-    "-f": "write --format NAME; an input's format is found by itself, and a camera is camera:0",
-    "-s": "write --vf scale=WIDTH:HEIGHT",
+    "-c -codec": "the video is encoded again, and other tracks are copied where they fit; "
+    "--vf null --tag-only copies a whole video into MP4, MOV or MKV, but can't cut it",
+    "-map -dn": "every track is kept, unless you write --no-audio, --no-subtitles or --audio FILE",
+    "-vn": "every output has video; sound can't be written alone",
+    "-map_metadata -map_chapters -metadata -disposition": "the input's are kept, and can't be "
+    "changed or removed",
+    "-movflags": "only +faststart is taken; an MP4 is fragmented on a pipe or with --live",
+    "-f": "write --format NAME for the output; an input's format is found by itself, raw frames "
+    "take --raw-size and --raw-rate, and a camera is camera:0",
+    "-fs": "the size can't be limited; --bitrate RATE aims at one, and --duration T cuts",
+    "-s": "write --vf scale=WIDTH:HEIGHT, or --raw-size WxH for raw frames",
     "-aspect": "write --vf setdar=16/9",
     "-frames -vframes -update": "write --duration T, or --start T with an image's name for one "
     "frame",
     "-v -loglevel -stats -nostats -progress": "write --quiet for less, or --json for more",
     "-q:v -qscale": "write --crf N, or -o qmin=N -o qmax=N",
     "-hwaccel -hwaccel_output_format": "write --hwaccel TYPE",
-    "-vsync -fps_mode -copyts -avoid_negative_ts": "frames keep their times, unless you write "
-    "-r FPS",
+    "-vsync -fps_mode -copyts -avoid_negative_ts": "frames keep their times from the file's start, "
+    "unless you write -r FPS",
     "-re -fflags -flags -rtsp_transport": "write --live; a broadcast is sent in real time anyway",
-    "-shortest": "sound from --audio ends with the picture anyway; leave it out",
+    "-shortest": "sound from --audio ends with the picture, and the input's own is kept whole",
     "-start_number -pattern_type": "images are read from their lowest number, and written from 1",
-    "-loop -stream_loop": "write --vf loop=COUNT:FRAMES",
-    "-tag -vtag": "HEVC is tagged hvc1 anyway; leave it out",
+    "-loop": "a GIF repeats as often as its source, or else for ever; for a video of one image, "
+    "write --vf loop=-1:1,trim=duration=SECONDS",
+    "-stream_loop": "name the file several times in an ffconcat list",
+    "-tag -vtag": "HEVC is tagged hvc1 anyway, and no other tag can be chosen",
     "-noautorotate -display_rotation": "write --vf rotate=90 --tag-only to change only the tag",
     "-colorspace -color_primaries -color_trc -color_range": "write --vf setparams=NAME=VALUE",
     "-pass -passlogfile": "there is one pass; write --crf N or --bitrate RATE",
-    "-sseof -itsoffset": "write --start T, counted from the input's start",
+    "-sseof": "write --start T, counted from the input's start",
+    "-itsoffset": "an input can't be delayed",
     "-strict": "leave it out; --strict is another thing, and fails on any loss",
 }
 
 
+class _Flag(NamedTuple):
+    """One of FFmpeg's, with a value."""
+
+    word: str
+    ours: str | None
+    value: str
+
+
+class _File(NamedTuple):
+    name: str
+    is_input: bool  # it was named with -i
+    flags: list[_Flag]  # those since the file before
+
+
 def in_our_words(
-    arguments: Sequence[str], take_a_value: Collection[str], file_count: int
-) -> list[str]:
+    arguments: Sequence[str], take_a_value: Collection[str], file_count: int, takes_more: bool
+) -> tuple[list[str], FFmpegLine | None]:
     """`take_a_value` are the command's own flags that do, and `file_count` is how many names it
-    needs."""
+    needs. The second result is for a line that FFmpeg's rules apply to."""
+    entries = list(_entries(iter(arguments), take_a_value))
+    names = [each.name for each in entries if isinstance(each, _File) and not each.is_input]
+    if len(names) > file_count and not takes_more:
+        raise UsageError(f"there is one name too many: {names[file_count]}")
+    has_input = any(isinstance(each, _File) and each.is_input for each in entries)
+    if has_input and len(names) == file_count - 1:
+        return _as_ffmpeg_reads(entries)
     result: list[str] = []
-    names: list[str] = []
-    first_input = None
-    seeks_the_input = False
-    to_after_seeking = None
-    words = iter(arguments)
+    for entry in entries:
+        if isinstance(entry, _Flag):
+            result += [entry.ours, entry.value] if entry.ours else []
+        elif isinstance(entry, _File):
+            result += ["-i", entry.name] if entry.is_input else []
+        else:
+            result.append(entry)
+    return [*result, "--", *names], None
+
+
+def _entries(words: Iterator[str], take_a_value: Collection[str]) -> Iterator[str | _Flag | _File]:
+    """Our own flags and their values stay as they are."""
     for word in words:
         if word == "--":
-            names += words
+            yield from (_File(name, False, []) for name in words)
         elif word == "-" or not word.startswith("-"):
-            names.append(word)
-        elif (flag := _look_up(word, _SAME) or word) in take_a_value:
-            if flag == "-i" and first_input is None:
-                first_input = len(result)
-            seeks_the_input |= word == "-ss" and first_input is None
-            if word == "-to" and seeks_the_input and first_input is not None:
-                to_after_seeking = len(result)
-            if not (value := _value(words)):
-                raise UsageError(f"{word} needs a value")
-            result += [flag, *value]
-        elif flag != word:
-            raise UsageError(f"{word} is {flag} here, which this command doesn't take")
+            yield _File(word, False, [])
+        elif word == "-i" and word in take_a_value:
+            yield _File(_value(word, words), True, [])
+        elif word in take_a_value:
+            yield from (word, _value(word, words))
+        elif ours := _look_up(word, _ALIASES):
+            if ours not in take_a_value:
+                raise UsageError(f"{word} is {ours} here, which this command doesn't take")
+            yield _Flag(word, ours, _value(word, words))
+        elif word in _SWITCHES:
+            yield from _SWITCHES[word]
+        elif _look_up(word, _COPIES):
+            if _value(word, words) != "copy":
+                raise UsageError(
+                    f"{word} takes only copy; leave it out, and a track is converted where the "
+                    "container needs that"
+                )
+            yield _Flag(word, None, "copy")
+        elif word in _ACCEPTED and (value := next(words, "")) in _ACCEPTED[word]:
+            yield _Flag(word, None, value)
+        elif advice := _look_up(word, _INSTEAD) or _look_up(word.partition(":")[0], _INSTEAD):
+            name = word[1:].partition(":")[0]
+            raise UsageError(f"{word} is FFmpeg's; here, {advice.format(name=name)}")
+        elif re.fullmatch(r"-[qy]+[a-z]", word) and f"-{word[-1]}" in take_a_value:  # as in -yj 4
+            yield from (word, *itertools.islice(words, 1))
+        elif re.fullmatch(r"-(?![hqy]+$)[a-z][a-z_][\w:-]*", word):  # which isn't -i with a value
+            raise UsageError(f"there is no flag {word} here; --help lists those that there are")
         else:
-            result += _translated(word, words, take_a_value)
-    if first_input is not None and len(names) == file_count - 1:
-        if to_after_seeking is not None:  # FFmpeg then counts from the -ss
-            result[to_after_seeking] = "--duration"
-        names.insert(0, result[first_input + 1])  # FFmpeg's way to name the input
-        del result[first_input : first_input + 2]
-    return [*result, "--", *names]
+            yield word
 
 
-def _translated(word: str, words: Iterator[str], take_a_value: Collection[str]) -> list[str]:
-    if word in _SWITCHES:
-        return _SWITCHES[word]
-    if word in _OTHER_TRACKS:
-        if _value(words) != ["copy"]:
-            raise UsageError(
-                f"{word} takes only copy; leave it out, and a track is converted where the "
-                "container needs that"
-            )
-        return []
-    if advice := _look_up(word, _INSTEAD) or _look_up(word.partition(":")[0], _INSTEAD):
+def _as_ffmpeg_reads(entries: Sequence[str | _Flag | _File]) -> tuple[list[str], FFmpegLine]:
+    result = [each for each in entries if isinstance(each, str)]
+    _check_filters([each for each in entries if isinstance(each, _Flag) and each.ours == "--vf"])
+    files: list[_File] = []
+    waiting: list[_Flag] = []
+    for entry in entries:
+        if isinstance(entry, _File):
+            files.append(entry._replace(flags=waiting))
+            waiting = []
+        elif isinstance(entry, _Flag) and entry.word in _FOR_THE_WHOLE_LINE:
+            result += ["--vf", entry.value]
+        elif isinstance(entry, _Flag):
+            waiting.append(entry)
+    first, *further = [each for each in files if each.is_input]
+    outputs = [each for each in files if not each.is_input]
+    if outputs and waiting:
+        raise UsageError(f"FFmpeg ignores {waiting[0].word} after the output; put it before that")
+    output_flags = outputs[0].flags if outputs else waiting
+
+    input_rate = None
+    for flag in first.flags:
+        if flag.ours in ("--rate", "--raw-rate"):
+            input_rate = flag.value
+        elif flag.ours in (*_CUT_FLAGS, "--raw-size", "--pix-fmt"):
+            result += ["--raw-format" if flag.ours == "--pix-fmt" else flag.ours, flag.value]
+        elif flag.word not in ("-f", "-safe"):
+            raise _misplaced(flag, first)
+    for file in further:
+        if others := [flag for flag in file.flags if flag.ours not in _CUT_FLAGS]:
+            raise _misplaced(others[0], file)
+        result += ["-i", file.name]
+    for flag in output_flags:
+        if flag.word in ("-f", "-safe", "-framerate", "-video_size"):
+            raise UsageError(f"{flag.word} {flag.value} describes an input; put it before the -i")
+        result += [flag.ours, flag.value] if flag.ours and flag.ours not in _CUT_FLAGS else []
+    line = FFmpegLine(
+        output_cut=_cut_in(output_flags),
+        further_cuts=tuple(_cut_in(file.flags) for file in further),
+        input_rate=input_rate,
+        copied=frozenset(filter(None, (_look_up(flag.word, _COPIES) for flag in output_flags))),
+        is_a_list=any(flag.word == "-f" for flag in first.flags),
+    )
+    return [*result, "--", first.name, *(each.name for each in outputs)], line
+
+
+def _check_filters(chains: Sequence[_Flag]) -> None:
+    if len(chains) > 1:
         raise UsageError(
-            f"{word} is FFmpeg's; here, {advice.format(name=word[1:].partition(':')[0])}"
+            f"FFmpeg wouldn't run both {chains[0].word} {chains[0].value} and {chains[1].word} "
+            f"{chains[1].value}; join them with a comma"
         )
-    is_a_cluster = (
-        re.fullmatch(r"-[qy]+[a-z]", word) and f"-{word[-1]}" in take_a_value
-    )  # such as -yj 4
-    return [word, *(_value(words) if is_a_cluster else [])]
+    if chains and (turn := _TURN_IN_DEGREES.search(chains[0].value)):
+        raise UsageError(
+            f"FFmpeg reads rotate={turn[1]} as radians; for degrees write rotate={turn[1]}*PI/180, "
+            "or --vf rotate=90 with two dashes for a whole turn of the picture"
+        )
 
 
-def _value(words: Iterator[str]) -> list[str]:
-    return list(itertools.islice(words, 1))
+def _misplaced(flag: _Flag, file: _File) -> UsageError:
+    return UsageError(
+        f"{flag.word} before -i would apply to reading {file.name}, which isn't supported; to "
+        "apply it to the output, put it after the last input"
+    )
+
+
+def _cut_in(flags: Sequence[_Flag]) -> Cut:
+    values = {flag.ours: flag.value for flag in flags}
+    return Cut(*map(values.get, _CUT_FLAGS))
+
+
+def _value(flag: str, words: Iterator[str]) -> str:
+    if (value := next(words, None)) is None:
+        raise UsageError(f"{flag} needs a value")
+    return value
 
 
 def _look_up(word: str, table: dict[str, str]) -> str | None:

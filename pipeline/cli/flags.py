@@ -2,16 +2,20 @@
 
 import inspect
 import re
-import sys
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from ..errors import UsageError
-from .terminal import say
 
 Command = TypeVar("Command", bound=Callable[..., None])
+
+# The flags that change what is written. The others only say how the work is done.
+_REQUESTS = """
+    audio bitrate codec duration encoder_options end further_inputs keep_mtime live no_audio
+    no_subtitles pix_fmt preset rate raw_size start tag_only
+"""
 
 
 def _flag(*names: str, metavar: str | None = None, help: str) -> Any:
@@ -33,13 +37,14 @@ Chain = Annotated[
         metavar="CHAIN",
         help=(
             "Filters as FFmpeg spells them, such as bwdif,crop=704:480. 'vidkernel filters' "
-            "lists them. Default: vflip, and null for hash."
+            "lists them. Several --vf run in order."
         ),
     ),
 ]
 
 
 def reading(
+    context: Context = None,  # type: ignore[assignment]
     device: Annotated[
         str, _flag(metavar="WHICH", help="auto, gpu, cpu, numpy, or an index or name.")
     ] = "auto",
@@ -63,9 +68,9 @@ def reading(
     timeout: Annotated[
         float, _flag(metavar="SECONDS", help="The longest wait for the network.")
     ] = 10.0,
-    trusted: Annotated[
-        bool, _flag(" /--untrusted", help="Refuse filters that load code or open files.")
-    ] = True,
+    untrusted: Annotated[
+        bool, _flag("--untrusted", help="Refuse filters that load code or open files.")
+    ] = False,
     raw_size: Annotated[
         str | None, _flag(metavar="WxH", help="Size of headerless frames, or a camera's.")
     ] = None,
@@ -150,27 +155,40 @@ def library_options(flags: dict[str, Any]) -> Any:
             if "=" not in pair:
                 raise UsageError(f"-o takes an encoder's KEY=VALUE, not {pair!r}")
         options["encoder_options"] = dict(pair.split("=", 1) for pair in pairs)
+    options["trusted"] = not options.pop("untrusted")
+    options["ffmpeg_line"] = options.pop("context").obj
     return options | {"allow_network": True}  # whoever types an address means it
 
 
-def chain_of(
-    texts: list[str] | None, default: str, flags: dict[str, Any], source: str = ""
-) -> list[str]:
-    """Takes the flags that end the chain out of `flags`."""
+def chain_of(texts: list[str] | None, flags: dict[str, Any], source: str = "") -> list[str]:
+    """Takes the flags that stand for filters out of `flags`."""
+    from ..media.cameras import is_a_camera
     from ..media.sequences import Pattern
 
-    *dropped, text = texts or [default]
-    if dropped:
-        say(
-            f"warning: only the last --vf counts, so {dropped[0]} is left out; join filters with "
-            "commas",
-            sys.stderr,
-        )
+    line, chain = flags["context"].obj, list(texts or [])
     rate, pixel_format = flags.pop("rate"), flags.pop("pix_fmt")
-    if rate and not flags["raw_rate"] and Pattern.of(source):
-        flags["raw_rate"], rate = rate, None
-    endings = {"fps": rate, "format": pixel_format}
-    for value in filter(None, endings.values()):
+    input_rate = line and line.input_rate
+    for value in filter(None, [rate, pixel_format, input_rate]):
         if not re.fullmatch(r"[\w./-]+", value):
             raise UsageError(f"{value!r} is no frame rate or pixel format")
-    return [text, *(f"{name}={value}" for name, value in endings.items() if value)]
+    if input_rate and (flags["raw_size"] or Pattern.of(source) or is_a_camera(source)):
+        flags["raw_rate"] = input_rate
+    elif input_rate and (flags["start"] or flags["end"] or flags["duration"]):
+        raise UsageError("-r before -i can't be combined with a cut there; cut after the -i")
+    elif input_rate:
+        chain.insert(0, f"settb=1/({input_rate}),setpts=N,fps={input_rate}")
+    elif rate and not (line or flags["raw_rate"]) and Pattern.of(source):
+        flags["raw_rate"], rate = rate, None
+    endings = {"fps": rate, "format": pixel_format}
+    return [*chain, *(f"{name}={value}" for name, value in endings.items() if value)]
+
+
+def check_request(vf: list[str] | None, flags: dict[str, Any], converts: bool) -> None:
+    """Encoding a file again for nothing only makes it worse. `converts` is whether the output is
+    another kind of thing than the input."""
+    is_asked = flags["crf"] is not None or any(map(flags.get, _REQUESTS.split()))
+    if not (vf or converts or is_asked or flags["context"].obj):
+        raise UsageError(
+            "nothing is asked for; give a chain, such as --vf vflip to swap top and bottom, or "
+            "--vf null to encode the picture as it is"
+        )

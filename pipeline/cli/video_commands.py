@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..errors import UsageError
 from .flags import (
     Chain,
     Input,
     chain_of,
+    check_request,
     encoding,
     library_options,
     reading,
@@ -51,13 +53,13 @@ def transcode(
 
     \b
     Examples:
-      vidkernel transcode in.mp4 out.mp4
+      vidkernel transcode in.mp4 out.mp4 --vf vflip
       vidkernel transcode in.mov out.mp4 --vf rotate=90,scale=-2:720 --crf 20
       vidkernel transcode in.mp4 out.mp4 --vf kernel=sharpen:amount=1.5
       vidkernel transcode in.mp4 out.mp4 --vf rotate=180 --tag-only
-      vidkernel transcode in.mp4 out.mp4 --vf null --start 1:30 --duration 20
+      vidkernel transcode in.mp4 out.mp4 --start 1:30 --duration 20
       vidkernel transcode camera:0 out.mkv --vf rotate=180 --live
-      vidkernel transcode long.mkv out.mkv --resume
+      vidkernel transcode long.mkv out.mkv --vf vflip --resume
     """
     as_json, quiet = flags.pop("as_json"), flags.pop("quiet")
     with running(quiet) as signals, _executor(flags.pop("scheduler")) as executor:
@@ -65,17 +67,22 @@ def transcode(
         from ..jobs.settings import Settings
         from ..jobs.single import do_job
 
-        chain, workers = chain_of(vf, "vflip", flags, source), flags.pop("jobs")
+        check_request(vf, flags | {"live": live}, _converts(source, output, flags["format"]))
+        chain, workers = chain_of(vf, flags, source), flags.pop("jobs")
         settings = Settings.of(chain, library_options(flags | {"live": live}))
         with progress_bar("frames", quiet) as progress:
             job = Job.of(source, output, settings, progress=progress, cancel=signals.asked_to_stop)
-            signals.is_gentle = job.settings.live
+            job = job.kept_when_stopped()
+            signals.is_gentle = job.settings.live or job.settings.is_kept_when_stopped
             report = do_job(job, workers, executor)
     file = sys.stderr if output == "-" else sys.stdout
     if as_json:
         say_json(dataclasses.asdict(report), file)
     elif not quiet:
-        say(f"{report.output}: {_summary(report, _named(chain, vf))}", file)
+        say(f"{report.output}: {_summary(report, ','.join(chain))}", file)
+    if signals.received and not job.settings.live:
+        say(f"stopped; {report.output} has all that was read until then", sys.stderr)
+        raise typer.Exit(128 + signals.received[0])
     raise typer.Exit(DAMAGED if report.damage else 0)
 
 
@@ -86,11 +93,11 @@ def batch(
     vf: Chain = None,
     **flags: Any,
 ) -> None:
-    """Transcode many files. A second run skips those that are done.
+    """Transcode many files. A second run skips those that the first has done.
 
     \b
     Examples:
-      vidkernel batch clips/ --out-dir flipped/ --jobs 4
+      vidkernel batch clips/ --out-dir flipped/ --vf vflip --jobs 4
       vidkernel batch a.mov b.mov --out-dir web/ --format mp4 --vf scale=-2:720
     """
     as_json, quiet = flags.pop("as_json"), flags.pop("quiet")
@@ -100,14 +107,15 @@ def batch(
         from ..jobs.batch import batch
 
         with progress_bar("files", quiet) as progress:
-            chain = chain_of(vf, "vflip", flags)
+            check_request(vf, flags, converts=bool(flags["format"]))
+            chain = chain_of(vf, flags)
             options = library_options(flags)
             items = batch(inputs, out_dir, chain, progress=progress, executor=executor, **options)
     counts = Counter(item.status for item in items)
     if as_json:
         say_json([dataclasses.asdict(item) for item in items])
     else:
-        _print_table(items, os.path.abspath(out_dir), _named(chain, vf), quiet)
+        _print_table(items, os.path.abspath(out_dir), ",".join(chain), quiet)
         if not quiet:
             say(", ".join(f"{count} {status}" for status, count in counts.items()))
     raise typer.Exit(FAILED if counts["failed"] else DAMAGED if counts["damaged"] else 0)
@@ -126,12 +134,22 @@ def _executor(scheduler: str | None) -> "contextlib.AbstractContextManager[Execu
     return dask_executor(scheduler)
 
 
-def _named(chain: list[str], vf: list[str] | None) -> str:
-    return ",".join(chain) + ("" if vf else " (the default)")
+def _converts(source: str, output: str, wanted: str | None) -> bool:
+    """False from one plain file to another of the same container."""
+    from ..media.writing.containers import container_for
+
+    if "-" in (source, output) or "://" in output or not os.path.isfile(source):
+        return True
+    try:
+        return container_for(source) != container_for(output, wanted)
+    except UsageError:
+        return True
 
 
 def _summary(report: "Report", chain: str) -> str:
-    on_device = "on NumPy" if report.memory == "host" else f"on {report.device} ({report.memory}s)"
+    on_device = {"host": "on NumPy", "none": "with no pixel to change"}.get(
+        report.memory, f"on {report.device} ({report.memory}s)"
+    )
     places = [
         (report.on_ffmpeg, "in FFmpeg"),
         (report.in_python, "in Python"),
@@ -141,7 +159,9 @@ def _summary(report: "Report", chain: str) -> str:
     if len(used) > 1:
         path = "; ".join(f"{', '.join(names)} {place}" for names, place in used)
     else:
-        path = f"{chain} {used[0][1] if used else 'as a tag, video copied'}"
+        path = (
+            f"{chain} {used[0][1] if used else 'as a tag, video copied'}" if chain else "no filter"
+        )
     decoder = f", decoded by {report.hwaccel}" * (report.hwaccel != "none")
     return (
         f"{report.frames} frames, {report.width}x{report.height} {report.codec}, in "
@@ -155,9 +175,9 @@ def _print_table(items: "list[BatchItem]", out_dir: str, chain: str, quiet: bool
     for name, item in zip(names, items, strict=True):
         report = item.report
         if not quiet:
-            detail = _summary(report, chain) if report else "the output exists" * (not item.error)
+            detail = _summary(report, chain) if report else "by an earlier run" * (not item.error)
             say(f"{item.status:8} {name:{width}}  {detail}".rstrip())
         if item.error:
             say(f"error: {name}: {item.error}", sys.stderr)
-        for warning in (*report.damage, *report.losses, *report.warnings) if report else ():
+        for warning in (*item.damage, *(report.losses + report.warnings if report else ())):
             say(f"warning: {name}: {warning}", sys.stderr)

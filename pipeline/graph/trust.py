@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 
 from ..errors import UsageError
 from ..filters.parser import Chain, parse_chain
@@ -23,9 +24,20 @@ _ABOUT_FILES = re.compile(
 )
 
 
-def read_chain(chain: Chain, trusted: bool) -> tuple[Operation, ...]:
-    """Operations that are given as objects are the caller's own, and always trusted."""
-    return parse_chain(chain, None if trusted else _vet)
+def read_chain(
+    chain: Chain, trusted: bool, see_file: Callable[[str], object] = bool
+) -> tuple[Operation, ...]:
+    """Operations that are given as objects are the caller's own, and always trusted. `see_file`
+    gets each file that the chain's text names."""
+
+    def look_at(name: str, arguments: str) -> str:
+        options = FilterOptions.parse(arguments)
+        for value in (*options.positional, *options.named.values()):
+            if os.path.isfile(file := value.removeprefix("file:")):
+                see_file(file)
+        return arguments if trusted else _vet(name, arguments)
+
+    return parse_chain(chain, look_at)
 
 
 def _vet(name: str, arguments: str) -> str:

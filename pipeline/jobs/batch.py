@@ -11,34 +11,47 @@ from typing import Literal, Unpack
 
 from ..arguments import PATH, check_kind
 from ..devices.choice import open_backend
-from ..errors import Error, UsageError
+from ..errors import Error, UsageError, public_part
 from ..filters.parser import Chain
+from ..media.addresses import is_an_address
 from ..media.origins import PathName
 from ..media.reading.opening import RAW_SUFFIXES
 from ..media.writing.containers import container_for
 from .garbage import free_finished_jobs
 from .job import Job
+from .receipts import Receipt
 from .report import Report
 from .segment_task import check_visible
 from .settings import Options, Settings, check_controls
-from .single import do_job
+from .single import do_job, first_frames_of
 from .workers import check_jobs, run_all
 
 _VIDEO_SUFFIXES = """
-    .3gp .264 .265 .asf .avi .dv .flv .gif .h264 .h265 .hevc .ivf .m2t .m2ts .m2v .m4v .mkv .mov
-    .mp4 .mpeg .mpg .mts .mxf .nut .ogv .qt .ts .vob .webm .wmv .y4m
+    .264 .265 .360 .3g2 .3gp .asf .avi .divx .dv .f4v .flv .gif .h264 .h265 .hevc .insv .ivf .m1v
+    .m2t .m2ts .m2v .m4v .mjpeg .mkv .mod .mov .mp4 .mpe .mpeg .mpg .mts .mxf .nut .ogv .qt .rm
+    .rmvb .tod .ts .vob .vro .webm .wmv .wtv .y4m
 """
+# Cameras' own names for common containers, and those that are only ever read.
+_WRITTEN_AS = {
+    **dict.fromkeys((".360", ".insv"), "mp4"),
+    **dict.fromkeys((".mod", ".mpe", ".vro"), "mpg"),
+    **dict.fromkeys((".rm", ".rmvb", ".wtv"), "mkv"),
+    ".divx": "avi",
+    ".tod": "ts",
+}
 
 
 @dataclass(frozen=True)
 class BatchItem:
-    """How one file of a batch ended. A file is skipped when its output exists."""
+    """How one file of a batch ended. A file is skipped when an earlier run of the same job has made
+    its output. If its input was damaged it still counts as that, and has no report."""
 
     input: str
     output: str
     status: Literal["done", "damaged", "skipped", "failed"]
     report: Report | None = None
     error: str | None = None
+    damage: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +65,7 @@ class _FileTask:
 def batch(
     inputs: PathName | Iterable[PathName],
     out_dir: PathName,
-    chain: Chain = "vflip",
+    chain: Chain = (),
     *,
     progress: Callable[[int, int], None] | None = None,
     jobs: int = 1,
@@ -82,10 +95,12 @@ def batch(
     )
     for name in names:
         check_kind(PATH, inputs=name)
+        if is_an_address(name):
+            raise UsageError(f"a batch is of files, and {public_part(str(name))} is an address")
     pairs = dict(_outputs([Path(name).absolute() for name in names], folder, settings))
     if not pairs:
         raise Error("found no video files in the inputs")
-    _check_clashes(pairs)
+    _check_clashes(pairs, settings)
     if executor is None and settings.needs_a_backend:
         # Or every file would report a missing device. Each gives its own warnings.
         open_backend(settings.device, settings.memory, warn=lambda _: None)
@@ -98,10 +113,9 @@ def batch(
         _FileTask(input=str(name), output=str(out), out_dir=str(folder), settings=settings)
         for name, out in pairs.items()
     ]
-    items = {task.input: _skipped(task) for task in tasks if _is_done(task)}
+    items: dict[str, BatchItem] = {}
     work = _transcode_on_worker if executor else _transcode
-    waiting = [task for task in tasks if task.input not in items]
-    with contextlib.closing(run_all(work, waiting, jobs, executor, cancel)) as outcomes:
+    with contextlib.closing(run_all(work, tasks, jobs, executor, cancel)) as outcomes:
         if progress:
             progress(len(items), len(tasks))
         for task, outcome in outcomes:
@@ -135,11 +149,15 @@ def _outputs(names: list[Path], folder: Path, settings: Settings) -> Iterator[tu
                 if not (is_inside and path.resolve().is_relative_to(folder.resolve()))
             }
         for path, relative in found.items():
-            yield path, folder / (relative.with_suffix(f".{suffix}") if suffix else relative)
+            own = suffix or _WRITTEN_AS.get(path.suffix.lower())
+            yield path, folder / (relative.with_suffix(f".{own}") if own else relative)
 
 
-def _check_clashes(pairs: dict[Path, Path]) -> None:
+def _check_clashes(pairs: dict[Path, Path], settings: Settings) -> None:
     inputs = {name.resolve() for name in pairs}
+    for name in pairs:
+        with contextlib.suppress(Error):  # which that file's own job will report
+            inputs |= {Path(str(file)).resolve() for file in settings.origin_of(name).files}
     taken: dict[str, Path] = {}
     for name, output in pairs.items():
         if output.resolve() in inputs:
@@ -149,23 +167,25 @@ def _check_clashes(pairs: dict[Path, Path]) -> None:
             raise UsageError(f"{other} and {name} would both be written to {output}")
 
 
-def _is_done(task: _FileTask) -> bool:
-    return os.path.isfile(task.output) and not task.settings.overwrite
-
-
-def _skipped(task: _FileTask) -> BatchItem:
-    return BatchItem(task.input, task.output, "skipped")
-
-
 def _transcode_on_worker(task: _FileTask, cancel: threading.Event | None) -> BatchItem:
     check_visible(task.input, task.out_dir)
     return _transcode(task, cancel)
 
 
 def _transcode(task: _FileTask, cancel: threading.Event | None) -> BatchItem:
-    if _is_done(task):  # by a worker that was lost before it could say so
-        return _skipped(task)
-    os.makedirs(os.path.dirname(task.output), exist_ok=True)
     free_finished_jobs()
-    report = do_job(Job.of(task.input, task.output, task.settings, is_silent=True, cancel=cancel))
-    return BatchItem(task.input, task.output, "damaged" if report.damage else "done", report)
+    job = Job.of(task.input, task.output, task.settings, is_silent=True, cancel=cancel)
+    receipt = Receipt(task.input, task.output, task.out_dir, task.settings)
+    is_open_ended = any(each.may_read_other_files for each in task.settings.operations)
+    if os.path.isfile(task.output) and not task.settings.overwrite:
+        stored = receipt.read()
+        if stored is None or (is_open_ended and stored["first_frames"] != first_frames_of(job)):
+            raise Error("it exists, and isn't what this job made of this input; -y replaces it")
+        damage = tuple(stored["damage"])
+        return BatchItem(task.input, task.output, "damaged" if damage else "skipped", damage=damage)
+    os.makedirs(os.path.dirname(task.output), exist_ok=True)
+    job = job._replace(first_frames=[] if is_open_ended else None)
+    report = do_job(job)
+    receipt.write(report.damage, job.first_frames or [])
+    status: Literal["damaged", "done"] = "damaged" if report.damage else "done"
+    return BatchItem(task.input, task.output, status, report, damage=report.damage)

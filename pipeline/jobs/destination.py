@@ -17,14 +17,14 @@ import av
 from ..cancellation import Cancellation
 from ..errors import Error, UsageError
 from ..media.addresses import Address, address_in
-from ..media.ffmpeg_log import reason
-from ..media.origins import PathName
+from ..media.ffmpeg_log import LogLine, log, reason
+from ..media.origins import PathName, descriptors_of
 from ..media.pipes import PIPE, Pipe, is_pipe
 from ..media.sequences import Pattern
 from ..media.writing.containers import Container, container_for
 from ..media.writing.images import check_sequence, writing_images
 from ..media.writing.layout import Layout
-from ..media.writing.output_file import check_destination, replacing, write_errors
+from ..media.writing.output_file import check_destination, check_not_read, replacing, write_errors
 from ..media.writing.sink import Sink
 from ..media.writing.writer import ForwardOnly, Writer
 from ..plan.callbacks import where_raised
@@ -43,19 +43,24 @@ class Destination(ABC):
     path: str | None = None  # of a regular file that appears when it is complete
     holds_one_frame = False
     wants_real_time = False
+    keeps_a_recording = False
 
     @abstractmethod
-    def claimed(self, inputs: Sequence[str], overwrite: bool) -> AbstractContextManager[OpenSink]:
+    def claimed(
+        self, inputs: Sequence[str | int], overwrite: bool
+    ) -> AbstractContextManager[OpenSink]:
         """Refuses an output that can't be written, before any input is read."""
 
 
 class FileDestination(Destination):
+    keeps_a_recording = True
+
     def __init__(self, name: str, container: Container) -> None:
         self.name, self.container = name, container
         self.path, self.holds_one_frame = None if container.is_live else name, container.is_an_image
 
     @contextlib.contextmanager
-    def claimed(self, inputs: Sequence[str], overwrite: bool) -> Iterator[OpenSink]:
+    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
         check_destination(self.name, inputs, overwrite)
         if self.container.is_live:  # in place, so that what is written outlasts even a kill
             yield partial(writing, self.name, self.name)
@@ -69,9 +74,10 @@ class PipeDestination(Destination):
         self.name, self.container, self.holds_one_frame = name, container, container.is_an_image
 
     @contextlib.contextmanager
-    def claimed(self, inputs: Sequence[str], overwrite: bool) -> Iterator[OpenSink]:
+    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
         if self.name == PIPE and os.isatty(1):
             raise Error("won't write video to a terminal; pipe it, or name a file")
+        check_not_read("standard output", [1] if self.name == PIPE else [], inputs)
         yield self._open
 
     @contextlib.contextmanager
@@ -88,8 +94,27 @@ class AddressDestination(Destination):
         self.name, self.container, self._address = address.name, container, address
         self.wants_real_time = address.is_a_broadcast
 
-    def claimed(self, inputs: Sequence[str], overwrite: bool) -> AbstractContextManager[OpenSink]:
-        return contextlib.nullcontext(partial(writing, self._address, self.name))
+    def claimed(
+        self, inputs: Sequence[str | int], overwrite: bool
+    ) -> AbstractContextManager[OpenSink]:
+        return contextlib.nullcontext(self._open)
+
+    @contextlib.contextmanager
+    def _open(self, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
+        address = self._address
+        if not address.scheme.startswith("http"):
+            with writing(address, self.name, layout, cancellation) as writer:
+                yield writer
+            return
+        from ..media.upload import Upload
+
+        with write_errors(self.name):
+            upload = Upload(address)
+        with contextlib.closing(upload):
+            with writing(ForwardOnly(upload.write), self.name, layout, cancellation) as writer:
+                yield writer
+            with write_errors(self.name):
+                upload.finish()
 
 
 class ObjectDestination(Destination):
@@ -101,13 +126,14 @@ class ObjectDestination(Destination):
         self._file, self.container, self.holds_one_frame = file, container, container.is_an_image
 
     @contextlib.contextmanager
-    def claimed(self, inputs: Sequence[str], overwrite: bool) -> Iterator[OpenSink]:
+    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
         try:
             self._file.write(b"")
         except (TypeError, OSError, ValueError) as error:
             raise UsageError(
                 f"the output must be open for writing in binary mode ({error})"
             ) from None
+        check_not_read(self.name, descriptors_of(self._file), inputs)
         if self.container.is_live:
             yield partial(writing, ForwardOnly(self._file.write), self.name)
             return
@@ -120,11 +146,13 @@ class ObjectDestination(Destination):
 
 
 class SequenceDestination(Destination):
+    keeps_a_recording = True
+
     def __init__(self, name: str, pattern: Pattern, container: Container) -> None:
         self.name, self._pattern, self.container = name, pattern, container
 
     @contextlib.contextmanager
-    def claimed(self, inputs: Sequence[str], overwrite: bool) -> Iterator[OpenSink]:
+    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
         with write_errors(self.name):
             check_sequence(self._pattern, inputs, overwrite)
         yield partial(self._open, overwrite)
@@ -166,8 +194,11 @@ def writing(
     file: str | Address | Pipe | ForwardOnly, where: str, layout: Layout, cancellation: Cancellation
 ) -> Iterator[Writer]:
     writer = None
+    said: list[LogLine] = []
     try:
-        writer = Writer(file, layout, cancellation)
+        with log.lines() as said:  # for an address, only the log tells why it can't be opened
+            writer = Writer(file, layout, cancellation)
+        said = []
         yield writer
         writer.finish()
     except BaseException as error:
@@ -180,5 +211,7 @@ def writing(
         if writer:
             writer.abandon()
         if isinstance(error, av.FFmpegError | OSError) and not where_raised(error):
-            raise Error(f"can't write {where}: {reason(error)}") from None
+            why = reason(error, said)
+            why = file.hidden_in(why) if isinstance(file, Address) else why
+            raise Error(f"can't write {where}: {why}") from None
         raise

@@ -10,11 +10,12 @@ from ..findings import Findings
 from ..plan.callbacks import raised_by, where_raised
 from .cuts import CannotCutError, Segment
 from .hands import Hands
+from .inputs import Inputs
 from .job import Job
 from .join import FinishedSegment
 from .report import Tally
 from .segment_file import read_summary
-from .segment_task import SegmentTask
+from .segment_task import SegmentEncoders, SegmentTask
 from .state import State
 from .workers import run_all
 
@@ -28,9 +29,51 @@ def stored_summaries(
     stored = {segment: summary for segment, summary in found.items() if summary}
     if damaged := sum(state.path_of(segment).exists() for segment in found.keys() - stored.keys()):
         findings.note(f"{damaged} damaged segment(s) are done again")
-    if stored:
-        findings.note(f"resuming: {len(stored)} of {len(segments)} segments are already done")
     return stored
+
+
+def proved(
+    job: Job,
+    tasks: Sequence[SegmentTask],
+    stored: dict[Segment, Summary],
+    header: str,
+    inputs: Inputs,
+) -> dict[Segment, Summary]:
+    """The stored segments that can be used. No fingerprint covers all that a chain may read, such
+    as a kernel's headers or a model's weights, so each one's first frames are made again."""
+    # Older segments have no checksums. Their kernels' `time` didn't count from the file's start.
+    has_kernels = not all(each.is_built_in for each in inputs.wiring.on_device)
+    needs_checksums = bool(has_kernels and inputs.streams[0].clock.origin) or any(
+        each.may_read_other_files for each in job.settings.operations
+    )
+    usable = {
+        segment: summary
+        for segment, summary in stored.items()
+        if summary.get("header", header) == header
+        if "first_frames" in summary or not needs_checksums
+    }
+    with contextlib.closing(SegmentEncoders()) as encoders:
+        has_changed = any(
+            encoders.first_frames(task, job.cancel) != due
+            for task in tasks
+            if (due := usable.get(task.segment, {}).get("first_frames"))
+        )
+    if has_changed:
+        news = "the chain gives other frames than in the unfinished run"
+        if not job.settings.overwrite:
+            raise Error(f"{news}; use -y to discard its work and start again")
+        job.findings.warn(f"{news}, so it starts again")
+        usable = {}
+    elif count := len(stored) - len(usable):
+        job.findings.note(
+            f"{count} segment(s) can't be shown to match the others, and are done again"
+        )
+    for task in tasks:
+        if task.segment in stored and task.segment not in usable:
+            task.path.unlink(missing_ok=True)
+    if usable:
+        job.findings.note(f"resuming: {len(usable)} of {len(tasks)} segments are already done")
+    return usable
 
 
 def completed(
@@ -39,6 +82,7 @@ def completed(
     stored: dict[Segment, Summary],
     hands: Hands,
     tally: Tally,
+    header: str,
 ) -> Generator[FinishedSegment, None, None]:
     """Every segment in order, each as soon as it is there. Closing it stops the work."""
     done = {segment: _checked(segment, summary) for segment, summary in stored.items()}
@@ -66,6 +110,11 @@ def completed(
     def wait_for_one() -> None:
         task, outcome = next(outcomes)
         done[task.segment] = _summary_of(task, outcome)
+        if done[task.segment]["header"] != header:
+            raise Error(
+                "a worker's encoder writes another header than this machine's, as with other "
+                "hardware or drivers, so their segments can't share one track"
+            )
         with raised_by("the progress function"):  # or the output would get the blame
             tell(task.segment, task.segment.frames)
 
@@ -77,6 +126,8 @@ def completed(
                 wait_for_one()
             summary = done.pop(due.segment)
             _merge(summary, tally, job.findings)
+            if job.first_frames is not None and due is tasks[0]:
+                job.first_frames.extend(summary.get("first_frames", ()))
             yield FinishedSegment(due.path, summary["packet_times"], is_kept=due.is_durable)
 
 

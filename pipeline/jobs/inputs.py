@@ -1,10 +1,13 @@
 """A job's open inputs."""
 
 import contextlib
+import math
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
+from itertools import chain, repeat, takewhile
 from typing import Self
 
 from av import VideoFrame
@@ -12,22 +15,25 @@ from av.codec.hwaccel import HWAccel
 
 from ..cancellation import Cancellation
 from ..devices.choice import open_backend
+from ..filters.ffmpeg_filter import FFmpegFilter
 from ..findings import Findings
 from ..graph.driver import Driver
 from ..graph.frame import Frame
 from ..graph.processor import Engine
+from ..graph.retiming import filters_on_the_video, rate_after_setpts
 from ..graph.wiring import wire
 from ..media.origins import Origin
+from ..media.reading.excerpt import Excerpt
 from ..media.reading.hwaccel import Reading, accelerated
 from ..media.reading.sound_file import SoundFile
 from ..media.reading.source import PacketWatcher, Source
-from ..media.sequences import local_origin
 from ..picture.description import Stream
-from ..plan.adapting import Fit
-from ..plan.operation import DeviceOperation, Orient
+from .ffmpeg_line import Cut
+from .output_cut import end_of_results, with_the_output_cut
 from .settings import Settings
 
 _BATCH_FRAMES = 16
+_HIGHEST_RATE = Fraction(60)
 
 
 class Inputs:
@@ -44,7 +50,8 @@ class Inputs:
         cancel: threading.Event | None = None,
         decoder_threads: int = 0,
     ) -> None:
-        self.settings, self.findings, self._decoder_threads = settings, findings, decoder_threads
+        self.settings = settings = with_the_output_cut(settings)
+        self.findings, self._decoder_threads = findings, decoder_threads
         self.cancellation = Cancellation(cancel, settings.live)
         self.engine = Engine(
             partial(open_backend, settings.device, settings.memory, findings.warn),
@@ -53,11 +60,14 @@ class Inputs:
         )
         with contextlib.ExitStack() as self._open:
             self.source = self._open_video(origin)
+            if settings.is_kept_when_stopped and (self.source.container.size or 0) <= 0:
+                self.cancellation.end_the_input_when_asked()
+            cuts = settings.ffmpeg_line.further_cuts if settings.ffmpeg_line else ()
             self.further = [
-                self._open.enter_context(
-                    Source(local_origin(name), findings, cancellation=self.cancellation)
+                self._open_further(other, Excerpt.of(*cut))
+                for other, cut in zip(
+                    settings.further_origins(), chain(cuts, repeat(Cut())), strict=False
                 )
-                for name in settings.further_inputs
             ]
             self.sound = None
             if settings.audio:
@@ -69,12 +79,14 @@ class Inputs:
         main = self.source.stream
         self.streams = [main, *(_starting_with(main, other.stream) for other in self.further)]
         # The user means the picture that a player shows, so each file's own matrix goes first.
-        heads: list[list[DeviceOperation]] = [
-            [Orient(each.properties.orientation)] for each in (self.source, *self.further)
+        heads = [
+            self.source.properties.to_shown(fit),
+            *(each.properties.to_shown() for each in self.further),
         ]
-        if fit:
-            heads[0].insert(0, Fit(main.picture))
-        self.wiring = wire(settings.operations).starting_with(heads)
+        self.wiring = wire(settings.operations)
+        if fit and self.wiring.has_ffmpeg:
+            self._keep_a_sensible_rate()
+        self.wiring = self.wiring.starting_with(heads)
         if self.wiring.in_python:
             with contextlib.ExitStack() as undo:
                 undo.callback(self.close)
@@ -100,13 +112,17 @@ class Inputs:
 
     def through(self, driver: Driver, frames: Iterable[Frame]) -> Iterator[Frame]:
         further = zip(self.further, self.streams[1:], strict=True)
-        return driver.run(
+        results = driver.run(
             frames,
             [
                 map(_restamped, _shifted_frames(source, stream, source.frames()))
                 for source, stream in further
             ],
         )
+        if (end := end_of_results(self.settings)) < math.inf:
+            results = takewhile(lambda frame: frame.elapsed < end, results)
+        has_a_lead_in = self.settings.excerpt and self.settings.excerpt.is_fed_from_there
+        return (frame for frame in results if frame.time >= 0) if has_a_lead_in else results
 
     def numbered(self, videos: Iterable[VideoFrame], first_index: int = 0) -> Iterator[Frame]:
         for index, video in enumerate(videos, first_index):
@@ -143,11 +159,45 @@ class Inputs:
                 is_live=settings.live,
             )
 
-        if settings.excerpt is None:
+        excerpt = settings.excerpt
+        if excerpt and ("subtitle" in settings.unwanted or excerpt.is_a_thumbnail):
+            excerpt = excerpt._replace(needs_subtitles=False)
+        return self._open_excerpt(open_whole, excerpt)
+
+    def _open_further(self, origin: Origin, excerpt: Excerpt | None) -> Source:
+        return self._open_excerpt(
+            lambda kind: kind(origin, self.findings, cancellation=self.cancellation),
+            excerpt and excerpt._replace(needs_subtitles=False),
+        )
+
+    def _open_excerpt(
+        self, open_whole: Callable[[type[Source]], Source], excerpt: Excerpt | None
+    ) -> Source:
+        if excerpt is None:
             return self._open.enter_context(open_whole(Source))
         from ..media.reading.excerpt_source import open_excerpt
 
-        return self._open.enter_context(open_excerpt(open_whole, settings.excerpt))
+        return self._open.enter_context(open_excerpt(open_whole, excerpt))
+
+    def _keep_a_sensible_rate(self) -> None:
+        """A time-lapse would have hundreds of frames a second. FFmpeg never goes over the source's
+        rate, and we do while any screen can show it."""
+        clock = self.streams[0].clock
+        highest = clock.rate if self.settings.ffmpeg_line else max(clock.rate, _HIGHEST_RATE)
+        last = [
+            each.name
+            for each in filters_on_the_video(self.wiring)
+            if each.name in ("fps", "setpts")
+        ]
+        if (
+            last[-1:] == ["setpts"]
+            and (rate_after_setpts(self.wiring, clock) or 0) > highest * 1.01
+        ):
+            self.wiring = wire([*self.settings.operations, FFmpegFilter("fps", str(clock.rate))])
+            self.findings.note(
+                f"frames are left out to keep the source's {float(clock.rate):.4g} fps; "
+                "end the chain with fps=RATE for another"
+            )
 
     def _learn_sizes(self) -> None:
         from ..graph.trial_run import learn_sizes

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..errors import UsageError
 from ..findings import Findings
 from ..media.origins import Origin, Readable
+from ..media.sequences import SequenceOrigin
 from .destination import Destination, Writable, destination_of
 from .report import Progress
 from .settings import Settings
@@ -19,6 +20,7 @@ class Job(NamedTuple):
     findings: Findings
     progress: Progress | None = None
     cancel: threading.Event | None = None
+    first_frames: list[int] | None = None  # to be filled with their checksums
 
     @classmethod
     def of(
@@ -35,7 +37,9 @@ class Job(NamedTuple):
         if origin.is_live:
             settings = replace(settings, live=True)
         output = destination_of(dst, settings)
-        if settings.keep_mtime and not (origin.files and output.path):
+        if settings.keep_mtime and not (
+            (origin.path or isinstance(origin, SequenceOrigin)) and output.path
+        ):
             raise UsageError("--keep-mtime needs a file as the input, and one as the output")
         if output.holds_one_frame and (thumbnail := settings.thumbnail):
             settings = replace(settings, excerpt=thumbnail)
@@ -50,9 +54,10 @@ class Job(NamedTuple):
         )
 
     @property
-    def input_files(self) -> list[str]:
-        return [
-            *self.input.files,
-            *self.settings.further_inputs,
-            *filter(None, [self.settings.audio]),
-        ]
+    def input_files(self) -> list[str | int]:
+        return [*self.input.files, *self.settings.files_read()]
+
+    def kept_when_stopped(self) -> "Job":
+        """A source without end can be ended only by stopping, and may never send the same again."""
+        is_a_recording = self.input.may_be_endless and self.output.keeps_a_recording
+        return self._replace(settings=replace(self.settings, is_kept_when_stopped=is_a_recording))

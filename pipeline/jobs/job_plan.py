@@ -4,15 +4,20 @@ from dataclasses import dataclass
 
 import av
 
+from ..errors import UsageError
+from ..graph.retiming import retimer
 from ..graph.wiring import Wiring
 from ..media.writing import rehearsal
 from ..media.writing.containers import Container
 from ..media.writing.encoder_choice import Request, choose_encoding
 from ..media.writing.encoding import Encoding
 from ..media.writing.layout import Layout
+from ..media.writing.tracks import label
 from ..plan.adapting import Fit
+from .ffmpeg_line import FFmpegLine
 from .inputs import Inputs
-from .inspection import foreseen_drift, losses_beside_the_pixels
+from .inspection import losses_beside_the_pixels, without_followers
+from .stills import as_a_still
 
 _SIZE_CHANGES = "the chain's pictures change size midway: later ones are fitted inside the first"
 
@@ -34,7 +39,7 @@ class JobPlan:
 def plan_job(inputs: Inputs, container: Container, is_rehearsed: bool = True) -> JobPlan:
     """Names every loss that can be foreseen. A segment has no other tracks, and needs no
     rehearsal."""
-    source, wiring = inputs.source, inputs.wiring
+    source, wiring = inputs.source, as_a_still(inputs) if container.is_an_image else inputs.wiring
     stream = wiring.describe(inputs.streams).output
     request = Request(
         source=source,
@@ -42,6 +47,7 @@ def plan_job(inputs: Inputs, container: Container, is_rehearsed: bool = True) ->
         container=container,
         wishes=inputs.settings.wishes,
         is_on_a_device=not wiring.has_ffmpeg or bool(wiring.last_run.operations),
+        is_format_chosen=any(each.operation.name == "format" for each in wiring.vertices),
     )
     choice = choose_encoding(
         request, lambda tried: rehearsal.try_header(Layout(source, container, tried))
@@ -58,20 +64,47 @@ def plan_job(inputs: Inputs, container: Container, is_rehearsed: bool = True) ->
     layout, losses, notes = (
         rehearsal.complete(layout, inputs.sound) if is_rehearsed else (layout, [], [])
     )
+    if wiring.has_ffmpeg and (name := retimer(wiring, inputs.streams[0].clock)):
+        layout, dropped = without_followers(layout, name)
+        losses += dropped
+    layout = starting_at_zero(layout)
+    if is_rehearsed and inputs.settings.ffmpeg_line:
+        _check_against(inputs.settings.ffmpeg_line, layout, inputs)
     side_losses = losses_beside_the_pixels(
         source.properties.fragile, source.has_captions, choice.encoding
     )
-    inputs.findings.lose(
-        *described.losses, *choice.losses, *side_losses, *losses, *foreseen_drift(wiring, layout)
-    )
+    inputs.findings.lose(*described.losses, *choice.losses, *side_losses, *losses)
     inputs.findings.note(*choice.notes, *notes)
     return JobPlan(
         layout=layout,
         wiring=wiring,
         codec=choice.encoding.encoder,
         passes=described.passes,
-        revisions=(*described.revisions, *choice.encoding.picture.extras.names()),
+        revisions=(
+            *described.revisions,
+            *choice.encoding.picture.extras._replace(icc_profile=None).names(),
+        ),
     )
+
+
+def starting_at_zero(layout: Layout) -> Layout:
+    """A broadcast's clock stays as it is, since MPEG's containers can't start before zero."""
+    if layout.container.name in ("mpegts", "vob"):
+        return layout
+    return layout._replace(start=layout.source.start_of(route.stream for route in layout.routes))
+
+
+def _check_against(line: FFmpegLine, layout: Layout, inputs: Inputs) -> None:
+    """Refuses where a pasted line would do something else in FFmpeg."""
+    for route in layout.routes:
+        if route.encoder and route.stream.type in line.copied:
+            raise UsageError(
+                f"{label(route.stream)} can't be copied into {layout.container.name}; without the "
+                "flag that asks for a copy, it is converted"
+            )
+    if not (inputs.source.container.streams.audio or "audio" in inputs.settings.unwanted):
+        for name in (other.name for other in inputs.further if other.container.streams.audio):
+            raise UsageError(f"FFmpeg would take the sound of {name}; write --audio {name}, or -an")
 
 
 def _fed_on_cuda(inputs: Inputs, encoding: Encoding) -> Encoding:

@@ -13,7 +13,7 @@ from ..media.writing.sink import Sink
 from ..plan.merging import merged
 from ..plan.operation import Orient, Reorientation
 from .inputs import Inputs
-from .job_plan import JobPlan
+from .job_plan import JobPlan, starting_at_zero
 from .report import Progress, Tally
 
 
@@ -39,7 +39,7 @@ def plan_retagging(inputs: Inputs, container: Container) -> JobPlan:
     )
     inputs.findings.lose(*losses)
     inputs.findings.note(*notes)
-    return JobPlan(layout=layout, wiring=wiring, codec=codec_name(source.video))
+    return JobPlan(layout=starting_at_zero(layout), wiring=wiring, codec=codec_name(source.video))
 
 
 def copy_packets(layout: Layout, writer: Sink, progress: Progress | None) -> Tally:

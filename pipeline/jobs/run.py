@@ -1,8 +1,10 @@
 """The run of a job. Decoding, the chain and encoding overlap, each on a thread of its own."""
 
+import itertools
 import math
 import time
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Generic, NamedTuple, Self, TypeVar
@@ -12,6 +14,7 @@ from av import VideoFrame
 from ..errors import Error
 from ..graph.driver import Driver
 from ..graph.frame import Frame
+from ..media.av_frames import checksum
 from ..media.quirks import AnyPacket
 from ..media.reading.hwaccel import Reading
 from ..media.reading.source import Window
@@ -27,6 +30,7 @@ from .report import Progress, Tally
 
 Item = TypeVar("Item")
 
+_CHECKED_FRAMES = 3
 _SAME_TIME = 1e-7  # seconds; equal times in different ticks can differ by a rounding
 
 
@@ -50,9 +54,12 @@ class JobRun:
         reading: Reading,
         part: Part | None = None,
         destination: Destination | None = None,
+        takes_checksums: bool = False,
     ) -> None:
+        self._takes_checksums = takes_checksums
         self.tally = Tally(hwaccel=reading.hwaccel, hwaccel_fallback=reading.why_not)
         self.times: list[int] = []  # the pts of the input's frames in the part
+        self.first_frames: list[int] = []  # their checksums, by which a changed chain shows
         self.content_sum = 0  # of its packets, by which a replaced input shows
         self._inputs, self._plan, self._part = inputs, plan, part
         self._driver = Driver(plan.wiring, inputs.engine)
@@ -109,6 +116,13 @@ class JobRun:
         tally.encode_seconds = time.perf_counter() - started - processed.seconds
         return self._finished(progress)
 
+    def first_frames_alone(self) -> list[int]:
+        """Makes just those, and encodes nothing."""
+        self._takes_checksums = True
+        frames = self._processed(self._decoded(carry=lambda _: None), None)
+        deque(itertools.islice(frames, _CHECKED_FRAMES), 0)
+        return self.first_frames
+
     def _finished(self, progress: Progress | None) -> Tally:
         tally, engine = self.tally, self._inputs.engine
         if engine.opened and engine.latest_memory:
@@ -146,9 +160,11 @@ class JobRun:
         before, after = Span(), Span()
         checks_drift = self._plan.wiring.has_ffmpeg and not part
 
+        has_a_lead_in = inputs.settings.excerpt and inputs.settings.excerpt.is_fed_from_there
+
         def given() -> Iterator[Frame]:
             for frame in inputs.numbered(decoded, part.first_index if part else 0):
-                if checks_drift:
+                if checks_drift and (frame.time >= 0 or not has_a_lead_in):
                     before.see(frame)
                 frame.home_gpu = self._plan.encoding.cuda_gpu if self._source.is_on_cuda else None
                 yield frame
@@ -161,6 +177,8 @@ class JobRun:
             if frame.time >= start:
                 if checks_drift:
                     after.see(frame)
+                if self._takes_checksums and len(self.first_frames) < _CHECKED_FRAMES:
+                    self.first_frames.append(checksum(frame.as_video()))
                 yield frame
                 if progress:
                     progress(self.tally.frames, expected)
@@ -172,7 +190,7 @@ class JobRun:
         if checks_drift and after.is_empty:
             raise Error("the chain gives no frames")
         if checks_drift and not self._is_a_thumbnail:
-            inputs.findings.lose(*drift(before, after, self._plan.layout))
+            inputs.findings.lose(*drift(before, after, self._plan.layout, self._plan.wiring))
 
     def _bounds(self) -> tuple[float, float]:
         window, tick = self._part.window if self._part else Window(), self._source.stream.clock.tick

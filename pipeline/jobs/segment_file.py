@@ -15,9 +15,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import av
+from av.video.codeccontext import VideoCodecContext
 
 from ..errors import Error
 from ..media.ffmpeg_log import reason
+from ..media.nal_units import parameter_sets
 from ..media.quirks import AnyPacket, add_side_data
 from ..media.writing.encoding import Encoding
 from ..media.writing.output_file import write_errors
@@ -28,6 +30,11 @@ _SIDE_DATA = struct.Struct("<32sI")  # FFmpeg's name for it, size
 _FOOTER = struct.Struct("<Q32s")  # the summary's size, SHA-256 of all before the footer
 _CHUNK = 1 << 20
 _SIDE_DATA_IS_STATISTICS = ("libx264", "libx265")  # which no muxer stores, and is slow to copy
+
+
+def header_of(encoding: Encoding, encoder: VideoCodecContext) -> str:
+    """A digest of what all of a track's packets must have been made for."""
+    return hashlib.sha256(parameter_sets(encoding.codec, encoder.extradata)).hexdigest()
 
 
 class SegmentWriter:
@@ -45,6 +52,7 @@ class SegmentWriter:
         with write_errors(str(final)), open(self._name, "wb") as self._file:
             try:
                 self.encoder = self._encoding.open()
+                self.header = header_of(self._encoding, self.encoder)
                 self._write(_MAGIC)
                 yield self
             except av.FFmpegError as error:

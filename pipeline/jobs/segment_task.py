@@ -14,7 +14,6 @@ import av
 
 from ..errors import Error
 from ..findings import Findings
-from ..media.origins import FileOrigin
 from ..media.reading.hwaccel import Reading
 from ..media.writing.containers import Container
 from ..media.writing.output_file import replacing, write_errors
@@ -78,7 +77,7 @@ def _open_bench(work: SegmentWork, cancel: threading.Event | None) -> _Bench:
     findings = Findings(strict=work.settings.strict, silent=True)
     settings = replace(work.settings, audio=None)
     with contextlib.ExitStack() as undo:
-        origin, threads = FileOrigin(work.input), work.decoder_threads
+        origin, threads = settings.origin_of(work.input), work.decoder_threads
         inputs = undo.enter_context(
             Inputs(origin, settings, findings, cancel=cancel, decoder_threads=threads)
         )
@@ -116,6 +115,12 @@ class SegmentEncoders:
         else:
             self._idle.append(bench)
 
+    def first_frames(self, task: SegmentTask, cancel: threading.Event | None) -> list[int]:
+        """The checksums that the segment would get if it were made now."""
+        bench = self._bench_for(task) or _open_bench(task.work, cancel)
+        self._idle.append(bench)
+        return JobRun(*bench, task.segment.part).first_frames_alone()
+
     def close(self) -> None:
         for benches in (self._unused, self._idle):
             while benches:
@@ -136,7 +141,7 @@ class SegmentEncoders:
     def _encode(self, task: SegmentTask, bench: _Bench) -> None:
         findings, segment, tell = bench.inputs.findings, task.segment, self.progress
         with replacing(str(task.path), is_durable=task.is_durable) as temporary:
-            run = JobRun(*bench, segment.part)
+            run = JobRun(*bench, segment.part, takes_checksums=True)
             writer = SegmentWriter(
                 temporary, bench.plan.encoding._replace(threads=task.encoder_threads)
             )
@@ -151,6 +156,8 @@ class SegmentEncoders:
                 raise input_changed(task.work.input)
             summary = {
                 "times_digest": times_digest,
+                "first_frames": run.first_frames,
+                "header": writer.header,
                 "tally": dataclasses.asdict(tally),
                 "losses": findings.losses,
                 "damage": findings.damage,

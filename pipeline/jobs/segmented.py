@@ -16,11 +16,12 @@ from ..graph.reach import UnknownReachError, lead_in
 from ..graph.wiring import wire
 from ..media.origins import PipeOrigin
 from ..media.pipes import is_pipe
+from ..media.reading.excerpt import Excerpt
 from ..media.writing.containers import Container
 from ..media.writing.output_file import check_destination, replacing
 from .cuts import CannotCutError, input_changed, plan_segments
 from .destination import writing
-from .gathering import completed, stored_summaries
+from .gathering import completed, proved, stored_summaries
 from .hands import Hands, other_hands, threads_here
 from .inputs import Inputs
 from .job import Job
@@ -28,6 +29,7 @@ from .job_plan import JobPlan, plan_job
 from .join import FinishedSegment, check_frame_count, join, reordering_in
 from .piece_count import pieces_for, threads_for
 from .report import Finished, Tally
+from .segment_file import header_of
 from .segment_task import SegmentTask, SegmentWork
 from .state import State, digest
 from .workers import check_jobs
@@ -59,6 +61,8 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
     ):
         if not all(other.is_still for other in inputs.further):
             raise CannotCutError("its further inputs can't be cut at the same places")
+        if inputs.settings.excerpt and inputs.settings.excerpt.is_fed_from_there:
+            raise CannotCutError("its filters need the frames before the excerpt")
         plan = plan_job(inputs, container)
         pieces = pieces_for(inputs.source, plan.encoding, settings) if is_here else 1
         if pieces == 1 and not is_resumable:
@@ -79,24 +83,36 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             and (longest := max(s.seconds for s in segments)) > 1.5 * settings.segment_seconds
         ):
             findings.note(f"keyframes are far apart: a crash can cost {longest:.0f} s of video")
-        stored = stored_summaries(segments, state, findings)
-        pieces = max(min(pieces, len(segments) - len(stored)), 1)
-        frames_left = sum(segment.frames for segment in segments if segment not in stored)
-        input_size = os.path.getsize(source_path)
+        input_size, header = (
+            os.path.getsize(source_path),
+            header_of(plan.encoding, plan.encoding.open()),
+        )
         tasks = [
             SegmentTask(
-                work=replace(work, frames_a_worker=segment.frames if executor else frames_left),
+                work=replace(work, frames_a_worker=0),
                 input_size=input_size,
                 segment=segment,
                 path=state.path_of(segment),
-                encoder_threads=threads_for(1 if executor else max(pieces, workers)),
                 is_durable=is_resumable,
             )
             for segment in segments
         ]
+        stored = proved(job, tasks, stored_summaries(segments, state, findings), header, inputs)
+        pieces = max(min(pieces, len(segments) - len(stored)), 1)
+        frames_left = sum(segment.frames for segment in segments if segment not in stored)
+        tasks = [
+            replace(
+                task,
+                work=replace(
+                    work, frames_a_worker=task.segment.frames if executor else frames_left
+                ),
+                encoder_threads=threads_for(1 if executor else max(pieces, workers)),
+            )
+            for task in tasks
+        ]
         hands = hands or other_hands(workers, executor, len(segments) - len(stored), open_hands)
         tally = Tally()
-        finished = completed(job, tasks, stored, hands, tally)
+        finished = completed(job, tasks, stored, hands, tally, header)
         open_hands.callback(finished.close)
         try:
             ready, delay = _ready_to_join(finished, hands, plan, open_hands)
@@ -178,10 +194,16 @@ def _identity(inputs: Inputs, plan: JobPlan, content: str) -> dict[str, str]:
                 str(picture.aspect),
                 shown.display_matrix(),
                 *further,
-                *filter(None, [settings.excerpt]),
+                *filter(None, [settings.excerpt and _spelled(settings.excerpt)]),
+                *filter(None, [inputs.source.properties.crop]),
             ]
         ),
         "chain or its kernels": digest([*fingerprints, *plan.revisions]),
         "settings": digest([encoding.container.name, encoding.encoder, encoding.options]),
         "version of av": av.__version__,
     }
+
+
+def _spelled(excerpt: Excerpt) -> list[object]:
+    clock = [] if excerpt.clock_start is None else [excerpt.clock_start]
+    return [excerpt.start, excerpt.end, excerpt.is_a_thumbnail, excerpt.is_one_frame, *clock]

@@ -17,16 +17,16 @@ from ..arguments import (
     check_optional,
 )
 from ..devices.backend import MEMORY_KINDS
-from ..errors import UsageError, unknown
+from ..errors import UsageError, public_part, unknown
 from ..filters.ffmpeg_filter import FFmpegFilter
 from ..filters.parser import Chain
 from ..filters.sizes import parse_size
 from ..graph.reach import changer_of_count
 from ..graph.trust import read_chain
 from ..graph.wiring import for_inputs, wire
-from ..media.addresses import AddressOrigin, address_in
+from ..media.addresses import AddressOrigin, address_in, is_an_address
 from ..media.cameras import CameraOrigin, is_a_camera
-from ..media.origins import Origin, PathName, Readable
+from ..media.origins import Origin, PathName, Readable, origin_of
 from ..media.reading.excerpt import Excerpt
 from ..media.reading.hwaccel import check_hwaccel
 from ..media.reading.opening import RawVideo
@@ -34,6 +34,7 @@ from ..media.sequences import SequenceOrigin, local_origin
 from ..media.writing.wishes import Wishes
 from ..picture.arrays import plain_picture
 from ..plan.operation import Operation
+from .ffmpeg_line import FFmpegLine
 
 
 class Options(TypedDict, total=False):
@@ -69,6 +70,7 @@ class Options(TypedDict, total=False):
     live: bool
     allow_network: bool
     timeout: float
+    ffmpeg_line: FFmpegLine | None  # only the command gives this
 
 
 _KINDS = {
@@ -108,6 +110,10 @@ class Settings:
     live: bool
     allow_network: bool
     timeout: float
+    trusted: bool
+    ffmpeg_line: FFmpegLine | None
+    chain_files: tuple[str, ...]  # those that its text names
+    is_kept_when_stopped: bool = False
 
     @classmethod
     def of(cls, chain: Chain, options: Options) -> "Settings":
@@ -129,10 +135,17 @@ class Settings:
             "subtitle": options.get("no_subtitles"),
         }
         further_inputs = tuple(os.fspath(name) for name in options.get("further_inputs", ()))
+        if address := next(filter(is_an_address, [*further_inputs, audio]), None):
+            raise UsageError(
+                f"only the first input may be an address, not {public_part(str(address))}"
+            )
+        chain_files: list[str] = []
+        operations = read_chain(chain, options.get("trusted", True), chain_files.append)
         return cls(
-            operations=for_inputs(
-                read_chain(chain, options.get("trusted", True)), 1 + len(further_inputs)
-            ),
+            operations=for_inputs(operations, 1 + len(further_inputs)),
+            trusted=options.get("trusted", True),
+            ffmpeg_line=options.get("ffmpeg_line"),
+            chain_files=tuple(chain_files),
             wishes=wishes,
             format=options.get("format"),
             device=str(options.get("device", "auto")),
@@ -164,13 +177,19 @@ class Settings:
         return not (self.tag_only or (self.operations and only_ffmpeg))
 
     @property
+    def output_excerpt(self) -> Excerpt | None:
+        """A pasted line's cut of the chain's results."""
+        return Excerpt.of(*self.ffmpeg_line.output_cut) if self.ffmpeg_line else None
+
+    @property
     def thumbnail(self) -> Excerpt | None:
         """The excerpt as it is meant for one image file, where it has a start and no end."""
-        if self.excerpt is None or self.excerpt.end is not None:
+        cuts = [each for each in (self.excerpt, self.output_excerpt) if each]
+        if not cuts or any(each.end is not None for each in cuts):
             return None
         # A filter such as fps or tile needs more than one frame to make its first.
         is_one_frame = not changer_of_count(wire(self.operations))
-        return self.excerpt._replace(is_a_thumbnail=True, is_one_frame=is_one_frame)
+        return (self.excerpt or Excerpt())._replace(is_a_thumbnail=True, is_one_frame=is_one_frame)
 
     def for_workers(self) -> "Settings":
         """They may work in another folder."""
@@ -178,6 +197,7 @@ class Settings:
             self,
             further_inputs=tuple(map(os.path.abspath, self.further_inputs)),
             audio=self.audio and os.path.abspath(self.audio),
+            chain_files=tuple(map(os.path.abspath, self.chain_files)),
         )
 
     def origin_of(self, given: Readable) -> Origin:
@@ -185,7 +205,24 @@ class Settings:
             return AddressOrigin(address)
         if isinstance(given, str) and is_a_camera(given):
             return CameraOrigin(given, self.raw_size, self.raw_rate, self.timeout)
-        return local_origin(given, self.raw_rate)
+        return local_origin(
+            given,
+            self.raw_rate,
+            trusted=self.trusted,
+            is_a_list=bool(self.ffmpeg_line and self.ffmpeg_line.is_a_list),
+            unwanted=self.unwanted,
+        )
+
+    def further_origins(self) -> list[Origin]:
+        return [
+            local_origin(name, trusted=self.trusted, unwanted=["audio"])
+            for name in self.further_inputs
+        ]
+
+    def files_read(self) -> list[str | int]:
+        """Besides those of the first input."""
+        named = map(origin_of, [*self.chain_files, *filter(None, [self.audio])])
+        return [file for origin in (*self.further_origins(), *named) for file in origin.files]
 
     def raw_video(self, origin: Origin | None = None) -> RawVideo | None:
         """Cameras and numbered images take the size and rate in their own way."""
@@ -211,9 +248,11 @@ class Settings:
         wire(self.operations).check_input_count(1 + len(self.further_inputs))
         if self.memory not in MEMORY_KINDS:
             raise unknown("kind of memory", self.memory, MEMORY_KINDS)
+        if self.tag_only and not self.operations:
+            raise UsageError("--tag-only needs the flip or turn to write, such as --vf vflip")
         if self.tag_only and self.wishes != Wishes():
             raise UsageError("--tag-only copies the video, so it takes no encoder settings")
-        if self.tag_only and (self.excerpt or self.live):
+        if self.tag_only and (self.excerpt or self.output_excerpt or self.live):
             raise UsageError(
                 "--tag-only copies the whole video, so it can't cut an excerpt or run live"
             )

@@ -23,7 +23,7 @@ from .settings import Options, Settings, check_controls
 def transcode(
     src: Readable,
     dst: Writable,
-    chain: Chain = "vflip",
+    chain: Chain = (),
     *,
     progress: Progress | None = None,
     jobs: int = 1,
@@ -81,7 +81,22 @@ def _whole(job: Job) -> Finished:
                 return Finished(plan, copy_packets(plan.layout, sink, job.progress))
         # A thumbnail is meant to have nothing but the picture.
         plan = plan_job(
-            inputs, output.container, is_rehearsed=not (output.holds_one_frame and settings.excerpt)
+            inputs,
+            output.container,
+            is_rehearsed=not (
+                output.holds_one_frame and (settings.excerpt or settings.output_excerpt)
+            ),
         )
-        run = JobRun(inputs, plan, inputs.best_reading(), destination=output)
-        return Finished(plan, run.into(open_sink(plan.layout, inputs.cancellation), job.progress))
+        wants_checksums = job.first_frames is not None
+        run = JobRun(inputs, plan, inputs.best_reading(), None, output, wants_checksums)
+        tally = run.into(open_sink(plan.layout, inputs.cancellation), job.progress)
+        if job.first_frames is not None:
+            job.first_frames.extend(run.first_frames)
+        return Finished(plan, tally)
+
+
+def first_frames_of(job: Job) -> list[int]:
+    """Their checksums, as the job would make them now. Nothing is written."""
+    with Inputs(job.input, job.settings, job.findings, cancel=job.cancel) as inputs:
+        plan = plan_job(inputs, job.output.container, is_rehearsed=False)
+        return JobRun(inputs, plan, inputs.best_reading(frames=1)).first_frames_alone()

@@ -153,11 +153,15 @@ def _run_locally(
     setup = (lifeline, context.Value("i", 0))
     running: dict[Future[Result], Task] = {}
     pool = concurrent.futures.ProcessPoolExecutor(jobs, context, _start_worker, setup)
-    with lifeline, pool, our_end, contextlib.suppress(BrokenExecutor):
+    # Submitting starts the workers. On a thread of its own Ctrl-C can't break that off halfway,
+    # and they inherit its blocked signal, so that none arrives while they import.
+    starter = concurrent.futures.ThreadPoolExecutor(1, "vidkernel-start", _block_ctrl_c)
+    with lifeline, pool, our_end, starter, contextlib.suppress(BrokenExecutor):
         while waiting or running:
             cancellation.check()
             while waiting and len(running) < jobs:
-                running[pool.submit(_work, function, waiting[0])] = waiting[0]
+                submitted = starter.submit(pool.submit, _work, function, waiting[0]).result()
+                running[submitted] = waiting[0]
                 waiting.popleft()
             done = concurrent.futures.wait(running, _POLL_SECONDS, "FIRST_COMPLETED").done
             whole = [f for f in done if not isinstance(f.exception(), BrokenExecutor)]
@@ -166,6 +170,11 @@ def _run_locally(
             if len(whole) < len(done):
                 break
     return list(running.values())
+
+
+def _block_ctrl_c() -> None:
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
 def _work(function: TaskFunction[Task, Result], task: Task) -> Result:

@@ -1,6 +1,7 @@
 """PyAV frames as pictures and plane memory, and back."""
 
 import functools
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
@@ -125,6 +126,10 @@ def stored_rows(frame: VideoFrame) -> list[Rows]:
         layout = (Plane(row_bytes, frame.height, 1, 1),)
     rows = [_region(plane).rows(shape) for plane, shape in zip(planes, layout, strict=False)]
     return [*rows, _region(planes[1]).memory[:1024]] if form.has_palette else rows
+
+
+def checksum(frame: VideoFrame) -> int:
+    return zlib.crc32(b"".join(rows.tobytes() for rows in stored_rows(frame)))
 
 
 def successor(

@@ -4,6 +4,7 @@ import io
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 _HOLD_BOXES = {b"moov", b"trak", b"mdia", b"minf", b"stbl", b"edts", b"udta", b"moof", b"traf"}
 _LONGEST_HEAD = 16
 _DEEPEST = 8
+_VIDEO_ENTRY_BYTES = 78  # of a sample entry, before its boxes
+_SOUND_ENTRY_BYTES = {0: 28, 1: 44, 2: 64}  # by its version
 
 
 class Span(NamedTuple):
@@ -108,3 +111,36 @@ def table_in(box: Box, columns: int = 1) -> NDArray[np.int64]:
     count = min(stated_count(box), len(box.content[8:]) // (size * columns))
     numbers = np.frombuffer(box.content[8:], f">u{size}", count * columns)
     return numbers.astype(np.int64).reshape(count, columns)
+
+
+def sample_entries(track: Box) -> list[Box]:
+    """What its samples are, each under its codec's four letters. Most tracks have one."""
+    descriptions = track.find(b"mdia", b"minf", b"stbl", b"stsd")
+    return boxes_in(descriptions.content[8:])[0] if descriptions else []
+
+
+def opened_entry(track: Box, entry: Box) -> tuple[bytes, list[Box], bytes]:
+    """A sample entry's fixed fields, its boxes and any bytes after those."""
+    handler = track.find(b"mdia", b"hdlr")
+    size = {
+        b"vide": _VIDEO_ENTRY_BYTES,
+        b"soun": _SOUND_ENTRY_BYTES.get(int.from_bytes(entry.content[8:10])),
+    }.get(handler.content[8:12] if handler else b"") or len(entry.content)
+    return entry.content[:size], *boxes_in(entry.content[size:])
+
+
+def box_name(box: Box) -> str:
+    detail = f" {box.content[:4].hex()}" if box.kind == b"uuid" else ""
+    return f"the box '{box.kind.decode('latin-1').strip()}{detail}'"
+
+
+def edit_list_end(movie: Box, track: Box) -> tuple[Fraction, Fraction] | None:
+    """In seconds, with the length of the ticks in which it is stated."""
+    header, edits = movie.find(b"mvhd"), track.find(b"edts", b"elst")
+    scale = header and int.from_bytes(header.content[header_times(header).stop :][:4])
+    if not (scale and edits) or movie.find(b"mvex"):
+        return None
+    size = 8 if edits.content[:1] == b"\1" else 4
+    places = range(8, len(edits.content), 2 * size + 4)[: stated_count(edits)]
+    ticks = sum(int.from_bytes(edits.content[place : place + size]) for place in places)
+    return (Fraction(ticks, scale), Fraction(1, scale)) if ticks else None

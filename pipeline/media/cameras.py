@@ -32,4 +32,10 @@ class CameraOrigin(Origin):
             "darwin": ("avfoundation", f"{which}:none"),
             "win32": ("dshow", f"video={which}"),
         }.get(sys.platform, ("v4l2", f"/dev/video{which}" if which.isdecimal() else which))
-        return Opening(name, self._options, device, self._timeout)
+        return Opening(name, self._options, device, self._timeout, self._preferred(device))
+
+    def _preferred(self, device: str) -> dict[str, str]:
+        if device == "v4l2":  # it takes raw frames first, of which USB carries only a few a second
+            return {"input_format": "mjpeg"}
+        # AVFoundation asks for 29.97, which few cameras offer.
+        return {"framerate": "30"} if device == "avfoundation" else {}

@@ -1,8 +1,10 @@
 """The units that an H.264 or HEVC packet is made of."""
 
+import io
 import re
 
 _START_CODE = b"\x00\x00\x01"
+_PARAMETER_SETS = {"h264": (7, 8), "hevc": (32, 33, 34)}
 _PLACE_OF_LENGTH_SIZE = {"h264": 4, "hevc": 21}  # in the header that MP4 and Matroska keep
 
 
@@ -45,3 +47,27 @@ def unescaped(payload: bytes) -> bytes:
 
 def escaped(payload: bytes) -> bytes:
     return re.sub(rb"\x00\x00(?=[\x00-\x03])", b"\0\0\3", payload)
+
+
+def header_units(codec: str, extradata: bytes) -> list[bytes]:
+    """The units in a track's header, whether that has start codes or is MP4's record."""
+    reader = NalReader(codec, extradata)
+    if not reader.length_size:
+        return reader.units(extradata)
+    record, units = io.BytesIO(extradata[22 if codec == "hevc" else 5 :]), []
+
+    def number(size: int) -> int:
+        return int.from_bytes(record.read(size))
+
+    for group in range(number(1) if codec == "hevc" else 2):
+        count = number(3) & 0xFFFF if codec == "hevc" else number(1) & (255 if group else 31)
+        units += [record.read(number(2)) for _ in range(count)]
+    return [unit for unit in units if unit]
+
+
+def parameter_sets(codec: str, extradata: bytes | None) -> bytes:
+    """What a decoder needs of a track's header. x265 also puts its version and options there."""
+    if codec not in _PARAMETER_SETS:
+        return extradata or b""
+    reader, units = NalReader(codec, extradata), header_units(codec, extradata or b"")
+    return b"".join(unit for unit in units if reader.kind(unit) in _PARAMETER_SETS[codec])

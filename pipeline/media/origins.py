@@ -3,15 +3,17 @@
 import contextlib
 import io
 import os
+import stat
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, BinaryIO, NamedTuple, TypeAlias, cast
 
 from ..cancellation import Cancellation
 from ..errors import Error, UsageError
-from .pipes import Pipe, is_pipe, label_of
+from .pipes import PIPE, Pipe, is_pipe, label_of
+from .playlists import playlist_members
 
 PathName: TypeAlias = str | os.PathLike[str]
 Readable: TypeAlias = PathName | bytes | bytearray | memoryview | BinaryIO
@@ -29,6 +31,7 @@ class Opening(NamedTuple):
     options: Mapping[str, str] = _ONLY_FILES
     format: str | None = None
     timeout: float | None = None
+    preferred: Mapping[str, str] = {}  # more options, which are left out if they are refused
 
 
 class Origin(ABC):
@@ -38,11 +41,15 @@ class Origin(ABC):
     path: str | None = None  # of a regular file, which other processes can open too
     can_reread = False
     is_live = False  # by its nature, so --live goes without saying
+    may_be_endless = False
 
     @property
-    def files(self) -> list[str]:
-        """Which no output may replace."""
+    def files(self) -> Sequence[str | int]:
+        """The names or descriptors of all that is read, which no output may be."""
         return [self.path] if self.path else []
+
+    def without_secrets(self, text: str) -> str:
+        return text
 
     @abstractmethod
     def opening(self, cleanup: contextlib.ExitStack, cancellation: Cancellation) -> Opening: ...
@@ -59,6 +66,10 @@ class FileOrigin(Origin):
         self.name = self.path = name
         self._absolute = os.path.abspath(name)
 
+    @property
+    def files(self) -> Sequence[str | int]:
+        return [self.name, *playlist_members(self._absolute)]
+
     def opening(self, cleanup: contextlib.ExitStack, cancellation: Cancellation) -> Opening:
         if "%" in self._absolute:  # FFmpeg would take such an image for a numbered sequence
             return Opening(cleanup.enter_context(io.FileIO(os.open(self._absolute, os.O_RDONLY))))
@@ -71,6 +82,11 @@ class FileOrigin(Origin):
 class PipeOrigin(Origin):
     def __init__(self, name: str) -> None:
         self.name, self._given = label_of(name), name
+        self.may_be_endless = not (name == PIPE and stat.S_ISREG(os.fstat(0).st_mode))
+
+    @property
+    def files(self) -> Sequence[str | int]:
+        return [0] if self._given == PIPE else []
 
     def opening(self, cleanup: contextlib.ExitStack, cancellation: Cancellation) -> Opening:
         return Opening(
@@ -106,6 +122,10 @@ class ObjectOrigin(Origin):
         except (OSError, ValueError) as error:
             raise Error(f"can't read {self.name}: {error}") from None
         self._file, self._lock = file, threading.Lock()
+
+    @property
+    def files(self) -> Sequence[str | int]:
+        return descriptors_of(self._file)
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         return MemoryOrigin, (self.reread().read(),)
@@ -151,6 +171,12 @@ class _Cursor(io.RawIOBase):
         buffer[: len(content)] = content
         self._position += len(content)
         return len(content)
+
+
+def descriptors_of(file: BinaryIO) -> list[int]:
+    """Empty for an object that isn't a real file."""
+    is_real = isinstance(getattr(file, "raw", file), io.FileIO) and not file.closed
+    return [file.fileno()] if is_real else []
 
 
 def origin_of(given: Readable) -> Origin:

@@ -1,5 +1,7 @@
 """Differences between PyAV 18 and 19."""
 
+import ctypes
+import gc
 import struct
 from collections.abc import Callable
 from fractions import Fraction
@@ -12,6 +14,8 @@ import av.packet
 import av.stream
 from av.audio.stream import AudioStream
 from av.container import InputContainer, OutputContainer
+from av.dictionary import Dictionary
+from av.sidedata.sidedata import Type
 
 AvStream: TypeAlias = av.stream.Stream
 AnyPacket: TypeAlias = "av.Packet[Any]"
@@ -21,7 +25,8 @@ if TYPE_CHECKING:  # only the stubs have it
 Chapter: TypeAlias = "av.container.core.Chapter"
 
 # Tags that aren't UTF-8 keep their bytes. PyAV 19 does that by itself, and rejects the argument.
-_TAG_ARGUMENTS = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+_IS_18 = av.__version__.startswith("18.")
+_TAG_ARGUMENTS = {"metadata_errors": "surrogateescape"} if _IS_18 else {}
 
 
 def open_input(file: object, **arguments: object) -> InputContainer:
@@ -67,7 +72,13 @@ def is_quicktime(container: InputContainer) -> bool:
 
 def side_data(frame: av.VideoFrame) -> Any:
     """A mapping that also takes the names of its keys, which its stubs don't admit."""
-    return frame.side_data
+    side: Any = frame.side_data
+    if _IS_18 and len(side) and (profile := side.get(Type.ICC_PROFILE)) is not None:
+        # PyAV 18 would free a PNG profile's name, which the frame frees too, and crash.
+        for name in gc.get_referents(profile):
+            if isinstance(name, Dictionary):
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(name))
+    return side
 
 
 def has_captions(frame: av.VideoFrame) -> bool:

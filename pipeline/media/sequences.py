@@ -3,12 +3,14 @@
 import contextlib
 import os
 import re
+from collections.abc import Collection, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from ..cancellation import Cancellation
 from ..errors import Error
-from .origins import Opening, Origin, Readable, origin_of
+from .concat import ConcatOrigin, is_named_as_a_list, starts_as_a_list
+from .origins import FileOrigin, Opening, Origin, Readable, origin_of
 
 # A name such as my%20dog.png is no pattern.
 _PATTERN = re.compile(
@@ -65,7 +67,7 @@ class SequenceOrigin(Origin):
                 )
 
     @property
-    def files(self) -> list[str]:
+    def files(self) -> Sequence[str | int]:
         return [*map(self._pattern.path_of, self._numbers)]
 
     def opening(self, cleanup: contextlib.ExitStack, cancellation: Cancellation) -> Opening:
@@ -80,8 +82,22 @@ class SequenceOrigin(Origin):
         return Opening(f"file:{start}%{digits or ''}d{end}", options, "image2")
 
 
-def local_origin(given: Readable, rate: Fraction | None = None) -> Origin:
-    """Numbered images at that rate, or else what `origin_of` gives."""
-    if isinstance(given, str | os.PathLike) and (pattern := Pattern.of(os.fsdecode(given))):
-        return SequenceOrigin(os.fsdecode(given), pattern, rate)
-    return origin_of(given)
+def local_origin(
+    given: Readable,
+    rate: Fraction | None = None,
+    *,
+    trusted: bool = True,
+    is_a_list: bool = False,
+    unwanted: Collection[str] = (),
+) -> Origin:
+    """Numbered images at that rate, an ffconcat list, or else what `origin_of` gives."""
+    origin = origin_of(given)
+    if not isinstance(origin, FileOrigin):
+        return origin
+    if pattern := Pattern.of(origin.name):
+        return SequenceOrigin(origin.name, pattern, rate)
+    is_a_list |= is_named_as_a_list(origin.name)
+    if is_a_list or starts_as_a_list(origin.name):
+        # A list that poses as a video may come from anyone.
+        return ConcatOrigin(origin.name, may_roam=is_a_list and trusted, unwanted=unwanted)
+    return origin

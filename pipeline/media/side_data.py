@@ -11,6 +11,7 @@ from ..picture.extras import (
     AMBIENT,
     DOLBY_VISION,
     HDR10_PLUS,
+    ICC_PROFILE,
     PROJECTION,
     STEREO,
     Extras,
@@ -29,23 +30,51 @@ _FRAGILE = {
     "AMBIENT_VIEWING_ENVIRONMENT": AMBIENT,
     "SPHERICAL": PROJECTION,
     "STEREO3D": STEREO,
-    "ICC_PROFILE": "ICC profile",
+    "ICC_PROFILE": ICC_PROFILE,
+    "AFD": "active format description",
     "EXIF": "EXIF metadata",
     "UNKNOWN_31": "EXIF metadata",  # as PyAV 18 calls it
 }
 
 
+_NO_LOSS = """
+    A53_CC CONTENT_LIGHT_LEVEL DISPLAYMATRIX FILM_GRAIN_PARAMS GOP_TIMECODE
+    MASTERING_DISPLAY_METADATA MOTION_VECTORS PANSCAN S12M_TIMECODE VIDEO_ENC_PARAMS VIEW_ID
+"""
+# x264, x265, Apple and FFmpeg sign their work with these. AVCHD's are read with the recording.
+_ENCODERS_OWN_SEI = "dc45e9bd 2ca2de09 47564adc 59948b28 17ee8c60 a74602bb"
 _DESCRIBING = {*_FRAGILE, "CONTENT_LIGHT_LEVEL", "MASTERING_DISPLAY_METADATA"}
 
 
 def fragile_in(frame: VideoFrame) -> list[str]:
+    """Whatever isn't known to be carried over, or to mean nothing once the frame is decoded."""
+    side, names = side_data(frame), []
+    for item in map(side.__getitem__, range(len(side))):  # by place, since a kind may come twice
+        kind = item.type.name
+        if kind == "SEI_UNREGISTERED":
+            if (maker := bytes(item)[:4].hex()) not in _ENCODERS_OWN_SEI.split():
+                names.append(f"private data in the video stream (SEI {maker})")
+        elif kind == "STEREO3D":  # a layout of zero says that the picture is plain 2D
+            names += [STEREO] * any(bytes(item)[:4])
+        elif kind not in _NO_LOSS.split():
+            names.append(_FRAGILE.get(kind, f"side data {kind}"))
+    return names
+
+
+def timecode_in(frame: VideoFrame) -> str | None:
+    """The one inside the video stream. Encoders that have none count from zero."""
     side = side_data(frame)
-    return [
-        _FRAGILE[kind.name]
-        for kind in side
-        # A stereo layout of zero says that the picture is plain 2D.
-        if kind.name in _FRAGILE and (kind.name != "STEREO3D" or any(bytes(side[kind])[:4]))
-    ]
+    if "GOP_TIMECODE" in side:
+        [bits] = struct.unpack_from("q", side["GOP_TIMECODE"])
+        parts, drops = (bits >> 19 & 31, bits >> 13 & 63, bits >> 6 & 63, bits & 63), bits >> 24 & 1
+    elif "S12M_TIMECODE" in side:
+        _, bits = struct.unpack_from("2I", side["S12M_TIMECODE"])
+        digits = bits & 0x3F, bits >> 8 & 0x7F, bits >> 16 & 0x7F, bits >> 24 & 0x3F
+        hours, minutes, seconds, frames = (10 * (each >> 4) + (each & 15) for each in digits)
+        parts, drops = (hours, minutes, seconds, frames), bits >> 30 & 1
+    else:
+        return None
+    return "{:02}:{:02}:{:02}{mark}{:02}".format(*parts, mark=":;"[drops]) if any(parts) else None
 
 
 def with_side_data(picture: Picture, frame: VideoFrame) -> Picture:
@@ -62,6 +91,7 @@ def with_side_data(picture: Picture, frame: VideoFrame) -> Picture:
         ambient=_ambient(side.get("AMBIENT_VIEWING_ENVIRONMENT")),
         projection=_projection(side.get("SPHERICAL")),
         stereo=_stereo(side.get("STEREO3D")),
+        icc_profile=side.get("ICC_PROFILE"),
     )
     return replace(
         picture,

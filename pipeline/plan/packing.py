@@ -65,6 +65,7 @@ class AsTensor(DeviceOperation):
     is_planar: bool
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    order: str = "RGB"
 
     @property
     def name(self) -> str:
@@ -72,8 +73,10 @@ class AsTensor(DeviceOperation):
 
     @property
     def format(self) -> PixelFormat:
-        planes = tuple("RGB") if self.is_planar else ("RGB",)
-        return PixelFormat(f"{self.dtype} RGB", planes, depth=8 * np.dtype(self.dtype).itemsize)
+        planes = tuple(self.order) if self.is_planar else (self.order,)
+        return PixelFormat(
+            f"{self.dtype} {self.order}", planes, depth=8 * np.dtype(self.dtype).itemsize
+        )
 
     def apply(self, canvas: Canvas) -> None:
         canvas.need_samples()
@@ -82,7 +85,7 @@ class AsTensor(DeviceOperation):
         if canvas.is_being_graded or canvas.picture.wants_dither:  # which has its own way there
             canvas.convert(FORMATS["gbrp" if depth == 8 else "gbrp16le"])
         canvas.fill_in_chroma()
-        places = [["RGB".index(name) for name in plane] for plane in self.format.planes]
+        places = [[self.order.index(name) for name in plane] for plane in self.format.planes]
         scalings = [
             Scaling(
                 self.dtype, tuple(self.mean[at] for at in own), tuple(self.std[at] for at in own)

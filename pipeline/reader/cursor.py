@@ -8,7 +8,7 @@ from av import VideoFrame
 
 from ..errors import Error
 from ..graph.frame import Frame
-from ..media.av_frames import picture_of
+from ..media.av_frames import checksum, picture_of
 from ..media.quirks import format_name
 from ..media.reading.bare_decoder import BareDecoder
 from ..media.reading.headers import has_several_headers
@@ -17,7 +17,6 @@ from .frame_table import (
     FROM_THE_TOP,
     FrameTable,
     Start,
-    checksum,
     counted_table,
     indexed_table,
     listed_table,
@@ -29,8 +28,8 @@ _WORTH_A_SEEK = 8  # frames
 class Cursor:
     """Not thread-safe."""
 
-    def __init__(self, open_source: Callable[[], Source]) -> None:
-        self._open_source = open_source
+    def __init__(self, open_source: Callable[[], Source], gives_damaged_frames: bool) -> None:
+        self._open_source, self._gives_damaged_frames = open_source, gives_damaged_frames
         self.source = open_source()
         self.stream, self._is_fresh = self.source.stream, True
         self._frames: Iterator[VideoFrame] | None = None
@@ -56,7 +55,7 @@ class Cursor:
 
     def all_frames(self) -> Iterator[Frame]:
         for index, video in enumerate(self._from_the_top().frames()):
-            yield Frame.decoded(video, self.stream, index)
+            yield self._checked(video, index)
 
     def frames(self, table: FrameTable, wanted: Iterable[int]) -> Iterator[Frame]:
         """`wanted` rises."""
@@ -64,7 +63,7 @@ class Cursor:
         tick, last_kind = float(clock.tick), None
         for index in wanted:
             if not (self._is_plain and (video := self._find_quickly(table, index))):
-                yield Frame.decoded(self._find(table, index), self.stream, index)
+                yield self._checked(self._find(table, index), index)
                 continue
             kind = (
                 video.width,
@@ -82,6 +81,15 @@ class Cursor:
     def close(self) -> None:
         self._frames = self._bare = None
         self.source.close()
+
+    def _checked(self, video: VideoFrame, index: int) -> Frame:
+        frame = Frame.decoded(video, self.stream, index)
+        if frame.notes.is_damaged and not self._gives_damaged_frames:
+            raise Error(
+                f"frame {index} of {self.source.name} is damaged, or was predicted from a frame "
+                "that is; strict=False gives it all the same"
+            )
+        return frame
 
     def _find_quickly(self, table: FrameTable, index: int) -> VideoFrame | None:
         """None, from then on, as soon as anything is unusual."""

@@ -2,14 +2,12 @@
 
 import bisect
 import itertools
-import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from av import VideoFrame
 
-from ..media.av_frames import stored_rows
+from ..media.av_frames import checksum
 from ..media.quirks import AnyPacket, codec_name, is_quicktime
 from ..media.reading.ledger import shows_a_picture
 from ..media.reading.sample_index import PacketList, indexed_packets
@@ -116,7 +114,3 @@ def counted_table(source: Source) -> FrameTable:
     pairs = zip(key_frames, key_packets, strict=True) if len(key_frames) == len(key_packets) else ()
     starts = [Start(frame, times[frame], packet) for frame, packet in pairs if frame]
     return FrameTable(pts=times, starts=[FROM_THE_TOP, *starts], checksums=checksums)
-
-
-def checksum(frame: VideoFrame) -> int:
-    return zlib.crc32(b"".join(rows.tobytes() for rows in stored_rows(frame)))

@@ -51,8 +51,8 @@ class Lane:
         self.gpu: int | None = None  # where the results go
         self.nvdec: int | None = None  # the GPU that decodes
         self.why_on_the_host = ""
-        self.cursor = Cursor(self._open_source)
-        self._shown = self.cursor.source.properties.orientation
+        self.cursor = Cursor(self._open_source, self._settings.strict is False)
+        self._properties = self.cursor.source.properties
         self._ways: dict[Augmentation, Way] = {}
         _open_lanes.add(self)
 
@@ -61,7 +61,7 @@ class Lane:
             if len(self._ways) >= 4:  # random crops never come again
                 self.engine.close()
                 self._ways.clear()
-            wiring = self._settings.wiring(self.cursor.stream.picture, self._shown, augmentation)
+            wiring = self._settings.wiring(self._properties, augmentation)
             if wiring.in_python:
                 learn_sizes(wiring, self.engine, self.cursor.all_frames())
             self._ways[augmentation] = Way.of(
@@ -110,7 +110,7 @@ class Lane:
         settings = self._settings
         is_for_cuda = settings.is_into_cuda or settings.hwaccel == "cuda"
         if not is_for_cuda:
-            return Source(settings.origin, self._findings, threads=_THREADS)
+            return self._open(_THREADS)
         backend = self.engine.backend
         number = backend.nvidia_gpu() if backend.nvidia_gpu else 0
         self.gpu = open_gpu(number).number if settings.is_into_cuda else None
@@ -128,7 +128,7 @@ class Lane:
                 self.nvdec = number
                 return source
             source.close()
-        return Source(settings.origin, self._findings, threads=_THREADS)
+        return self._open(_THREADS)
 
     def _open_for_nvdec(self) -> Source:
         """Software has only to tell the stream's properties."""
@@ -139,13 +139,16 @@ class Lane:
             for each in operations
         )
         hasty = open_hastily(origin, self._findings) if needs_no_clock else None
-        return hasty or Source(origin, self._findings, threads=1)
+        return hasty or self._open(threads=1)
+
+    def _open(self, threads: int) -> Source:
+        return Source(self._settings.origin, self._findings, threads=threads, marks_damage=True)
 
     def leave_the_hardware(self, reason: str) -> None:
         if self.cursor.source.is_on_cuda:
             self.cursor.close()
             self.why_on_the_host = reason
-            self.cursor = Cursor(self._open_source)
+            self.cursor = Cursor(self._open_source, self._settings.strict is False)
 
 
 class Way(NamedTuple):

@@ -1,18 +1,19 @@
 """What a `Video` is to make of its file. It is checked once, and is all that gets pickled."""
 
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import UsageError, unknown
+from ..filters.builtin.format import Format
 from ..filters.builtin.tonemap import Tonemap
 from ..graph.wiring import Wiring, wire
 from ..media.origins import Origin
-from ..picture.description import Picture
+from ..media.reading.properties import Properties
 from ..picture.orientation import UPRIGHT, Orientation
-from ..plan.adapting import Fit
-from ..plan.operation import DeviceOperation, Operation, Orient
+from ..plan.operation import DeviceOperation, Operation
 from ..plan.packing import AsTensor
 from ..plan.planner import Canvas
 
@@ -32,11 +33,11 @@ class ReaderSettings(NamedTuple):
     device: str
     hwaccel: str
     decoders: int | None
-    strict: bool
+    strict: bool | None
 
-    def wiring(self, picture: Picture, shown: Orientation, augmentation: Augmentation) -> Wiring:
+    def wiring(self, properties: Properties, augmentation: Augmentation) -> Wiring:
         """From the stored picture to the last before RGB."""
-        head: list[DeviceOperation] = [Fit(picture), Orient(shown)]
+        head = properties.to_shown(fit=True)
         if augmentation.crop:
             head.append(_Cut(*augmentation.crop))
         wiring = wire(self.operations).starting_with([head])
@@ -66,7 +67,9 @@ class _Cut(DeviceOperation):
         canvas.crop(x, y, width, height)
 
 
-def tensor_for(layout: str, dtype: object, mean: object, std: object) -> AsTensor:
+def tensor_for(
+    layout: str, dtype: object, mean: object, std: object, operations: Sequence[Operation]
+) -> AsTensor:
     if layout not in ("HWC", "CHW"):
         raise unknown("layout", str(layout), ["HWC", "CHW"])
     name = str(getattr(dtype, "__name__", dtype)).rpartition(".")[
@@ -84,7 +87,14 @@ def tensor_for(layout: str, dtype: object, mean: object, std: object) -> AsTenso
         is_planar=layout == "CHW",
         mean=_for_each_channel("mean", mean, 0),
         std=deviations,
+        order=_order_asked_for(operations),
     )
+
+
+def _order_asked_for(operations: Sequence[Operation]) -> str:
+    """A chain's last `format` may name the order of the channels, as OpenCV's users do."""
+    formats = [each for each in wire(operations).on_device if isinstance(each, Format)]
+    return "BGR" if formats and formats[-1].pix_fmts.lstrip("a0").startswith("bgr") else "RGB"
 
 
 def _for_each_channel(name: str, given: Any, default: float) -> tuple[float, ...]:

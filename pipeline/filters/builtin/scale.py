@@ -1,6 +1,7 @@
 """Scales, with FFmpeg's arguments and rounding."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from ...arguments import TEXT, check_kind, check_optional
@@ -51,6 +52,15 @@ class Scale(DeviceOperation):
             if method not in _METHODS:
                 raise unknown("scaling method", method, _METHODS)
         return _METHODS[methods[-1]] if methods else "bicubic"
+
+    @property
+    def sides_that_are_set(self) -> tuple[bool, bool]:
+        """Whether the width and the height are numbers that the user chose."""
+        if self.size or (self.h is None and self.w != "iw"):
+            return True, True
+        is_exact = not _FITTINGS[str(self.force_original_aspect_ratio)]
+        width, height = (bool(re.fullmatch(r"[1-9]\d*", str(side))) for side in (self.w, self.h))
+        return width, height and is_exact
 
     def apply(self, canvas: Canvas) -> None:
         before = canvas.picture

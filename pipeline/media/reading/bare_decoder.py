@@ -14,6 +14,7 @@ from av.video.stream import VideoStream
 from ..ffmpeg_log import log
 from ..quirks import AnyPacket, codec_name, fraction
 from .colour_watch import ColourTags
+from .sequence_header import SequenceHeaderWatch
 
 
 class BareDecoder:
@@ -31,6 +32,7 @@ class BareDecoder:
         self._announced: object = aspect  # as PyAV states it, which is quicker to compare
         # What HEVC marks as no reference can still be one for the layers above its own.
         self._can_skip = codec_name(video) == "h264"
+        self._headers = SequenceHeaderWatch(video)
         self._keyframe: int | None = None
         self._packets: Iterator[AnyPacket] = iter(())
         self._decoded: deque[VideoFrame] = deque()
@@ -64,6 +66,8 @@ class BareDecoder:
     def _decode_towards(self, pts: int) -> bool:
         """Until some frame comes out. False at the end, or at a change of shape."""
         for packet in self._packets:
+            if packet.is_keyframe and self._headers.has_changed(packet):
+                break
             with log.muted():
                 if self._can_skip and packet.pts is not None and packet.pts < pts:
                     self._decoded += self._decode_if_needed(packet)

@@ -41,6 +41,7 @@ class DamageWatch:
         self._times = array.array("f")
         self._suspect_times: list[float] = []
         self._reported: list[float] = []
+        self.failed_checksums: set[float] = set()  # those frames' times
         self._is_cut_short = self._has_sought = False
         self.now = self._end = self._video_end = 0.0
         self.stretch = -math.inf, math.inf  # the times at which damage matters
@@ -82,6 +83,7 @@ class DamageWatch:
             self._positions.append(packet.pos or 0)
             self._times.append(self.now)
             for time in self._checksums.failures(packet, self.now) if self._checksums else []:
+                self.failed_checksums.add(time)
                 self.report(time, "a frame has errors")
         if packet.is_corrupt:
             if self._timeline.can_jump:

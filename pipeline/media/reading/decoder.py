@@ -20,7 +20,9 @@ from ..quirks import AnyPacket, codec_name, format_name, fraction, is_on_cuda, s
 from .colour_watch import ColourTags, ColourWatch
 from .cuda_decoders import give_back, make_like_new, take_decoder
 from .damage import DamageWatch
+from .damage_marks import DamageMarks
 from .ledger import Entry, Ledger
+from .sequence_header import SequenceHeaderWatch
 
 DECODER_LIMITS = {"max_pixels": str(MAX_SIDE * MAX_SIDE)}
 
@@ -33,7 +35,12 @@ _COPIED_SETTINGS = "extradata width height colorspace color_range color_primarie
 
 class Decoder:
     def __init__(
-        self, stream: VideoStream, watch: DamageWatch, threads: int = 0, is_live: bool = False
+        self,
+        stream: VideoStream,
+        watch: DamageWatch,
+        threads: int = 0,
+        is_live: bool = False,
+        marks_damage: bool = False,
     ) -> None:
         self._stream, self._watch = stream, watch
         tags = {key.lower(): value for key, value in stream.metadata.items()}
@@ -48,6 +55,8 @@ class Decoder:
         self._gpu: int | None = None
         self._tick = float(fraction(stream.time_base))
         self._ledger = Ledger(stream)
+        self._marks = DamageMarks(self._ledger) if marks_damage else None
+        self._header_watch: SequenceHeaderWatch | None = None
         is_hevc = codec_name(stream) == "hevc"
         self._units = NalReader("hevc", stream.codec_context.extradata) if is_hevc else None
         self._has_keyframe = False
@@ -62,6 +71,8 @@ class Decoder:
 
     def decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
         """With None, the frames that are still inside."""
+        if packet is not None and packet.is_keyframe and self._leaves_the_hardware(packet):
+            return self._decode_in_software(packet)
         entry = None if packet is None else self._remember(packet)
         frames = self._try(self._context, entry)
         if frames is None and self._is_past_the_start():
@@ -74,7 +85,21 @@ class Decoder:
         self._report(
             self._ledger.write_off_overdue() if entry else self._ledger.write_off(lambda _: True)
         )
-        return frames
+        return self._marks.released(is_the_end=packet is None) if self._marks else frames
+
+    def _leaves_the_hardware(self, keyframe: AnyPacket) -> bool:
+        """Hardware was chosen for the stream as it began, and may get another kind wrong."""
+        if not self._context.is_hwaccel:
+            return False
+        self._header_watch = self._header_watch or SequenceHeaderWatch(self._stream)
+        return self._header_watch.has_changed(keyframe)
+
+    def _decode_in_software(self, keyframe: AnyPacket) -> list[VideoFrame]:
+        rest = self.decode(None)
+        self.close()
+        self._context = _separate_context(self._stream, codec_name(self._stream))
+        self._context.thread_type = "AUTO"
+        return rest + self.decode(keyframe)
 
     def settle(self, pts: int) -> None:
         """Says that a frame of this time has come, so that no earlier one will."""
@@ -85,6 +110,7 @@ class Decoder:
     def restart(self) -> None:
         self._context.flush_buffers()
         self._ledger = Ledger(self._stream)
+        self._marks = self._marks and DamageMarks(self._ledger)
         self._recent.clear()
         self._has_keyframe = False
 
@@ -150,11 +176,16 @@ class Decoder:
                 self._colours.correct(frame, entry.packet if entry else None)
             if frame.is_corrupt:
                 self._watch.report(frame.time, "a frame has errors")
+            if self._marks:
+                has_failed = entry is not None and entry.time in self._watch.failed_checksums
+                self._marks.see_frame(frame, entry, frame.is_corrupt or has_failed)
         return frames
 
     def _report(self, lost: list[Entry]) -> None:
         for entry in lost:
             self._watch.report(entry.time, "a frame is lost")
+            if self._marks:
+                self._marks.see_damage(entry)
 
     def _remember(self, packet: AnyPacket) -> Entry:
         """Keeps the packets from the last keyframe that is surely decoded by now."""
@@ -162,6 +193,8 @@ class Decoder:
         time = self._watch.now if packet.pts is None else packet.pts * self._tick
         recent = self._recent
         recent.append(self._ledger.enter(packet, time))
+        if self._marks:
+            self._marks.see_packet(recent[-1])
         if len(recent) > _MOST_THREADS and recent[-_MOST_THREADS].packet.is_keyframe:
             while len(recent) > _MOST_THREADS:
                 recent.popleft()

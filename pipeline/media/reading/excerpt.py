@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -27,6 +28,9 @@ class Excerpt(NamedTuple):
     end: Fraction | None = None
     is_a_thumbnail: bool = False  # only the chain's first result is wanted
     is_one_frame: bool = False  # and one frame of the input is enough to make it
+    clock_start: Fraction | None = None  # where the filters' clock is at zero, if before the start
+    is_fed_from_there: bool = False  # so the frames before the start come too, at negative times
+    needs_subtitles: bool = True
 
     @classmethod
     def of(cls, start: object, end: object, duration: object) -> "Excerpt | None":
@@ -67,18 +71,39 @@ class Scissors:
     def __init__(self, start: Fraction | None, end: Fraction | None, findings: Findings) -> None:
         self.start, self.end, self._findings = start, end, findings
         self._videos_begun: set[int] = set()
+        self._bitmaps: dict[int, AnyPacket] = {}  # each track's last from before the start
+
+    def kept_of(self, packets: Iterable[AnyPacket]) -> Iterator[AnyPacket]:
+        for packet in packets:
+            tick = fraction(packet.time_base)
+            is_early = self.start is not None and (packet.pts or 0) * tick < self.start
+            if is_early and packet.stream.type == "subtitle" and not packet.duration:
+                self._bitmaps[packet.stream_index] = packet
+                continue
+            if not is_early and packet.stream.type == "subtitle":
+                yield from self.still_shown()
+            if (kept := self._cut(packet)) is not None:
+                yield kept
+
+    def still_shown(self) -> Iterator[AnyPacket]:
+        while self._bitmaps:
+            _, packet = self._bitmaps.popitem()
+            packet.pts = packet.dts = 0
+            yield packet
 
     def is_too_early(self, packet: AnyPacket) -> bool:
         if self.start is None or packet.pts is None or is_cover(packet.stream):
             return False
         tick = fraction(packet.time_base)
         lead_in = _LEAD_IN if packet.stream.type == "audio" else 0
+        if packet.stream.type == "subtitle" and not packet.duration:
+            return False  # a bitmap is shown until the next one, which `kept_of` waits for
         return (
             packet.pts * tick < self.start
             and (packet.pts + (packet.duration or 0)) * tick <= self.start - lead_in
         )
 
-    def cut(self, packet: AnyPacket) -> "AnyPacket | None":
+    def _cut(self, packet: AnyPacket) -> "AnyPacket | None":
         stream, tick = packet.stream, fraction(packet.time_base)
         stamp = packet.dts if stream.type == "video" and packet.dts is not None else packet.pts
         if stamp is None or is_cover(stream):
@@ -96,19 +121,6 @@ class Scissors:
         shift_packet(packet, -round((self.start or 0) / tick))
         return packet
 
-    def chapters(self, chapters: list[Chapter]) -> list[Chapter]:
-        kept: list[Chapter] = []
-        for chapter in chapters:
-            tick = fraction(chapter["time_base"])
-            first = round((self.start or 0) / tick)
-            start = max(chapter["start"], first)
-            end = (
-                chapter["end"] if self.end is None else min(chapter["end"], round(self.end / tick))
-            )
-            if start < end or start == chapter["start"] == chapter["end"] == end:
-                kept.append({**chapter, "start": start - first, "end": end - first})
-        return kept
-
     def _has_begun(self, packet: AnyPacket) -> bool:
         """A further video track is copied, so it can start only at a keyframe."""
         if packet.stream_index not in self._videos_begun and self.start is not None:
@@ -120,6 +132,21 @@ class Scissors:
                 return False
             self._videos_begun.add(packet.stream_index)
         return True
+
+
+def chapters_between(
+    chapters: list[Chapter], start: Fraction | None, end: Fraction | None
+) -> list[Chapter]:
+    """Shortened to those times, of which the first becomes zero."""
+    kept: list[Chapter] = []
+    for chapter in chapters:
+        tick = fraction(chapter["time_base"])
+        zero = round((start or 0) / tick)
+        first = max(chapter["start"], zero)
+        last = chapter["end"] if end is None else min(chapter["end"], round(end / tick))
+        if first < last or first == chapter["start"] == chapter["end"] == last:
+            kept.append({**chapter, "start": first - zero, "end": last - zero})
+    return kept
 
 
 def _trimmed(packet: AnyPacket, first: float, last: float) -> "AnyPacket | None":

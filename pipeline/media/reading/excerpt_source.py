@@ -13,8 +13,9 @@ from av import VideoFrame
 
 from ...errors import Error
 from ...picture.description import Stream
-from ..quirks import AnyPacket, Chapter, fraction
-from .excerpt import Excerpt, Scissors, timecode_after
+from ..quirks import AnyPacket, AvStream, Chapter, fraction, is_quicktime
+from .excerpt import Excerpt, Scissors, chapters_between, timecode_after
+from .matroska_data import start_of_subtitles_at
 from .recording import Recording
 from .sound_stamps import with_steady_sound
 from .source import PacketWatcher, Source
@@ -23,7 +24,6 @@ from .timing import has_frame_times, shift_packet
 _ROUNDING = Fraction(1, 2000)  # seconds; a time that is written in milliseconds means its frame
 _INTERLEAVING = 3  # seconds by which a file may store a track ahead of the video, or behind it
 _REORDERING = Fraction(1, 4)  # seconds by which the time of damage can be off
-_LONGEST_CUE = 120  # seconds
 
 
 class _MissedError(Exception):
@@ -54,11 +54,13 @@ class ExcerptSource(Source):
         origin = super().stream.clock.origin
         start, end = origin + excerpt.start, None if excerpt.end is None else origin + excerpt.end
         self._scissors = Scissors(start if excerpt.start else None, end, self.findings)
-        self._first = math.ceil((start - _ROUNDING) / self._tick)
+        self._clock_start = origin + (excerpt.clock_start or 0)
+        fed_from = self._clock_start if excerpt.is_fed_from_there else start
+        self._first = math.ceil((fed_from - _ROUNDING) / self._tick)
         self._end = math.inf if end is None else math.ceil((end - _ROUNDING) / self._tick)
         self._watch.stretch = -math.inf, float(self._end * self._tick + _REORDERING)
         if skips and self._first > self.first_pts:
-            self._skip_to_keyframe(start)
+            self._skip_to_keyframe(fed_from)
         first = self._decode_to_start(skips)
         self._first = first.pts or 0
         if self._first >= self._end:
@@ -68,16 +70,17 @@ class ExcerptSource(Source):
             self._scissors.end = self._end * self._tick
         # Players show black where the picture starts even a little after the sound.
         is_near = self._first * self._tick - start < Fraction(3, 2) / self.rate
-        self._shift = (
-            0 if not excerpt.start else self._first if is_near else math.ceil(start / self._tick)
-        )
+        self._shift = self._first if is_near else math.ceil(start / self._tick)
+        if excerpt.is_fed_from_there:
+            self._shift = math.ceil((start - _ROUNDING) / self._tick)
+        self._shift *= bool(excerpt.start)
         self._scissors.start = self._shift * self._tick if excerpt.start else None
         self.first_pts = self._first - self._shift
 
     @cached_property
     def recording(self) -> Recording:
-        whole = self._read_recording()
-        seconds = self._first * self._tick - self._whole_start
+        whole = self._whole_recording()
+        seconds = max(self._first, self._shift) * self._tick - self._whole_start
         return whole._replace(
             timecode=whole.timecode and timecode_after(whole.timecode, seconds, self.rate)
         )
@@ -95,7 +98,26 @@ class ExcerptSource(Source):
     @property
     def stream(self) -> Stream:
         picture, clock = super().stream
+        if self._excerpt.clock_start is not None:
+            ticks = round(self._clock_start / self._tick) - self._shift
+            return Stream(picture, clock._replace(origin=ticks * self._tick))
         return Stream(picture, clock._replace(origin=Fraction(0)) if self._excerpt.start else clock)
+
+    @property
+    def picture_start(self) -> Fraction:
+        start = super().picture_start
+        return max(start, Fraction(0)) if self._excerpt.is_fed_from_there else start
+
+    @property
+    def is_whole(self) -> bool:
+        return False
+
+    def start_of(self, tracks: Iterable[AvStream]) -> Fraction:
+        return Fraction(0) if self._excerpt.start else super().start_of(tracks)
+
+    def edit_list_end(self, track: AvStream) -> tuple[Fraction, Fraction] | None:
+        whole = super().edit_list_end(track)
+        return whole and (whole[0] - self._shift * self._tick, whole[1])
 
     @property
     def sound_start(self) -> Fraction | None:
@@ -108,7 +130,7 @@ class ExcerptSource(Source):
 
     @property
     def chapters(self) -> list[Chapter]:
-        return self._scissors.chapters(super().chapters)
+        return chapters_between(super().chapters, self._scissors.start, self._scissors.end)
 
     def shows(self, packet: AnyPacket) -> bool:
         return super().shows(packet) and (packet.pts or 0) + self._shift < self._end
@@ -117,9 +139,11 @@ class ExcerptSource(Source):
         for packet in self._up_to_the_end(super().packets()):
             if packet.stream_index == self.video.index:
                 shift_packet(packet, -self._shift)
+                yield from self._bitmaps_due(packet.pts)
                 yield packet
-            elif (kept := self._scissors.cut(packet)) is not None:
-                yield kept
+            else:
+                yield from self._scissors.kept_of([packet])
+        yield from self._scissors.still_shown()
 
     def read(self, see: PacketWatcher | None = None) -> Iterator["VideoFrame | AnyPacket"]:
         def see_video(packet: AnyPacket) -> None:
@@ -128,12 +152,14 @@ class ExcerptSource(Source):
                 see(packet)
                 shift_packet(packet, self._shift)
 
+        def seen(packets: Iterable[AnyPacket]) -> Iterator[AnyPacket]:
+            for packet in packets:
+                if see:
+                    see(packet)
+                yield packet
+
         def others(packets: Iterable[AnyPacket]) -> Iterator[AnyPacket]:
-            for kept in map(self._scissors.cut, packets):
-                if kept is not None:
-                    if see:
-                        see(kept)
-                    yield kept
+            return seen(self._scissors.kept_of(packets))
 
         for item in super().read(see_video):
             if not isinstance(item, VideoFrame):
@@ -144,9 +170,11 @@ class ExcerptSource(Source):
                 yield from others(
                     packet for packet in rest if packet.stream_index != self.video.index
                 )
-                return
+                break
             elif (item.pts or 0) >= self._first:
+                yield from seen(self._bitmaps_due((item.pts or 0) - self._shift))
                 yield self._moved(item)
+        yield from seen(self._scissors.still_shown())
 
     def settle(self, pts: int) -> None:
         super().settle(pts + self._shift)
@@ -177,6 +205,11 @@ class ExcerptSource(Source):
     def _seek(self, keyframe: int, seek_to: int) -> None:
         super()._seek(keyframe + self._shift, seek_to + self._shift)
 
+    def _bitmaps_due(self, pts: int | None) -> Iterator[AnyPacket]:
+        """The subtitles from before the start, once no later one of them can still come."""
+        if (pts or 0) * self._tick >= 1:
+            yield from self._scissors.still_shown()
+
     def _moved(self, frame: VideoFrame) -> VideoFrame:
         pts = frame.pts or 0
         if pts + frame.duration > self._end + 1 / (
@@ -187,8 +220,7 @@ class ExcerptSource(Source):
         return frame
 
     def _skip_to_keyframe(self, start: Fraction) -> None:
-        kinds = {stream.type for stream in self.container.streams}
-        earliest = start - _INTERLEAVING - (_LONGEST_CUE if kinds & {"subtitle", "data"} else 0)
+        earliest = self._start_of_subtitles_at(start) - _INTERLEAVING
         packets = super().packets()
         # Where the clock can jump, only reading from the start tells what time it is.
         if earliest > self._whole_start and not self.timeline.can_jump:
@@ -224,6 +256,17 @@ class ExcerptSource(Source):
             or any(frame.key_frame and frame.pts == video[0].pts for frame in self._early_frames)
         ):
             raise _MissedError
+
+    def _start_of_subtitles_at(self, time: Fraction) -> Fraction:
+        """A cue that is shown then may have begun at any earlier time."""
+        # A seek in an MP4 finds each track's own sample for that time.
+        has_subtitles = self._excerpt.needs_subtitles and self.container.streams.subtitles
+        if not has_subtitles or is_quicktime(self.container):
+            return time
+        if self.container.format.name.startswith("matroska"):
+            with contextlib.suppress(OSError), self.origin.reread() as file:
+                return start_of_subtitles_at(file, time) or Fraction(0)
+        return Fraction(0)
 
     def _decode_to_start(self, has_skipped: bool) -> VideoFrame:
         frames = self._early_frames

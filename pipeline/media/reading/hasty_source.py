@@ -28,7 +28,7 @@ def open_hastily(origin: Origin, findings: Findings) -> Source | None:
     try:
         with origin.reread() as file:
             is_mp4 = file.read(8)[4:] == b"ftyp"
-        return _HastySource(origin, findings, threads=1) if is_mp4 else None
+        return _HastySource(origin, findings, threads=1, marks_damage=True) if is_mp4 else None
     except (_UnusualError, Error, av.FFmpegError, OSError):  # an ordinary source names the cause
         return None
 
@@ -64,7 +64,7 @@ class _HastySource(Source):
         if not packets or not packets[0].is_keyframe or header_on(packets[0]):
             raise _UnusualError
         times = [packet.pts or 0 for packet in packets]
-        if times[0] != min(times) or any(packet.is_discard for packet in packets):
+        if times[0] != 0 or min(times) < 0 or any(packet.is_discard for packet in packets):
             raise _UnusualError
         return packets[0]
 

@@ -6,8 +6,9 @@ from typing import NamedTuple, TypeAlias
 import av
 from av.codec.hwaccel import HWAccel, hwdevices_available
 
-from ...errors import Error, unknown
+from ...errors import Error, UsageError, unknown
 from ..quirks import codec_name
+from .sequence_header import first_forms, forms_in
 from .source import Source
 
 NvidiaGpu: TypeAlias = Callable[[], int]
@@ -17,8 +18,16 @@ NvidiaGpu: TypeAlias = Callable[[], int]
 _LEAST_PIXELS = 1000 * 1920 * 1080
 
 
+# FFmpeg reaches these only through decoders of their own, such as h264_qsv.
+_NO_DECODERS = {"amf", "drm", "qsv"}
+
+
 def check_hwaccel(wanted: str) -> None:
-    if wanted not in (known := ["auto", "none", *hwdevices_available()]):
+    if wanted in _NO_DECODERS:
+        raise UsageError(
+            f"--hwaccel {wanted} can't be used: FFmpeg's usual decoders have no way to it"
+        )
+    if wanted not in (known := {"auto", "none", *hwdevices_available()} - _NO_DECODERS):
         raise unknown("kind of hardware decoding", wanted, known)
 
 
@@ -75,6 +84,13 @@ def why_not_exact(source: Source) -> str | None:
         return "hardware is used by default only for H.264 and HEVC"
     if picture.format.subsampling != (2, 2) or picture.first_field:
         return "hardware is used by default only for progressive 4:2:0"
+    if picture.format.has_alpha:
+        return "hardware decoders leave the alpha out"
+    forms = first_forms(source.video) | forms_in(
+        source.video, source.early_packets(source.video)[0]
+    )
+    if any(form is None or form.crop[0] or form.crop[2] for form in forms):
+        return "hardware decoders don't crop at the top or the left as software does"
     return None
 
 

@@ -82,6 +82,29 @@ class Ledger:
         """Those that should have given a frame, and haven't yet."""
         return [entry for entry in self._by_number.values() if self._owes_a_frame(entry)]
 
+    def earlier_than(self, entry: Entry, latest_pts: int | None) -> tuple[list[Entry], bool]:
+        """Of the packets before it that have given no frame: those that never will, since a later
+        one has been shown, and whether any other still may."""
+        lost: list[Entry] = []
+        for other in self._by_number.values():
+            if other.number >= entry.number:
+                break
+            if not (self._has_times and other.pts is not None and latest_pts is not None):
+                if self._owes_a_frame(other):
+                    return lost, True
+            elif other.pts > latest_pts:
+                return lost, True
+            elif self._owes_a_frame(other):
+                lost.append(other)
+        return lost, False
+
+    def may_be_a_reference(self, entry: Entry) -> bool:
+        if self._codec != "h264":
+            return True
+        reader = NalReader(self._codec, self._extradata)
+        slices = [*filter(reader.is_slice, reader.units(bytes(entry.packet)))]
+        return not slices or any(unit[0] >> 5 for unit in slices)
+
     def write_off_overdue(self) -> list[Entry]:
         oldest = next(iter(self._by_number), self._count)
         limit = self._latest_number - _LONGEST_REORDERING

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -18,7 +19,7 @@ from ...errors import Error, UsageError
 from ...picture.description import Picture, check_size
 from ..ffmpeg_log import LogLine, log, reason
 from ..origins import Origin
-from ..quirks import AvStream, open_input
+from ..quirks import AvStream, is_quicktime, open_input
 from .decoder import DECODER_LIMITS
 
 RAW_SUFFIXES = (".nv12", ".yuv")
@@ -57,7 +58,13 @@ def open_container(
 
     def attempt() -> InputContainer:
         nonlocal timeout
-        file, options, demuxer, timeout = origin.opening(cleanup, cancellation)
+        file, options, demuxer, timeout, preferred = origin.opening(cleanup, cancellation)
+        if preferred:
+            with contextlib.suppress(*_OPENING_ERRORS):
+                return open_with(file, demuxer, {**preferred, **options})
+        return open_with(file, demuxer, options)
+
+    def open_with(file: object, demuxer: str | None, options: Mapping[str, str]) -> InputContainer:
         container = open_input(
             file,
             format="rawvideo" if raw else demuxer,
@@ -80,9 +87,8 @@ def open_container(
             cancellation.stop_if_asked()
             # Some protocols report a timeout as bad data.
             is_late = timeout and time.monotonic() - started >= timeout
-            raise Error(
-                f"can't read {origin.name}: {_why(TimeoutError() if is_late else error, lines)}"
-            ) from None
+            why = _why(TimeoutError() if is_late else error, lines)
+            raise Error(f"can't read {origin.name}: {origin.without_secrets(why)}") from None
 
 
 def _options_for(raw: RawVideo | None, is_live: bool, is_hasty: bool) -> dict[str, str]:
@@ -95,10 +101,18 @@ def _options_for(raw: RawVideo | None, is_live: bool, is_hasty: bool) -> dict[st
     return options
 
 
+def encrypted(name: str) -> Error:
+    return Error(f"{name} is encrypted, and can't be decoded without its key")
+
+
 def main_video(container: InputContainer, name: str) -> VideoStream:
     tracks = [stream for stream in container.streams.video if not is_cover(stream)]
     if not tracks or container.format.name in _TEXT_ART:
         raise Error(f"{name} has no video")
+    if any("enc_key_id" in track.metadata for track in container.streams):
+        raise encrypted(name)
+    if tracks[0].disposition & Disposition.dependent and is_quicktime(container):
+        raise Error(f"{name} is a HEIF image made of tiles, which can't be read; convert it first")
     if not (context := tracks[0].codec_context):
         raise Error(f"there is no decoder for the video in {name}")
     check_size(context.width or 1, context.height or 1)

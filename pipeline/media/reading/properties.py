@@ -8,10 +8,14 @@ from av import VideoFrame
 from av.video.stream import VideoStream
 
 from ...picture.description import Picture
+from ...picture.extras import DOLBY_VISION, Margins
 from ...picture.orientation import UPRIGHT, Orientation
+from ...plan.adapting import CropWindow, Fit, TurnLikeTheFirst
+from ...plan.operation import DeviceOperation, Orient
 from ..filtering import describe_with_aspect
 from ..quirks import codec_name, fraction, side_data
 from ..side_data import fragile_in, with_side_data
+from .stream_side_data import read_stream_side_data
 
 
 class Properties(NamedTuple):
@@ -19,19 +23,24 @@ class Properties(NamedTuple):
     orientation: Orientation
     has_matrix: bool
     fragile: tuple[str, ...]  # the names of metadata that encoding loses, unless we carry it
+    crop: Margins | None
+    dolby_record: tuple[bytes, bytes] | None
+
+    def to_shown(self, fit: bool = False) -> list[DeviceOperation]:
+        """From a stored frame to the picture that a player shows. With `fit`, a frame of another
+        size or format is first made like the first."""
+        fitting = [Fit(self.picture)] if fit else []
+        cropping = [CropWindow(self.crop)] if self.crop else []
+        return [TurnLikeTheFirst(), *fitting, *cropping, Orient(self.orientation)]
 
 
 def read_properties(stream: VideoStream, frame: VideoFrame) -> Properties:
     """From the track and its first frame, which is the only one to carry some side data."""
-    side: dict[str, bytes] = {kind.name: bytes(data) for kind, data in side_data(frame).items()}
-    fragile = fragile_in(frame)
-    orientation = None
-    if matrix := side.get("DISPLAYMATRIX"):
-        orientation = Orientation.from_display_matrix(struct.unpack("9i", matrix))
-        if orientation is None:
-            fragile.append("display matrix, which tilts the picture by an odd angle,")
-    if "frame_cropping" in getattr(stream.codec_context, "coded_side_data", ()):  # PyAV 19
-        fragile.append("container's crop window")
+    fragile, (crop, dolby_record) = fragile_in(frame), read_stream_side_data(stream)
+    if (orientation := orientation_of(frame)) is None:
+        fragile.append("display matrix, which tilts the picture by an odd angle,")
+    if dolby_record:
+        fragile.append(DOLBY_VISION)
     aspect = fraction(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio, 1)
     picture = with_side_data(describe_with_aspect(frame, aspect), frame)
     if codec_name(stream) != "hevc":  # whose packets we can take it from
@@ -39,6 +48,15 @@ def read_properties(stream: VideoStream, frame: VideoFrame) -> Properties:
     return Properties(
         picture=picture,
         orientation=orientation or UPRIGHT,
-        has_matrix=bool(matrix),
-        fragile=tuple(fragile),
+        has_matrix="DISPLAYMATRIX" in side_data(frame),
+        fragile=tuple(dict.fromkeys(fragile)),
+        crop=crop,
+        dolby_record=dolby_record,
     )
+
+
+def orientation_of(frame: VideoFrame) -> Orientation | None:
+    """None for a tilt."""
+    if (matrix := side_data(frame).get("DISPLAYMATRIX")) is None:
+        return UPRIGHT
+    return Orientation.from_display_matrix(struct.unpack("9i", bytes(matrix)))

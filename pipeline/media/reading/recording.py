@@ -1,6 +1,7 @@
 """All that an input says of its recording: FFmpeg's tags, and what FFmpeg doesn't read."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from av.container import InputContainer
@@ -8,9 +9,10 @@ from av.video.stream import VideoStream
 
 from ...errors import Error
 from ..origins import Origin
-from ..quirks import codec_name, is_quicktime
+from ..quirks import codec_name
 from ..walks.avi_walk import top_chunks
 from .camera_data import CameraData, read_camera_data
+from .matroska_data import MatroskaData, read_matroska_data
 from .timing import frame_rate
 from .user_data import UserData, read_user_data
 
@@ -23,15 +25,23 @@ STRUCTURAL_TAG = re.compile(
 )
 
 
+_AVI_STRUCTURE = "hdrl movi idx1 INFO JUNK JUNQ odml RIFF"
+
+
 class Recording(NamedTuple):
     tags: dict[str, str]
     camera: CameraData
     timecode: str | None
     user_data: UserData | None
     unread: tuple[str, ...]  # the names of what FFmpeg doesn't show
+    matroska: MatroskaData | None = None
+    plays: int | None = None  # of an animated image; zero is for ever
+    stream_timecode: str | None = None  # where the container has none
 
 
-def read_recording(origin: Origin, video: VideoStream, first_packet: bytes) -> Recording:
+def read_recording(
+    origin: Origin, video: VideoStream, first_packet: bytes, stream_timecode: str | None
+) -> Recording:
     container = video.container
     assert isinstance(container, InputContainer)
     camera = read_camera_data(codec_name(video), first_packet)
@@ -54,13 +64,16 @@ def read_recording(origin: Origin, video: VideoStream, first_packet: bytes) -> R
     tags = {
         key: value for key, value in (camera.tags | stated).items() if key.lower() != "timecode"
     }
-    user_data, unread = _own_boxes(origin, container)
+    user_data, matroska, unread = _own_data(origin, container)
     return Recording(
         tags=tags,
         camera=camera,
         timecode=_playable(timecodes[0], video) if timecodes else None,
         user_data=user_data,
         unread=tuple(unread),
+        matroska=matroska,
+        plays=_plays(video, first_packet),
+        stream_timecode=None if timecodes else stream_timecode,
     )
 
 
@@ -70,15 +83,32 @@ def _playable(timecode: str, video: VideoStream) -> str:
     return timecode if can_drop else timecode.replace(";", ":")
 
 
-def _own_boxes(origin: Origin, container: InputContainer) -> tuple[UserData | None, list[str]]:
-    if not origin.can_reread or not (is_quicktime(container) or container.format.name == "avi"):
-        return None, []
+def _plays(video: VideoStream, first_packet: bytes) -> int | None:
+    if codec_name(video) == "gif":  # which counts the repeats
+        found = re.search(rb"NETSCAPE2\.0\x03\x01(..)", first_packet, re.DOTALL)
+        return (repeats := int.from_bytes(found[1], "little")) + bool(repeats) if found else 1
+    found = re.search(rb"acTL....(....)", video.codec_context.extradata or b"", re.DOTALL)
+    return int.from_bytes(found[1]) if found and codec_name(video) == "apng" else None
+
+
+def _own_data(
+    origin: Origin, container: InputContainer
+) -> tuple[UserData | None, MatroskaData | None, Sequence[str]]:
+    demuxer = container.format.name.partition(",")[0]
+    if not origin.can_reread or demuxer not in ("mov", "matroska", "avi"):
+        return None, None, []
     try:
         with origin.reread() as file:
-            if is_quicktime(container):
+            if demuxer == "mov":
                 user_data = read_user_data(file)
-                return user_data, user_data.unread() if user_data else []
-            chunks = top_chunks(file, container.size or 0)
-            return None, ["XMP"] if any(chunk == b"_PMX" for chunk, _ in chunks) else []
+                return user_data, None, user_data.unread() if user_data else []
+            if demuxer == "matroska":
+                matroska = read_matroska_data(file)
+                return None, matroska, matroska.unknown
+            chunks = [chunk.decode("latin-1") for chunk, _ in top_chunks(file, container.size or 0)]
     except OSError as error:
         raise Error(f"can't read {origin.name}: {error.strerror}") from None
+    unknown = [
+        chunk for chunk in chunks if chunk not in _AVI_STRUCTURE.split() and chunk.isprintable()
+    ]
+    return None, None, ["XMP" if each == "_PMX" else f"the chunk '{each}'" for each in unknown]

@@ -2,8 +2,9 @@
 
 import contextlib
 import itertools
+import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
@@ -18,8 +19,11 @@ from ...errors import Error
 from ...findings import Findings
 from ...picture.description import Clock, Stream
 from ...picture.formats import FORMATS
-from ..boxes import Box, spans_in, tracks_by_id
+from ...picture.orientation import UPRIGHT, Orientation
+from ..boxes import Box, edit_list_end, spans_in, tracks_by_id
+from ..concat import ConcatOrigin
 from ..ffmpeg_log import reason
+from ..frame_notes import notes_on
 from ..origins import Origin, origin_of
 from ..quirks import (
     AnyPacket,
@@ -32,6 +36,7 @@ from ..quirks import (
     is_quicktime,
 )
 from ..sequences import SequenceOrigin
+from ..side_data import timecode_in
 from .aspect_watch import AspectWatch
 from .bare_decoder import BareDecoder
 from .colour_watch import ColourTags
@@ -40,8 +45,8 @@ from .damage import DamageWatch
 from .decoder import Decoder
 from .frame_clock import FrameClock
 from .headers import Headers, has_several_headers
-from .opening import RawVideo, main_video, open_container, why_unread
-from .properties import read_properties
+from .opening import RawVideo, encrypted, is_cover, main_video, open_container, why_unread
+from .properties import orientation_of, read_properties
 from .recording import Recording, read_recording
 from .sound_stamps import with_steady_sound
 from .timing import HIGHEST_USUAL_RATE, Timeline, frame_rate, measured_rate
@@ -51,6 +56,7 @@ PacketWatcher: TypeAlias = Callable[[AnyPacket], None]
 """Is shown each packet, of any track."""
 
 
+_CAMERA_POLL_SECONDS = 0.005
 _MOST_UNDECODABLE = 1000
 _PACKETS_FOR_A_RATE = 200
 _SAMPLE_SEARCH = 100  # packets to look through for one of each audio track
@@ -82,8 +88,10 @@ class Source:
         cancellation: Cancellation | None = None,
         threads: int = 0,
         is_live: bool = False,
+        marks_damage: bool = False,
     ) -> None:
-        """With `is_live`, no frame is held back to be judged by later ones."""
+        """With `is_live`, no frame is held back to be judged by later ones. With `marks_damage`,
+        each frame's notes say whether it can be trusted."""
         self.origin = given if isinstance(given, Origin) else origin_of(given)
         self.is_live = is_live
         self.name = self.origin.name
@@ -106,7 +114,7 @@ class Source:
                 self.origin, self.container, self.video, self.timeline, findings
             )
             self._headers = Headers(self.container, self.video)
-            self._decoder = Decoder(self.video, self._watch, threads, is_live)
+            self._decoder = Decoder(self.video, self._watch, threads, is_live, marks_damage)
             self._cleanup.callback(self._decoder.close)
             self._unread = self._demux() if is_live else with_steady_sound(self._demux(), findings)
             if self.rate > HIGHEST_USUAL_RATE and not raw:
@@ -115,12 +123,16 @@ class Source:
             self._aspects = AspectWatch(self._decoder.context)
             self._held: deque[AnyPacket] = deque()
             self._early_frames: deque[VideoFrame] = deque()
+            self._first_orientation: Orientation | None = None
             self.first_format = ""  # of the decoder that is in use
             self._probe()
             self._first_colours = ColourTags.of(self._early_frames[0])
             self._decoder.watch_colours(self._first_colours)
             first_packet = bytes(self.early_packets(self.video)[0])
-            self._read_recording = partial(read_recording, self.origin, self.video, first_packet)
+            timecode = timecode_in(self._early_frames[0])
+            self._read_recording = partial(
+                read_recording, self.origin, self.video, first_packet, timecode
+            )
             self.properties = read_properties(self.video, self._early_frames[0])
             self.first_pts = self._early_frames[0].pts or 0
             self.is_on_cuda = False
@@ -130,7 +142,13 @@ class Source:
 
     @cached_property
     def recording(self) -> Recording:
-        return self._read_recording()
+        return self._whole_recording()
+
+    def _whole_recording(self) -> Recording:
+        if not isinstance(self.origin, ConcatOrigin):
+            return self._read_recording()
+        with Source(self.origin.members[0], Findings(silent=True)) as first:
+            return first.recording._replace(user_data=None)
 
     @cached_property
     def movie_box(self) -> Box | None:
@@ -184,7 +202,30 @@ class Source:
 
     @property
     def chapters(self) -> list[Chapter]:
+        matroska = self.recording.matroska
+        if matroska and matroska.chapter_extras():
+            return matroska.shown_chapters((self.container.duration or 0) / av.time_base)
         return self.container.chapters()
+
+    @property
+    def is_whole(self) -> bool:
+        """False for an excerpt."""
+        return True
+
+    def start_of(self, tracks: Iterable[AvStream]) -> Fraction:
+        """When the first of the video and these tracks begins."""
+        starts = [
+            int(track.start_time) * fraction(track.time_base) + self.timeline.shift
+            for track in tracks
+            if track.start_time is not None and track.type != "attachment" and not is_cover(track)
+        ]
+        return max(min([self.picture_start, *starts]), Fraction(0))
+
+    def edit_list_end(self, track: AvStream) -> tuple[Fraction, Fraction] | None:
+        """Where an MP4 or MOV stops playing a track, and how exactly it says so."""
+        movie = self.recording.user_data
+        box = movie and movie.track(track.id)
+        return edit_list_end(movie.movie, box) if movie and box else None
 
     def shows(self, packet: AnyPacket) -> bool:
         """Whether the packet holds one of the frames that `read` gives."""
@@ -330,6 +371,11 @@ class Source:
             self._cancellation.check()
             try:
                 packet = next(packets, None)
+            except av.BlockingIOError:  # a camera has no frame yet
+                if not self._cancellation.ends_the_input:
+                    time.sleep(_CAMERA_POLL_SECONDS)
+                    packets = self.container.demux()
+                    continue
             except (av.FFmpegError, OSError) as error:
                 if not self._cancellation.ends_the_input:
                     self._watch.report(None, f"the rest can't be read ({why_unread(error)})")
@@ -344,6 +390,8 @@ class Source:
                 self._watch.see(packet)
                 if packet.is_keyframe and packet.stream_index == self.video.index:
                     self._headers.see(packet)
+                if packet.is_keyframe and packet.has_sidedata("encryption_info"):
+                    raise encrypted(self.name)
                 if self.timeline.can_jump or not packet.is_corrupt:
                     yield packet
 
@@ -354,7 +402,16 @@ class Source:
             raise Error(f"can't decode {self.name}: {reason(error)}") from None
         if frames and not self.first_format:
             self.first_format = format_name(frames[0])
+        for frame in frames if isinstance(self.origin, SequenceOrigin | ConcatOrigin) else ():
+            self._note_turn(frame)
         return frames
+
+    def _note_turn(self, frame: VideoFrame) -> None:
+        if codec_name(self.video) in ("mjpeg", "png", "tiff", "webp"):  # each has its own EXIF
+            own = orientation_of(frame) or UPRIGHT
+            first = self._first_orientation = self._first_orientation or own
+            if own != first:
+                frame.opaque = notes_on(frame)._replace(turn=own.then(first.undone()))
 
     def _measure_rate(self) -> None:
         early = list(
@@ -421,10 +478,10 @@ class Source:
         self._decoder.restart()
         self._clock = FrameClock(self.video, self.rate, self.findings, self.is_live)
 
-    def _seek_in_the_file(self, time: int) -> None:
+    def _seek_in_the_file(self, pts: int) -> None:
         if has_several_headers(self.track_box):
             self._headers.rewind()
-        self.container.seek(time, stream=self.video)
+        self.container.seek(pts, stream=self.video)
 
     def _seek(self, keyframe: int, seek_to: int) -> None:
         """Lands early, as seeking can be inexact, and reads on to the keyframe."""

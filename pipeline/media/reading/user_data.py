@@ -4,7 +4,7 @@ import os
 import re
 from typing import BinaryIO, NamedTuple
 
-from ..boxes import Box, boxes_in, boxes_in_meta, spans_in
+from ..boxes import Box, box_name, boxes_in, boxes_in_meta, spans_in, tracks_by_id
 
 XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 SPHERICAL = bytes.fromhex("ffcc8263f8554a938814587a02521fdd")
@@ -43,6 +43,9 @@ class UserData(NamedTuple):
     movie: Box
     pieces: tuple[Piece, ...]
     stray_bytes: int  # after the last box, and of no known kind
+
+    def track(self, track_id: int) -> Box | None:
+        return tracks_by_id(self.movie).get(track_id)
 
     def unread(self) -> list[str]:
         """The names of what only a copy of the bytes can keep."""
@@ -113,5 +116,4 @@ def _unread_in(box: Box) -> list[str]:
 def _name_of(box: Box) -> str:
     if box.kind == b"XMP_" or (box.kind == b"uuid" and box.content.startswith(XMP)):
         return "XMP"
-    detail = f" {box.content[:4].hex()}" if box.kind == b"uuid" else ""
-    return f"the box '{box.kind.decode('latin-1').strip()}{detail}'"
+    return box_name(box)

@@ -56,6 +56,7 @@ class Container:
         return self.holds is None or codec in self.holds
 
 
+_FOR_SOUND = "aac ac3 aif aiff caf f4a flac m4a m4b m4r mka mp2 mp3 oga opus spx wav weba wma"
 _H264 = ("libx264",)
 _OWN_TRACK_IDS = {"use_stream_ids_as_track_ids": "1"}  # by which finishing finds the tracks
 _MPEG = "mpeg1video mpeg2video mpeg4 h264 hevc mp2 mp3 ac3 dts "
@@ -72,7 +73,7 @@ _KEEP_TIMES = {"avoid_negative_ts": "disabled"}
 def _quicktime(name: str) -> Container:
     return Container(
         name=name,
-        video_encoders=_H264,
+        video_encoders=(*_H264, "libx265") if name == "mp4" else _H264,
         audio_encoders=("aac",),
         subtitle_encoder="mov_text",
         options=_OWN_TRACK_IDS,
@@ -102,7 +103,7 @@ _BY_SUFFIX = {
     ),
     "webm": Container(
         name="webm",
-        video_encoders=("libvpx-vp9",),
+        video_encoders=("libvpx-vp9", "libsvtav1"),
         audio_encoders=("libopus",),
         subtitle_encoder="webvtt",
         options=_KEEP_TIMES,
@@ -164,6 +165,8 @@ def container_for(destination: str, wanted: str | None = None) -> Container:
     suffix = (wanted or Path(destination).suffix.removeprefix(".")).lower()
     if suffix in _CONTAINERS:
         return _CONTAINERS[suffix]
+    if suffix in _FOR_SOUND.split():
+        raise UsageError(f"a .{suffix} file is for sound alone, and every output has video")
     if suffix.isalnum():
         probe = io.BytesIO()
         probe.name = f"file.{suffix}"

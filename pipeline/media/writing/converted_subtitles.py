@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 import av
 from av.container import OutputContainer
 
-from ..quirks import AnyPacket, AvStream, fraction
+from ..quirks import AnyPacket, AvStream, codec_name, fraction
 
 if TYPE_CHECKING:
     from av.subtitles.codeccontext import SubtitleCodecContext
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 class ConvertedSubtitles:
     def __init__(self, output: OutputContainer, stream: AvStream, encoder: str) -> None:
-        self._decoder = cast("SubtitleCodecContext", stream.codec_context)
+        # The one kind of track that comes here without a decoder is mkvmerge's WebVTT.
+        decoder = stream.codec_context or av.CodecContext.create("webvtt", "r")
+        self._decoder = cast("SubtitleCodecContext", decoder)
+        self._is_delayed, self._end = codec_name(stream) == "eia_608", 0
         self._decoder.open(strict=False)
         self._tick = fraction(stream.time_base)
         self._shows_one_cue = encoder == "mov_text"
@@ -29,19 +32,28 @@ class ConvertedSubtitles:
         self._encoder.time_base = Fraction(1, 1000)
 
     def carry(self, packet: AnyPacket) -> Iterator[AnyPacket]:
+        self._end = (packet.pts or 0) + (packet.duration or 0)
+        return self._converted(packet)
+
+    def flush(self) -> Iterator[AnyPacket]:
+        if self._is_delayed:
+            yield from self._converted(av.Packet())
+        yield from self._until(max((end for end, _ in self._showing), default=0))
+
+    def _converted(self, packet: AnyPacket) -> Iterator[AnyPacket]:
         with contextlib.suppress(av.InvalidDataError):
             if cue := self._decoder.decode2(packet):
                 content = bytes(self._encoder.encode_subtitle(cue))
-                start = packet.pts or 0
-                end = start + (packet.duration or 0)
+                start, end = packet.pts or 0, self._end
+                if self._is_delayed:  # a caption comes out only when the next one ends it
+                    start = round(Fraction(cue.pts or 0, av.time_base) / self._tick)
+                    length = round(Fraction(cue.end_display_time, 1000) / self._tick)
+                    end = start + length if packet.size else max(start + length, end)
                 if self._shows_one_cue:
                     yield from self._until(start)
                     self._showing.append((end, content))
                 else:
                     yield self._packet(content, start, end)
-
-    def flush(self) -> Iterator[AnyPacket]:
-        return self._until(max((end for end, _ in self._showing), default=0))
 
     def _until(self, time: int) -> Iterator[AnyPacket]:
         """Cues that overlap are shown as one. The muxer would push the later one back."""

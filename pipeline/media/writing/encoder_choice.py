@@ -1,7 +1,9 @@
 """Picks the encoder, pixel format and quality that change the least."""
 
-from collections.abc import Callable, Iterator
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import av
@@ -10,7 +12,7 @@ from ...errors import Error, UsageError
 from ...filters.builtin.format import Format
 from ...picture.description import Clock, Picture, Stream
 from ...picture.formats import ceil_div
-from ...plan.adapting import Extend, Restore, ToJpegColours
+from ...plan.adapting import Extend, Restore, ToJpegColours, ToLimitedRange
 from ...plan.merging import make_plan
 from ...plan.operation import DeviceOperation
 from ..cameras import is_a_camera
@@ -18,15 +20,16 @@ from ..ffmpeg_log import log, reason
 from ..quirks import codec_name, fraction
 from ..reading.source import Source
 from .containers import Container
-from .encoder_format import format_for, format_losses
+from .encoder_format import EncoderFormat, format_losses, formats_for
 from .encoder_options import options_for
 from .encoding import Encoding
 from .kept_extras import storable
-from .players import playback_notes
+from .players import playback_notes, plays_in_mp4
 from .wishes import Wishes, encoder_named, is_hardware
 
 # Lossy encoders with no way to ask for good quality are used only by name.
 _POOR_ENCODERS = {"msvideo1", "cinepak", "roqvideo", "svq1", "rv10", "rv20", "rpza", "h261"}
+_SAY_THEIR_RANGE = "av1 h264 hevc jpeg2000 mjpeg rawvideo tiff vp9"
 _MPEG4_FAMILY = {"mpeg4", "msmpeg4", "msmpeg4v2", "wmv1", "wmv2", "flv", "h263", "h263p"}
 
 
@@ -43,6 +46,16 @@ class Request(NamedTuple):
     container: Container
     wishes: Wishes
     is_on_a_device: bool  # where another packing of the samples costs nothing
+    is_format_chosen: bool  # by the chain
+
+    def formats_for(self, encoder: str, picture: Picture) -> list[EncoderFormat]:
+        """Whoever names no codec and no pixel format for an MP4 wants one that plays."""
+        is_rgb_for_x264 = picture.unpacked().format.is_rgb and encoder == "libx264"
+        is_for_players = not self.wishes.codec and (
+            (self.container.name == "mp4" and not self.is_format_chosen)
+            or (self.container.is_quicktime and is_rgb_for_x264)
+        )
+        return formats_for(encoder, picture, self.container, is_for_players, self.is_on_a_device)
 
 
 def choose_encoding(request: Request, try_out: Callable[[Encoding], None]) -> Choice:
@@ -81,12 +94,26 @@ def _candidates(request: Request) -> Iterator[str]:
         or came_from in ("yuv4mpegpipe", "rawvideo", "gif", "apng")
     )
     keeps = not (is_film and is_foreign)
+    if container.name == "mp4":
+        own = "h264" if own == "libx264rgb" else own
+        keeps &= plays_in_mp4(own)
     names = [own] if keeps and own not in _POOR_ENCODERS else []
-    for name in dict.fromkeys([*names, *container.video_encoders]):
-        try:
-            yield encoder_named(name)
-        except UsageError:
-            continue
+    encoders = []
+    for name in [*names, *container.video_encoders]:
+        with contextlib.suppress(UsageError):
+            encoders.append(encoder_named(name))
+    # The first that keeps what the others do: only AV1 has 10 bits in WebM, and only VP9 alpha.
+    yield from sorted(dict.fromkeys(encoders), key=partial(_shortfall, request, picture))
+
+
+def _shortfall(request: Request, picture: Picture, encoder: str) -> tuple[bool, bool]:
+    given, container = picture.unpacked().format, request.container
+    try:
+        form = request.formats_for(encoder, picture)[0].delivered
+    except UsageError:
+        return True, True
+    keeps_alpha = form.has_alpha or container.name != "webm"
+    return given.has_alpha and not keeps_alpha, form.depth == 8 < given.depth
 
 
 def _restored(picture: Picture) -> Picture:
@@ -94,22 +121,44 @@ def _restored(picture: Picture) -> Picture:
 
 
 def _choices(encoder: str, request: Request) -> Iterator[Choice]:
-    """At the picture's size, and then at the next that its chroma and fields divide."""
-    source, (picture, clock), container, wishes, is_on_a_device = request
     codec = av.Codec(encoder, "w")
     # A lossless encoder gets FFmpeg's own bytes, where a conversion back would change them again.
     restoring = [Restore()] if codec.lossy or not codec.lossless else []
-    picture = _restored(picture) if restoring else picture
-    name, form = chosen = format_for(encoder, picture, container, wishes, is_on_a_device)
+    picture = _restored(request.stream.picture) if restoring else request.stream.picture
+    for chosen in request.formats_for(encoder, picture):
+        yield from _choices_of_size(encoder, request, picture, chosen, restoring)
+
+
+def _can_say_full_range(codec: av.Codec, container: Container) -> bool:
+    """Raw frames say nothing of any kind, and are left as they are."""
+    is_in_the_container = container.is_matroska and codec.lossless
+    return is_in_the_container or codec.canonical_name in _SAY_THEIR_RANGE.split()
+
+
+def _choices_of_size(
+    encoder: str,
+    request: Request,
+    picture: Picture,
+    chosen: EncoderFormat,
+    restoring: Sequence[DeviceOperation],
+) -> Iterator[Choice]:
+    """At the picture's size, and then at the next that its chroma and fields divide."""
+    source, (_, clock), container, wishes, *_ = request
+    (name, form), codec = chosen, av.Codec(encoder, "w")
     losses = format_losses(picture, chosen, encoder)
-    for_jpeg = [ToJpegColours(form)] if container.is_an_image and encoder == "mjpeg" else []
+    recolouring: list[DeviceOperation] = []
+    if container.is_an_image and encoder == "mjpeg":
+        recolouring.append(ToJpegColours(form))
+    elif picture.full_range and picture.format.has_chroma and form.has_chroma:
+        recolouring += [] if _can_say_full_range(codec, container) else [ToLimitedRange(form)]
+        losses += (f"the full range becomes the limited one for {encoder}",) * len(recolouring)
     own = codec_name(source.video)
     across, down = form.subsampling
     down *= 2 if picture.first_field else 1
     width, height = ceil_div(picture.width, across) * across, ceil_div(picture.height, down) * down
     sizes = [(picture.width, picture.height), (width, height), (max(width, 16), max(height, 16))]
     for size in dict.fromkeys(sizes):
-        operations = *restoring, *for_jpeg, Format(form.name), Extend(*size)
+        operations = *restoring, *recolouring, Format(form.name), Extend(*size)
         growth = (
             f"{encoder} can't encode {picture.width}x{picture.height}: "
             f"the edges are repeated to {size[0]}x{size[1]}"

@@ -1,6 +1,8 @@
 """Picks the pixel format in which an encoder loses the least, and names what it does lose."""
 
 import re
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import av
@@ -10,7 +12,8 @@ from ...picture.description import Picture
 from ...picture.formats import FORMATS, PixelFormat
 from ..av_frames import device_format
 from .containers import Container
-from .wishes import Wishes, is_hardware
+from .players import playable_format
+from .wishes import is_hardware
 
 
 class EncoderFormat(NamedTuple):
@@ -39,31 +42,40 @@ class _Cost(NamedTuple):
     is_packed_on_the_host: bool
 
 
-def format_for(
-    encoder: str,
-    picture: Picture,
-    container: Container,
-    wishes: Wishes,
-    is_on_a_device: bool = True,
-) -> EncoderFormat:
+def formats_for(
+    encoder: str, picture: Picture, container: Container, is_for_players: bool, is_on_a_device: bool
+) -> list[EncoderFormat]:
+    """The best first. Encoders list formats that their build or their hardware then refuses, so
+    plainer ones follow."""
     given = picture.format
     if encoder == "gif":
-        return EncoderFormat("pal8", given if given.name == "pal8" else FORMATS["bgra"])
+        return [EncoderFormat("pal8", given if given.name == "pal8" else FORMATS["bgra"])]
     if not (offered := _offered(encoder, container)):  # rawvideo takes anything
-        return EncoderFormat(given.name, given)
+        return [EncoderFormat(given.name, given)]
     known = {name: form for name in offered if (form := device_format(name))}
     usable = {name: form for name, form in known.items() if form.can_compute or form == given}
     usable = usable or {n: FORMATS[form.unpacks_to] for n, form in known.items() if form.unpacks_to}
     if not usable:
         raise UsageError(f"the encoder {encoder} takes no pixel format that vidkernel can make")
     if given.name in usable and not given.can_compute:
-        return EncoderFormat(given.name, usable[given.name])
-    wanted = picture.unpacked().format
-    if wanted.is_rgb and encoder == "libx264" and container.is_quicktime and not wishes.codec:
-        wanted = FORMATS["yuv420p" if wanted.depth == 8 else "yuv420p10le"]  # what players open
+        return [EncoderFormat(given.name, usable[given.name])]
+    own = picture.unpacked().format
+    playable = playable_format(av.Codec(encoder, "w").canonical_name, own)
+    wanted = [playable] if is_for_players else [own]
+    if own.has_alpha and not is_for_players:
+        wanted.append(_without_alpha(own))
+    if is_hardware(encoder):
+        wanted += [playable, FORMATS["yuv420p"]]
     choices = [EncoderFormat(name, form) for name, form in usable.items()]
     likes_pairs = is_on_a_device and (encoder == "libx264" or is_hardware(encoder))
-    return min(choices, key=lambda choice: _cost(choice, wanted, picture, likes_pairs))
+    best = [min(choices, key=partial(_cost, form, picture, likes_pairs)) for form in wanted]
+    return list(dict.fromkeys(best))
+
+
+def _without_alpha(form: PixelFormat) -> PixelFormat:
+    return replace(
+        form, planes=tuple(filter(None, (each.replace("A", "") for each in form.planes)))
+    )
 
 
 def format_losses(picture: Picture, chosen: EncoderFormat, encoder: str) -> tuple[str, ...]:
@@ -87,6 +99,10 @@ def _offered(encoder: str, container: Container) -> list[str]:
     if container.name == "yuv4mpegpipe":
         return [name for name in FORMATS if re.match(r"yuv4(11|2|44)|gray(\d+le)?$", name)]
     offered = [form.name for form in av.Codec(encoder, "w").video_formats or ()]
+    if encoder == "libvpx-vp9":  # with alpha, players open only 4:2:0
+        return [
+            name for name in offered if name == "yuva420p" or not name.startswith(("yuva", "gbra"))
+        ]
     if encoder == "mjpeg":
         return [name for name in offered if name.startswith("yuvj")]
     if is_hardware(encoder):
@@ -105,7 +121,7 @@ def _stays_as_given(name: str, encoder: str) -> bool:
     return bool(form and form.depth <= deepest and not (form.is_rgb and len(form.planes) == 1))
 
 
-def _cost(choice: EncoderFormat, wanted: PixelFormat, picture: Picture, likes_pairs: bool) -> _Cost:
+def _cost(wanted: PixelFormat, picture: Picture, likes_pairs: bool, choice: EncoderFormat) -> _Cost:
     name, form = choice
     (across, down), (wanted_across, wanted_down) = form.subsampling, wanted.subsampling
     coarser_by = max(across / wanted_across, 1) * max(down / wanted_down, 1)

@@ -3,7 +3,7 @@
 import math
 from fractions import Fraction
 
-from ...errors import unknown
+from ...errors import UsageError, unknown
 from ...picture.description import Picture
 from .containers import Container
 from .wishes import Wishes, family_of
@@ -39,7 +39,12 @@ _LIVE = {
     "libvpx-vp9": {"deadline": "realtime", "lag-in-frames": "0", "cpu-used": "8"},
     "libsvtav1": {"svtav1-params": "pred-struct=1", "preset": "11"},
     "_nvenc": {"delay": "0", "bf": "0"},
+    "_qsv": {"async_depth": "1", "bf": "0"},
+    "_amf": {"usage": "lowlatency", "bf": "0"},
+    "_videotoolbox": {"realtime": "1", "bf": "0"},
 }
+# Past these, an encoder would take its own worst quality without a word.
+_HIGHEST_CRF = {"libx264": 51, "libx264rgb": 51, "libx265": 51, "_qsv": 51}
 _LIVE_KEYFRAME_SECONDS = 2  # the longest that a viewer who joins has to wait
 
 _X26X_PRESETS = "ultrafast superfast veryfast faster fast medium slow slower veryslow placebo"
@@ -67,6 +72,8 @@ def options_for(
     elif not asked.keys() & _own_quality_options(encoder):
         options |= _default_quality(encoder, picture, rate)
     if wishes.crf is not None:
+        if not 0 <= wishes.crf <= (highest := _HIGHEST_CRF.get(family_of(encoder), 63)):
+            raise UsageError(f"a CRF for {encoder} runs from 0 to {highest}, not {wishes.crf:g}")
         options |= _at_crf(encoder, wishes.crf)
         if encoder == "libvpx":
             options.pop("qmax", None)

@@ -10,13 +10,17 @@ from av.video.stream import VideoStream
 
 from ...cancellation import Cancellation
 from ...errors import Error
-from ..quirks import AvStream, fraction
+from ..boxes import Box
+from ..ebml import CODEC_ID, CODEC_PRIVATE, children_in, packed
+from ..quirks import AvStream, Chapter, fraction
+from ..reading.track_boxes import entry_extras
 from ..reading.user_data import Piece, UserData
 from .encoding import Encoding
-from .kept_extras import sample_entry_boxes, track_elements, video_elements
+from .kept_extras import colour_elements, sample_entry_boxes, track_elements, video_elements
 from .layout import Layout
-from .matroska_finish import ROOM, VideoEdit, finish_matroska
+from .matroska_finish import MatroskaEdit, finish_matroska
 from .quicktime_finish import QuickTimeEdits, TrackEdit, finish_quicktime
+from .tracks import Route
 
 _CHUNK = 1 << 20
 
@@ -27,33 +31,67 @@ class Finisher:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._tracks: dict[int, TrackEdit] = {}
-        self._videos: dict[int, VideoEdit] = {}
+        self._matroska_tracks: dict[int, MatroskaEdit] = {}
 
-    def prepare(self, old: AvStream, new: AvStream) -> None:
-        layout, number = self._layout, new.index + 1
-        is_main = old.index == layout.source.video.index
-        encoding = layout.video if is_main and isinstance(layout.video, Encoding) else None
-        if layout.container.is_quicktime:
+    def prepare(self, old: AvStream, new: AvStream, route: Route | None) -> None:
+        """The main video has no route."""
+        number = new.index + 1
+        if self._layout.container.is_quicktime:
             new.id = number
-            self._tracks[number] = TrackEdit(
-                source_id=old.id,
-                is_off=old.type == "subtitle" and not old.disposition & Disposition.default,
-                entry_boxes=sample_entry_boxes(encoding.picture, encoding.rate) if encoding else [],
-            )
-        elif layout.container.is_matroska and isinstance(old, VideoStream):
-            aspect = layout.picture.aspect if is_main else fraction(old.sample_aspect_ratio, 1)
-            if encoding and (
-                stereo := encoding.picture.extras.stereo
-            ):  # Matroska states one eye's shape
+            self._tracks[number] = self._quicktime_edit(old, route)
+        elif self._layout.container.is_matroska and (edit := self._matroska_edit(old, route)):
+            self._matroska_tracks[number] = edit
+            new.metadata["title"] = new.metadata.get("title", "") + edit.room
+
+    def chapters(self) -> list[Chapter]:
+        """For the muxer. Where the source's own element is to take their place, they leave room."""
+        layout = self._layout
+        if not (whole := layout.whole_chapters):
+            return layout.chapters
+        blank: Chapter = {"id": 1, "start": 0, "end": 1, "time_base": Fraction(1), "metadata": {}}
+        first, *others = layout.source.container.chapters() or [blank]
+        return [{**first, "metadata": first["metadata"] | {"title": " " * len(whole)}}, *others]
+
+    def _quicktime_edit(self, old: AvStream, route: Route | None) -> TrackEdit:
+        layout, boxes = self._layout, []
+        is_copied = not (route.encoder if route else isinstance(layout.video, Encoding))
+        if is_copied and layout.user_data and (track := layout.user_data.track(old.id)):
+            boxes += entry_extras(track)
+        if is_copied and not route and (record := layout.source.properties.dolby_record):
+            boxes.append(Box(*record))
+        if not route:
+            rate = layout.video.rate if isinstance(layout.video, Encoding) else layout.source.rate
+            boxes += sample_entry_boxes(layout.picture, rate)
+        return TrackEdit(
+            source_id=old.id,
+            is_off=old.type == "subtitle" and not old.disposition & Disposition.default,
+            entry_boxes=boxes,
+            is_opaque=bool(route and route.is_opaque),
+        )
+
+    def _matroska_edit(self, old: AvStream, route: Route | None) -> MatroskaEdit | None:
+        layout, edit = self._layout, MatroskaEdit()
+        if layout.matroska and old.type != "attachment":
+            own = [*layout.matroska.track_extras(old.index).values()]
+            if route and route.is_opaque:
+                entry = children_in(layout.matroska.entry(old.index))
+                own += [child for child in entry if child[0] in (CODEC_ID, CODEC_PRIVATE)]
+            edit = MatroskaEdit(track_elements=b"".join(packed(*child) for child in own))
+        if not route and isinstance(layout.video, Encoding):
+            picture = layout.picture
+            aspect = picture.aspect
+            if stereo := picture.extras.stereo:  # Matroska states one eye's shape
                 aspect *= Fraction(1, 2) if stereo.is_side_by_side else 2
-            edit = VideoEdit(
+            edit = MatroskaEdit(
                 aspect=aspect.limit_denominator(4096),
-                track_elements=track_elements(encoding.picture, encoding.rate) if encoding else b"",
-                video_elements=video_elements(encoding.picture.extras) if encoding else b"",
+                track_elements=edit.track_elements + track_elements(picture, layout.video.rate),
+                video_elements=video_elements(picture.extras),
+                colour_elements=colour_elements(picture),
             )
-            if edit != VideoEdit(aspect=Fraction(1)):
-                self._videos[number] = edit
-                new.metadata["title"] = new.metadata.get("title", "") + ROOM
+        elif isinstance(old, VideoStream):
+            aspect = fraction(old.sample_aspect_ratio, 1) if route else layout.picture.aspect
+            edit = edit._replace(aspect=aspect.limit_denominator(4096))
+        return edit if edit != MatroskaEdit() else None
 
     def prepare_new(self, new: AvStream) -> None:
         """For a track that isn't the input's."""
@@ -61,7 +99,7 @@ class Finisher:
             new.id = new.index + 1
 
     def finish(self, output: str | io.BytesIO, cancellation: Cancellation) -> None:
-        if not (self._tracks or self._videos):
+        if not (self._tracks or self._matroska_tracks or self._layout.whole_chapters):
             return
         if isinstance(output, str):
             with open(output, "r+b") as file:
@@ -75,7 +113,8 @@ class Finisher:
     ) -> None:
         layout = self._layout
         if layout.container.is_matroska:
-            finish_matroska(file, self._videos, is_webm=layout.container.name == "webm")
+            is_webm = layout.container.name == "webm"
+            finish_matroska(file, self._matroska_tracks, layout.whole_chapters, is_webm)
             return
         edits = QuickTimeEdits(
             tracks=self._tracks,

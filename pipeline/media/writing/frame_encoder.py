@@ -12,9 +12,10 @@ from av.video.codeccontext import VideoCodecContext
 from ..av_frames import converted
 from ..filtering import Labeller, buffer_like
 from ..frame_notes import NO_NOTES, FrameNotes
-from ..quirks import AnyPacket, fraction, is_on_cuda, is_same_ratio
+from ..quirks import AnyPacket, fraction, is_on_cuda, is_same_ratio, packet_like
 from .encoding import COUNTING_ENCODERS, Encoding
 from .hdr_units import HdrUnits
+from .icc_profiles import with_profile
 
 
 class FrameEncoder:
@@ -114,6 +115,9 @@ class FrameEncoder:
         packet.duration = self._lengths.pop(packet.pts or 0, packet.duration)
         if self._encoding.encoder == "gif":
             _clear_after_showing(packet)
+        profile = self._encoding.picture.extras.icc_profile
+        if profile and self._encoding.container.is_an_image:
+            return packet_like(packet, with_profile(bytes(packet), self._encoding.codec, profile))
         return self._units.added_to(packet) if self._units else packet
 
 

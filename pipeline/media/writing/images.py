@@ -6,12 +6,11 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ...errors import UsageError
 from ..quirks import AnyPacket
 from ..sequences import Pattern
 from .encoding import Encoding
 from .layout import Layout
-from .output_file import check_destination
+from .output_file import check_destination, check_not_read
 
 
 class ImageWriter:
@@ -29,10 +28,9 @@ class ImageWriter:
         """An image has no other tracks."""
 
 
-def check_sequence(pattern: Pattern, inputs: Sequence[str], overwrite: bool) -> None:
+def check_sequence(pattern: Pattern, inputs: Sequence[str | int], overwrite: bool) -> None:
     existing = [pattern.path_of(number) for number in pattern.numbers() if number]
-    if clashes := set(map(os.path.realpath, existing)) & set(map(os.path.realpath, inputs)):
-        raise UsageError(f"{min(clashes)} is the input; write to other files")
+    check_not_read("one of the numbered images", existing, inputs)
     if existing:
         check_destination(existing[0], [], overwrite)
 

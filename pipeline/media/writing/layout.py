@@ -1,9 +1,13 @@
 """What goes into an output."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
 from ...picture.description import Picture
 from ...picture.orientation import Orientation
+from ..quirks import Chapter
+from ..reading.excerpt import chapters_between
+from ..reading.matroska_data import MatroskaData
 from ..reading.source import Source
 from ..reading.user_data import UserData
 from .containers import Container
@@ -21,6 +25,26 @@ class Layout(NamedTuple):
     keyed_tags: tuple[str, ...] = ()  # those for which QuickTime has no box
     unwanted: frozenset[str] = frozenset()  # the kinds of track that the user asked to drop
     new_sound: Route | None = None
+    start: Fraction = Fraction(0)  # the source's time that becomes the output's zero
+    is_retimed: bool = False  # by the chain, so the source's chapters are no longer true
+
+    @property
+    def chapters(self) -> list[Chapter]:
+        whole = [] if self.is_retimed else self.source.chapters
+        return chapters_between(whole, self.start, None) if self.start else whole
+
+    @property
+    def whole_chapters(self) -> bytes | None:
+        """Matroska's own element, where it says more than a list of chapters can."""
+        is_in_place = self.source.is_whole and not (self.start or self.is_retimed)
+        data = self.matroska
+        return data.chapters if data and is_in_place and data.chapter_extras() else None
+
+    @property
+    def matroska(self) -> MatroskaData | None:
+        """The source's own elements, where the output takes them."""
+        can_take = self.container.name == "matroska" and not self.container.is_streamed
+        return self.source.recording.matroska if can_take else None
 
     @property
     def picture(self) -> Picture:

@@ -15,16 +15,29 @@ from ...locks import abandoned, lock
 from ..pipes import is_pipe
 
 
-def check_destination(destination: str, inputs: Iterable[str], overwrite: bool) -> None:
+def check_destination(destination: str, inputs: Iterable[str | int], overwrite: bool) -> None:
     if is_pipe(destination) or (os.path.exists(destination) and not os.path.isfile(destination)):
         raise Error(f"can't write {destination}: it is not a regular file")
     if not os.path.exists(destination):
         return
-    files = [name for name in inputs if not is_pipe(name) and os.path.exists(name)]
-    if any(os.path.samefile(name, destination) for name in files):
-        raise UsageError(f"{destination} is the input; write to another file")
+    check_not_read(destination, [destination], inputs)
     if not overwrite:
         raise Error(f"{destination} exists; use -y to replace it")
+
+
+def check_not_read(name: str, outputs: Iterable[str | int], inputs: Iterable[str | int]) -> None:
+    """Files are given by name or by descriptor."""
+    if (written := _regular_files(outputs)) and written & _regular_files(inputs):
+        raise UsageError(f"{name} is the input, or a file that the job reads; write to another")
+
+
+def _regular_files(files: Iterable[str | int]) -> set[tuple[int, int]]:
+    found = set()
+    for file in files:
+        with contextlib.suppress(OSError, ValueError):
+            if stat.S_ISREG((status := os.stat(file)).st_mode):
+                found.add((status.st_dev, status.st_ino))
+    return found
 
 
 @contextlib.contextmanager
@@ -33,7 +46,7 @@ def write_errors(destination: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Error(f"can't write {destination}: {error.strerror}") from None
+        raise Error(f"can't write {destination}: {error.strerror or error}") from None
 
 
 def mode_for(destination: str) -> int:

@@ -7,11 +7,22 @@ from collections.abc import Callable, Iterable
 from typing import BinaryIO, NamedTuple
 
 from ...cancellation import Cancellation
-from ..boxes import Box, boxes_in, header_times, spans_in, table_in, tracks_by_id
+from ..boxes import (
+    Box,
+    boxes_in,
+    header_times,
+    opened_entry,
+    sample_entries,
+    spans_in,
+    table_in,
+    tracks_by_id,
+)
+from ..reading.track_boxes import references
 from ..reading.user_data import Piece, UserData, describing
 
 _CHUNK = 4 << 20
-_VIDEO_ENTRY_BYTES = 78  # before its boxes
+_MEDIA_HEADERS = (b"vmhd", b"smhd", b"gmhd", b"nmhd", b"sthd", b"hmhd")
+_TRACK_HEADER_TAIL = 52  # bytes: its layer, group, volume, matrix and size
 _ENABLED = 1  # in a track header's flags
 _TEXT = 1  # the type of a keyed tag's value
 
@@ -19,7 +30,8 @@ _TEXT = 1  # the type of a keyed tag's value
 class TrackEdit(NamedTuple):
     source_id: int
     is_off: bool  # the muxer turns the first track of each kind on
-    entry_boxes: list[Box]  # for its sample description
+    entry_boxes: list[Box]  # for its sample description, unless that has their kind
+    is_opaque: bool  # the muxer knew it under another name
 
 
 class QuickTimeEdits(NamedTuple):
@@ -60,6 +72,7 @@ def finish_quicktime(
 
 def _edit(movie: Box, edits: QuickTimeEdits) -> None:
     old_tracks = tracks_by_id(edits.user_data.movie) if edits.user_data else {}
+    new_ids = {edit.source_id: number for number, edit in edits.tracks.items()}
     if edits.user_data:
         _carry(edits.user_data.movie, movie, headers=[(b"mvhd",)])
     for number, track in tracks_by_id(movie).items():
@@ -67,8 +80,13 @@ def _edit(movie: Box, edits: QuickTimeEdits) -> None:
             continue
         if old := old_tracks.get(edit.source_id):
             _carry(old, track, headers=[(b"tkhd",), (b"mdia", b"mdhd")])
-        if edit.entry_boxes and (descriptions := track.find(b"mdia", b"minf", b"stbl", b"stsd")):
-            _extend_entry(descriptions, edit.entry_boxes)
+            _carry_references(old, track, new_ids)
+            if (language := old.find(b"mdia", b"elng")) and (media := track.find(b"mdia")):
+                media.children.insert(2, language)  # after the header and the handler
+        if old and edit.is_opaque:
+            _describe_like(old, track)
+        elif edit.entry_boxes:
+            _extend_entry(track, edit.entry_boxes)
         if edit.is_off and (header := track.find(b"tkhd")):
             content = bytearray(header.content)
             content[3] &= ~_ENABLED
@@ -77,15 +95,57 @@ def _edit(movie: Box, edits: QuickTimeEdits) -> None:
         movie.children.append(_keyed(edits.keyed_tags))
 
 
-def _extend_entry(descriptions: Box, added: list[Box]) -> None:
-    [entry], _ = boxes_in(descriptions.content[8:])
-    boxes, ending = boxes_in(entry.content[_VIDEO_ENTRY_BYTES:])
-    entry.content = (
-        entry.content[:_VIDEO_ENTRY_BYTES] + b"".join(map(bytes, [*boxes, *added])) + ending
-    )
-    if any(box.kind == b"dvcC" for box in added):
-        entry.kind = b"dvh1"  # so that a player without Dolby Vision doesn't show wrong colours
-    descriptions.content = descriptions.content[:8] + bytes(entry)
+def _extend_entry(track: Box, added: list[Box]) -> None:
+    descriptions, entries = track.find(b"mdia", b"minf", b"stbl", b"stsd"), sample_entries(track)
+    assert descriptions
+    for entry in entries:
+        fields, boxes, ending = opened_entry(track, entry)
+        last = [boxes.pop()] if boxes and not any(boxes[-1].kind) else []  # QuickTime's end mark
+        for box in added:
+            if _purpose(box) not in map(_purpose, boxes):
+                boxes.append(box)
+        entry.content = fields + b"".join(map(bytes, [*boxes, *last])) + ending
+        if entry.kind == b"hvc1" and any(map(_is_dolby_profile_5, boxes)):
+            entry.kind = b"dvh1"  # so that a player without Dolby Vision doesn't show wrong colours
+    descriptions.content = descriptions.content[:8] + b"".join(map(bytes, entries))
+
+
+def _purpose(box: Box) -> bytes:
+    """Boxes with the same one mustn't come twice."""
+    if box.kind in (b"colr", b"uuid"):
+        return box.kind + box.content[:4]
+    return b"dvcC" if box.kind in (b"dvvC", b"dvwC") else box.kind
+
+
+def _is_dolby_profile_5(box: Box) -> bool:
+    return box.kind == b"dvcC" and int.from_bytes(box.content[2:3]) >> 1 == 5
+
+
+def _describe_like(old: Box, new: Box) -> None:
+    """Keeps the muxer's tables of samples, and takes the source's word for what they are."""
+    for path in ([b"mdia", b"hdlr"], [b"mdia", b"minf", b"stbl", b"stsd"]):
+        if (theirs := old.find(*path)) and (ours := new.find(*path)):
+            ours.content = theirs.content
+    if (theirs := old.find(b"tkhd")) and (ours := new.find(b"tkhd")):
+        middle, tail = ours.content[4:-_TRACK_HEADER_TAIL], theirs.content[-_TRACK_HEADER_TAIL:]
+        ours.content = ours.content[:1] + theirs.content[1:4] + middle + tail
+    if (theirs := old.find(b"mdia", b"minf")) and (ours := new.find(b"mdia", b"minf")):
+        headers = [box for box in theirs.children if box.kind in _MEDIA_HEADERS]
+        ours.children = headers + [box for box in ours.children if box.kind not in _MEDIA_HEADERS]
+    new.children = [box for box in new.children if box.kind != b"tapt"]
+
+
+def _carry_references(old: Box, new: Box, new_ids: dict[int, int]) -> None:
+    carried = b""
+    for box in references(old):
+        ids = [each for (each,) in struct.iter_unpack(">I", box.content[: len(box.content) & ~3])]
+        if kept := b"".join(new_ids[each].to_bytes(4) for each in ids if each in new_ids):
+            carried += bytes(Box(box.kind, kept))
+    if carried and (holder := new.find(b"tref")):
+        written = {box.kind for box in references(new)}
+        holder.content += b"".join(bytes(b) for b in boxes_in(carried)[0] if b.kind not in written)
+    elif carried:
+        new.children.insert(1, Box(b"tref", carried))
 
 
 def _carry(old: Box, new: Box, headers: list[tuple[bytes, ...]]) -> None:

@@ -3,7 +3,7 @@ FFmpeg's tables of what a container takes are wrong both ways, and silent about 
 
 import contextlib
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
 import av
@@ -12,13 +12,15 @@ from av.stream import Disposition
 
 from ...errors import Error, UsageError
 from ...picture.description import UNSPECIFIED, Picture
+from ...picture.extras import DOLBY_VISION
 from ..av_frames import blank_frame
 from ..ffmpeg_log import log
 from ..quirks import AnyPacket, AvStream, is_broadcast_aac, open_input, packet_like
 from ..reading.opening import is_cover
-from ..reading.properties import read_properties
+from ..reading.properties import Properties, read_properties
 from ..reading.recording import STRUCTURAL_TAG
 from ..reading.sound_file import SoundFile
+from ..reading.track_boxes import lost_boxes
 from .encoding import Encoding
 from .frame_encoder import FrameEncoder
 from .layout import Layout
@@ -71,13 +73,33 @@ def _miniature(layout: Layout) -> Layout:
 
 def _unread_losses(layout: Layout) -> Iterator[str]:
     """What FFmpeg doesn't read can't be missed by reading the output back with it."""
-    recording = layout.source.recording
+    recording, is_encoded = layout.source.recording, isinstance(layout.video, Encoding)
     if recording.unread and not layout.user_data:
         yield f"this metadata is dropped: {', '.join(recording.unread)}"
     if recording.user_data and (count := recording.user_data.stray_bytes):
         yield f"{count} bytes of unknown data after the input's last box are dropped"
-    if recording.camera.has_more and isinstance(layout.video, Encoding):
+    if recording.camera.has_more and is_encoded:
         yield "the camera's settings inside the video stream, such as its exposure, are dropped"
+    if recording.stream_timecode and is_encoded:
+        yield f"the timecode inside the video stream ({recording.stream_timecode}) is dropped"
+    if (recording.plays or 0) > 1 and layout.container.name not in ("gif", "apng", "webp"):
+        yield f"the loop count is dropped: the input is played {recording.plays} times"
+    extras = recording.matroska.chapter_extras() if recording.matroska else []
+    if extras and not layout.whole_chapters:
+        yield f"the chapters lose {', '.join(extras)}"
+    tracks = [(route.stream, not route.encoder) for route in layout.routes]
+    for stream, is_copied in [(layout.source.video, not is_encoded), *tracks]:
+        if lost := list(dict.fromkeys(_unread_in_track(layout, stream, is_copied))):
+            yield f"{label(stream)} loses {', '.join(lost)}"
+
+
+def _unread_in_track(layout: Layout, stream: AvStream, is_copied: bool) -> Iterator[str]:
+    user_data, matroska = layout.source.recording.user_data, layout.source.recording.matroska
+    if user_data and (track := user_data.track(stream.id)) and not is_cover(stream):
+        yield from lost_boxes(track, bool(layout.user_data), is_copied)
+    if matroska:
+        yield from matroska.unknown_in_track(stream.index)
+        yield from () if layout.matroska else matroska.track_extras(stream.index)
 
 
 def _route_tracks(layout: Layout) -> tuple[tuple[Route, ...], list[str]]:
@@ -130,8 +152,9 @@ def _audit(layout: Layout) -> tuple[list[str], list[str]]:
         demuxer = "mpegts" if layout.container.name == "mpegts" else None  # too short to be guessed
         with open_input(file, format=demuxer) as result:
             video = next(stream for stream in result.streams.video if not is_cover(stream))
-            found = read_properties(video, next(result.decode(video))).picture
-            losses = [*_picture_losses(layout, found), *_track_losses(layout, result)]
+            found = read_properties(video, next(result.decode(video)))
+            losses = [*_picture_losses(layout, found.picture), *_track_losses(layout, result)]
+            losses += [] if isinstance(layout.video, Encoding) else _copy_losses(layout, found)
             losses += _chapter_losses(layout, len(result.chapters()))
             return losses, _lost_tags(layout, [result, *result.streams])
     except (*_REFUSALS, StopIteration) as error:
@@ -192,6 +215,14 @@ def _picture_losses(layout: Layout, picture: Picture | None) -> Iterator[str]:
         yield f"the HDR10 light levels can't be stored with {where}"
 
 
+def _copy_losses(layout: Layout, found: Properties) -> list[str]:
+    wanted = layout.source.properties
+    lost = [name for name in wanted.fragile if name not in found.fragile]
+    lost += [DOLBY_VISION] * bool(wanted.dolby_record and not found.dolby_record)
+    lost += ["crop window"] * (wanted.crop != found.crop)
+    return [f"the {name} is dropped" for name in lost]
+
+
 def _sync_losses(layout: Layout) -> list[str]:
     """Containers without times start every track at once. AVI can at least hold the picture."""
     source, container = layout.source, layout.container
@@ -205,15 +236,15 @@ def _sync_losses(layout: Layout) -> list[str]:
 
 
 def _chapter_losses(layout: Layout, found: int) -> list[str]:
-    if layout.source.chapters and not found:
+    if layout.chapters and not found:
         return [f"the chapters are dropped: {layout.container.name} can't hold them"]
     return []
 
 
-def _missing(tags: dict[str, str], holders: Sequence[InputContainer | AvStream]) -> list[str]:
+def missing_tags(tags: dict[str, str], found: Sequence[Mapping[str, str]]) -> list[str]:
     """Containers rename tags and respell dates, so either the name or the value will do."""
-    names = {key.lower().replace(" ", "_") for each in holders for key in each.metadata}
-    values = {value for each in holders for value in each.metadata.values()}
+    names = {key.lower().replace(" ", "_") for each in found for key in each}
+    values = {value for each in found for value in each.values()}
     return [
         key
         for key, value in tags.items()
@@ -223,8 +254,9 @@ def _missing(tags: dict[str, str], holders: Sequence[InputContainer | AvStream])
 
 def _lost_tags(layout: Layout, holders: Sequence[InputContainer | AvStream]) -> list[str]:
     recording = layout.source.recording
-    lost_timecode = _missing({"timecode": recording.timecode or ""}, holders)
-    return _missing(recording.tags, holders[:1]) + lost_timecode
+    found = [each.metadata for each in holders]
+    lost_timecode = missing_tags({"timecode": recording.timecode or ""}, found)
+    return missing_tags(recording.tags, found[:1]) + lost_timecode
 
 
 def _track_losses(layout: Layout, result: InputContainer) -> Iterator[str]:
@@ -239,9 +271,9 @@ def _track_losses(layout: Layout, result: InputContainer) -> Iterator[str]:
                 for key, value in carried_tags(old, is_encoded=True).items()
                 if key.lower() not in _TRACK_BOILERPLATE.split()
                 and not STRUCTURAL_TAG.fullmatch(key)
-                if (key, value) != ("language", "und")
+                if (key.lower(), value) != ("language", "und")
             }
-            lost = _missing(tags, [new])
+            lost = missing_tags(tags, [new.metadata])
             if "language" in tags and new.language == "und":
                 lost.append("language")
             flags = old.disposition & ~new.disposition

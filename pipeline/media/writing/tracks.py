@@ -11,6 +11,8 @@ from av.audio.stream import AudioStream
 from av.container import OutputContainer
 from av.video.stream import VideoStream
 
+from ...picture.description import Picture
+from ...picture.extras import Window
 from ..quirks import (
     AnyPacket,
     AvStream,
@@ -24,9 +26,11 @@ from ..quirks import (
 from ..reading.opening import is_cover
 from ..reading.sound_file import SoundFile
 from ..reading.source import Source
+from ..reading.track_boxes import entry_kinds
 from .containers import Container
 from .converted_audio import ConvertedAudio, layouts_for
 from .converted_subtitles import ConvertedSubtitles
+from .subtitle_canvas import BITMAP_CODECS, SubtitleCanvas
 
 _MP4_AUDIO = {"aac", "mp3", "mp2", "ac3", "eac3", "alac", "flac", "opus", "dts", "truehd"}
 _LEAD_IN_SECONDS = 0.1
@@ -46,6 +50,7 @@ class Route(NamedTuple):
     layout: str = ""
     as_attachment: bool = False
     other_file: SoundFile | None = None  # where the track isn't the input's
+    is_opaque: bool = False  # FFmpeg can't describe it, so the source's own description is copied
 
     @property
     def remark(self) -> tuple[str, bool] | None:
@@ -79,10 +84,41 @@ def is_rebuilt(stream: AvStream, source: Source) -> bool:
     """QuickTime's timecode and chapter tracks can't be copied; muxers make them from the tags."""
     if stream.type != "data":
         return False
+    if (kinds := _entry_kinds(stream, source)) and kinds[0] not in (b"text", b"tx3g", b"tmcd"):
+        return False  # such as Sony's rtmd, which has a timecode and much else
     if codec_name(stream) == "bin_data":
         is_chapters = bool(source.container.chapters()) and is_quicktime(source.container)
         return is_chapters and stream.frames <= len(source.container.chapters()) + 1
     return "timecode" in stream.metadata or codec_name(stream) == "dvd_nav_packet"
+
+
+def _entry_kinds(stream: AvStream, source: Source) -> list[bytes]:
+    user_data = source.recording.user_data
+    return entry_kinds(user_data.track(stream.id)) if user_data else []
+
+
+def _is_webvtt(stream: AvStream, source: Source) -> bool:
+    matroska = source.recording.matroska
+    return bool(matroska and matroska.is_webvtt(stream.index))
+
+
+def _routes_for_the_unknown(
+    stream: AvStream, source: Source, container: Container
+) -> Iterator[Route]:
+    """For data, and for codecs that FFmpeg has no name for."""
+    is_finished, kinds = not container.is_streamed, _entry_kinds(stream, source)
+    if _is_webvtt(stream, source):
+        if container.name == "matroska" and is_finished:
+            yield Route(stream, is_opaque=True)
+        if container.subtitle_encoder:
+            yield Route(stream, container.subtitle_encoder)
+    elif container.is_quicktime and is_finished and len(kinds) == 1:
+        yield Route(stream, is_opaque=True)
+    elif container.is_quicktime:  # whose muxer would label any data as GoPro's
+        if kinds == [b"gpmd"] or "GoPro MET" in stream.metadata.get("handler_name", ""):
+            yield Route(stream)
+    elif codec_name(stream) != "unknown" and container.may_hold(codec_name(stream)):
+        yield Route(stream)
 
 
 def routes_for(
@@ -101,6 +137,9 @@ def routes_for(
             yield Route(stream)
         return
     context = stream.codec_context
+    if isinstance(source, Source) and (codec == "unknown" or stream.type == "data"):
+        yield from _routes_for_the_unknown(stream, source, container)
+        return
     if codec == "unknown" or (
         isinstance(stream, AudioStream)
         and not (stream.codec_context.sample_rate and stream.codec_context.channels)
@@ -187,10 +226,54 @@ class CopiedTrack:
         return []
 
 
-Track = CopiedTrack | ConvertedAudio | ConvertedSubtitles
+class OpaqueTrack:
+    """Packets that the muxer stores under another codec's name, which finishing puts right."""
+
+    def __init__(self, output: OutputContainer, stream: AvStream) -> None:
+        if output.format.name == "matroska":
+            self.stream = output.add_mux_stream("subrip")
+        else:
+            self.stream = output.add_mux_stream("mpeg4", width=16, height=16)
+        self.stream.time_base = fraction(stream.time_base)
+        self._has_begun = False
+
+    def carry(self, packet: AnyPacket) -> Iterable[AnyPacket]:
+        is_hidden = packet.is_discard and self._has_begun  # earlier ones have negative times
+        self._has_begun |= not packet.is_discard
+        return [] if is_hidden else [packet]
+
+    def flush(self) -> Iterable[AnyPacket]:
+        return []
 
 
-def add_track(output: OutputContainer, route: Route, source: Source) -> Track | None:
+class MovedBitmaps(CopiedTrack):
+    """Bitmap subtitles, on a canvas that is cropped or padded like the picture."""
+
+    def __init__(
+        self, output: OutputContainer, stream: AvStream, source: Source, window: Window
+    ) -> None:
+        super().__init__(output, stream)
+        picture, context = source.properties.picture, self.stream.codec_context
+        self._canvas = SubtitleCanvas(
+            codec_name(stream), context.extradata or b"", (picture.width, picture.height), window
+        )
+        self._name, self._findings = label(stream), source.findings
+        if codec_name(stream) == "dvd_subtitle":
+            context.extradata = self._canvas.dvd_header()
+
+    def carry(self, packet: AnyPacket) -> Iterable[AnyPacket]:
+        content = self._canvas.moved(bytes(packet))
+        if self._canvas.has_overflowed:
+            self._findings.lose(f"some bitmaps of {self._name} don't fit into the cropped picture")
+        return super().carry(packet if content is None else packet_like(packet, content))
+
+
+Track = CopiedTrack | OpaqueTrack | ConvertedAudio | ConvertedSubtitles
+
+
+def add_track(
+    output: OutputContainer, route: Route, source: Source, picture: Picture
+) -> Track | None:
     """Adds the stream. None if it is complete already, as attachments are."""
     stream = route.stream
     if route.as_attachment:
@@ -200,10 +283,12 @@ def add_track(output: OutputContainer, route: Route, source: Source) -> Track | 
         attachment.metadata.update(stream.metadata)
         return None
     track: Track
-    if route.encoder is None:
+    if route.is_opaque:
+        track = OpaqueTrack(output, stream)
+    elif route.encoder is None and codec_name(stream) in BITMAP_CODECS:
+        track = MovedBitmaps(output, stream, source, picture.extras.window)
+    elif route.encoder is None:
         track = CopiedTrack(output, stream)
-        if codec_name(stream) == "dvd_subtitle":
-            _state_canvas(track.stream, source)
     elif isinstance(stream, AudioStream):
         track = ConvertedAudio(
             output, stream, route.encoder, route.layout, route.other_file or source
@@ -213,12 +298,3 @@ def add_track(output: OutputContainer, route: Route, source: Source) -> Track | 
     track.stream.metadata.update(carried_tags(stream, route.encoder is not None))
     track.stream.disposition = stream.disposition
     return track
-
-
-def _state_canvas(subtitles: AvStream, source: Source) -> None:
-    """On a disc it is the picture's size, and goes without saying. Our picture may be another."""
-    header, picture = subtitles.codec_context.extradata or b"", source.properties.picture
-    if b"size:" not in header:
-        subtitles.codec_context.extradata = (
-            f"size: {picture.width}x{picture.height}\n".encode() + header
-        )

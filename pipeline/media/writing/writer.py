@@ -2,11 +2,13 @@
 
 import contextlib
 import io
+import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import NamedTuple, cast
 
 import av
+from av.audio.stream import AudioStream
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
@@ -17,11 +19,13 @@ from ..pipes import Pipe
 from ..quirks import AnyPacket, AvStream, codec_name, fraction, open_output
 from ..reading.sound_file import SoundFile
 from ..reading.source import Source
+from ..reading.timing import frame_rate
 from .encoding import KEEPS_HDR, Encoding
 from .finishing import Finisher
 from .last_frame import LastFrame
 from .layout import Layout
-from .tracks import CopiedTrack, Track, add_track, carried_tags
+from .steady_times import SteadyTimes
+from .tracks import CopiedTrack, OpaqueTrack, Track, add_track, carried_tags
 
 _PIPE_BUFFER_BYTES = 1 << 20  # each write to a pipe changes threads
 
@@ -46,9 +50,11 @@ class Writer:
         layout: Layout,
         cancellation: Cancellation | None = None,
     ) -> None:
-        self._layout = layout
+        self._layout, self._cleanup = layout, contextlib.ExitStack()
         self._tracks: dict[int, Track] = {}
         self._last_dts: dict[int, int] = {}
+        self._steady: dict[int, SteadyTimes] = {}  # by the output's tracks
+        self._ends: dict[int, tuple[Fraction, Fraction]] = {}
         self.encoder: VideoCodecContext
         self._file, self._cancellation = file, cancellation or Cancellation()
         self._finisher = None if layout.container.is_streamed else Finisher(layout)
@@ -58,15 +64,13 @@ class Writer:
             options["strict"] = (
                 "unofficial"  # or a copy loses its Dolby Vision and 360-degree boxes
             )
-        if layout.container.name == "avi":  # its sound has no times, and starts with the file
-            start = layout.source.picture_start
-            sound = layout.source.sound_start
-            origin = max(start if sound is None else min(start, sound), Fraction(0))
-            options["output_ts_offset"] = f"{-float(origin):.6f}"
+        if layout.start:  # rounded down, so that nothing comes to lie before zero
+            options["output_ts_offset"] = f"{-math.floor(layout.start * 10**6)}us"
+        options |= _options_for_repeats(layout)
         name, muxer = f"file:{file}" if isinstance(file, str) else file, layout.container.name
         if isinstance(file, Address):
             name, muxer = file.url, layout.container.sent_as or muxer
-            options |= file.options() | _FOR_AN_ADDRESS.get(file.scheme, {})
+            options |= file.options(self._cleanup) | _FOR_AN_ADDRESS.get(file.scheme, {})
         self._new_sound: Track | None = None
         self._video_end = Fraction(0)
         self.has_video = False
@@ -82,9 +86,12 @@ class Writer:
         except BaseException:
             self.abandon()
             raise
+        finally:
+            self._cleanup.close()
 
     def write_video(self, packets: Iterable[AnyPacket]) -> None:
         sound = self._layout.new_sound and self._layout.new_sound.other_file
+        packets = (self._cut_at_the_end(packet, self._video) for packet in packets)
         for packet in self._ending.delayed(packets) if self._ending else packets:
             if sound:
                 self._note_end(packet)
@@ -100,13 +107,13 @@ class Writer:
             return
         if self._new_sound and track.stream is self._video:
             self._note_end(packet)
-        self._carry(packet, track, self._layout.source)
+        self._carry(self._cut_at_the_end(packet, track.stream), track, self._layout.source)
 
     def write_samples(self, sample: Callable[[AvStream, bool], list[AnyPacket]]) -> None:
         """Gives every track some content, without which muxers leave it out."""
         for index, track in self._tracks.items():
             stream = self._layout.source.container.streams[index]
-            is_copy = isinstance(track, CopiedTrack)
+            is_copy = isinstance(track, CopiedTrack | OpaqueTrack)
             for packet in sample(stream, is_copy) if stream.type != "attachment" else []:
                 for carried in track.carry(packet) if is_copy else [packet]:
                     self._mux(carried, track.stream)
@@ -128,6 +135,15 @@ class Writer:
     def abandon(self) -> None:
         with contextlib.suppress(av.FFmpegError, OSError, ValueError):
             self._output.close()
+
+    def _cut_at_the_end(self, packet: AnyPacket, stream: AvStream) -> AnyPacket:
+        """The source's edit list may end inside a packet. The output's ends with its last one."""
+        if stream.index in self._ends and packet.pts is not None and packet.duration:
+            (end, rounding), tick = self._ends[stream.index], fraction(packet.time_base)
+            rest = end / tick - packet.pts
+            if 1 <= rest < packet.duration - rounding / tick:
+                packet.duration = round(rest)
+        return packet
 
     def _note_end(self, packet: AnyPacket) -> None:
         end = ((packet.pts or 0) + (packet.duration or 0)) * fraction(packet.time_base)
@@ -157,15 +173,19 @@ class Writer:
         for index in order:
             if index == source.video.index:
                 self._video = self._add_video()
-                self._new_sound = layout.new_sound and add_track(output, layout.new_sound, source)
-            elif track := add_track(output, routes[index], source):
+                self._new_sound = layout.new_sound and add_track(
+                    output, layout.new_sound, source, layout.picture
+                )
+            elif track := add_track(output, routes[index], source, layout.picture):
                 self._tracks[index] = track
         self._video.metadata.update(carried_tags(source.video, isinstance(layout.video, Encoding)))
         self._video.disposition = source.video.disposition
-        if self._finisher:
-            streams = {index: track.stream for index, track in self._tracks.items()}
-            for index, stream in (streams | {source.video.index: self._video}).items():
-                self._finisher.prepare(source.container.streams[index], stream)
+        streams = {index: track.stream for index, track in self._tracks.items()}
+        for index, stream in (streams | {source.video.index: self._video}).items():
+            old = source.container.streams[index]
+            self._plan_times(old, stream)
+            if self._finisher:
+                self._finisher.prepare(old, stream, routes.get(index))
         if self._finisher and self._new_sound:
             self._finisher.prepare_new(self._new_sound.stream)
         output.metadata.update(layout.tags_for_the_muxer())
@@ -174,8 +194,34 @@ class Writer:
                 del self._video.metadata[key]
             holder = self._video if layout.container.is_quicktime else output
             holder.metadata["timecode"] = timecode
-        if chapters := source.chapters:
+        if chapters := self._finisher.chapters() if self._finisher else layout.chapters:
             output.set_chapters(chapters)
+
+    def _plan_times(self, old: AvStream, new: AvStream) -> None:
+        layout, is_video = self._layout, new is self._video
+        if not (
+            is_video or (isinstance(self._tracks[old.index], CopiedTrack) and old.type == "audio")
+        ):
+            return
+        is_in_place = layout.container.is_quicktime and not layout.is_retimed
+        if is_in_place and (end := layout.source.edit_list_end(old)):
+            self._ends[new.index] = end
+        if not (layout.container.is_quicktime or layout.container.name == "mpegts"):
+            return
+        if is_video and layout.source.rate != frame_rate(layout.source.video):
+            return  # its rate had to be measured, and isn't steady
+        tick, steady = fraction(old.time_base), None
+        if is_video and isinstance(layout.video, Encoding):
+            steady = SteadyTimes.of_video(layout.video.tick, layout.video.rate)
+        elif is_video:
+            steady = SteadyTimes.of_video(tick, layout.source.rate)
+        elif isinstance(old, AudioStream):
+            context = old.codec_context
+            steady = SteadyTimes.of_sound(tick, Fraction(context.frame_size, context.sample_rate))
+        if steady:
+            self._steady[new.index] = steady
+        if steady and is_video:
+            new.time_base = steady.tick
 
     def _add_video(self) -> VideoStream:
         video, source = self._layout.video, self._layout.source
@@ -186,7 +232,7 @@ class Writer:
             return stream
         is_hdr = video.picture.mastering or video.picture.light_levels
         is_same_codec = video.codec == codec_name(source.video)
-        if not (is_hdr and is_same_codec and video.encoder not in KEEPS_HDR):
+        if self._finisher or not (is_hdr and is_same_codec and video.encoder not in KEEPS_HDR):
             stream = cast(
                 VideoStream,
                 self._output.add_stream(
@@ -196,7 +242,7 @@ class Writer:
             self.encoder = video.open(stream.codec_context)
             stream.time_base = video.tick
             return stream
-        # Here HDR10 metadata lives in the container, where only a copied stream can have it.
+        # HDR10 metadata has to be in the container, where only a copied stream gets it unasked.
         stream = self._output.add_stream_from_template(source.video, opaque=True)
         self.encoder = video.open()
         video.describe(stream.codec_context)
@@ -209,6 +255,8 @@ class Writer:
         return stream
 
     def _mux(self, packet: AnyPacket, stream: AvStream) -> None:
+        if stream.index in self._steady:
+            self._steady[stream.index].restore(packet)
         if packet.dts is not None and stream.type in ("audio", "video"):
             # Sound files have the odd repeated stamp, for which a muxer would end the whole job.
             given, wanted = packet.time_base, stream.time_base
@@ -222,3 +270,14 @@ class Writer:
             self._last_dts[stream.index] = dts
         packet.stream = stream
         self._output.mux_one(packet)
+
+
+def _options_for_repeats(layout: Layout) -> dict[str, str]:
+    """An animated image is played as often as its source."""
+    plays = layout.source.recording.plays
+    if plays is None:
+        return {}
+    repeats = {0: 0, 1: -1}.get(plays, plays - 1)  # as GIF's muxer counts them
+    by_muxer = {"gif": ("loop", repeats), "apng": ("plays", plays), "webp": ("loop", plays)}
+    option = by_muxer.get(layout.container.name)
+    return {option[0]: str(option[1])} if option else {}

@@ -1,0 +1,19 @@
+"""What a pasted FFmpeg command line asks for that none of our own flags can say."""
+
+from typing import NamedTuple
+
+
+class Cut(NamedTuple):
+    """One file's -ss, -to and -t, as they were typed."""
+
+    start: str | None = None
+    end: str | None = None
+    duration: str | None = None
+
+
+class FFmpegLine(NamedTuple):
+    output_cut: Cut = Cut()  # it is made after the filters, and on their clock
+    further_cuts: tuple[Cut, ...] = ()
+    input_rate: str | None = None  # which replaces the first input's timestamps
+    copied: frozenset[str] = frozenset()  # the kinds of track that must not be converted
+    is_a_list: bool = False  # -f concat
