@@ -21,7 +21,7 @@ from helpers import (
     pattern,
 )
 
-from vidkernel import Apply, Stage, Video
+from vidkernel import Apply, Stage, UsageError, Video
 
 if not any(device.is_nvidia for device in DEVICES):
     pytest.skip("needs an NVIDIA GPU", allow_module_level=True)
@@ -171,3 +171,33 @@ def test_a_function_works_on_the_gpu_as_on_the_host(batch, format):
     clean("in.mp4", "host.mkv", host, codec="ffv1", hwaccel="none")
     assert clean("in.mp4", "gpu.mkv", gpu, codec="ffv1", hwaccel="cuda").hwaccel == "cuda"
     assert content("gpu.mkv") == content("host.mkv")
+
+
+@pytest.mark.parametrize("change", ["-pix_fmt yuv444p", "-bsf:v h264_metadata=crop_top=8"])
+def test_what_nvdec_would_get_wrong_is_decoded_in_software(change):
+    ffmpeg(f"{pattern(1, 25, '320x240')} {X264} a.ts -c:v libx264 {change} b.ts")
+    concatenate(["a.ts", "b.ts"], "joined.mp4")
+    for name in ("b.ts", "joined.mp4"):
+        with Video(name, into="cuda") as video:
+            assert np.array_equal(fetched(video[:]), Video(name, device="numpy")[:])
+
+
+def test_frames_are_in_memory_that_nvenc_can_register():
+    from vidkernel.devices.cuda.gpu import bindings, open_gpu
+
+    gpu, pool = open_gpu(0), bindings().CUpointer_attribute.CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE
+    with gpu.current():
+        frame, tensor = gpu.allocate(4096, is_for_a_frame=True), gpu.allocate(4096)
+        pools = [
+            int(bindings().cuPointerGetAttribute(pool, each.address)[1]) for each in (frame, tensor)
+        ]
+    assert [*map(bool, pools)] == [False, True]
+    address = frame.address
+    del frame
+    assert gpu.allocate(4096, is_for_a_frame=True).address == address
+
+
+def test_a_traceback_can_show_its_variables():
+    with pytest.raises(UsageError) as caught, Stage("vflip") as stage:
+        stage.process(torch.zeros((8, 8), dtype=torch.uint8, device="cuda").T)
+    assert "outline of shape" in str(caught.getrepr(showlocals=True, funcargs=True))
