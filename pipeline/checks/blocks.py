@@ -29,8 +29,10 @@ def wrong_block(expected: Array, actual: Array, peak: int, floor: float) -> Wron
     is_low = errors > peak**2 / 10 ** (floor / 10)
     if not is_low.any():
         return None
-    steps = np.diff(due, axis=0, append=due[-1:]), np.diff(due, axis=1, append=due[:, -1:])
-    detail = _block_means(np.square(steps[0]) + np.square(steps[1]))
+    # A sharp edge rings on both of its sides, so it counts as detail on both.
+    around = np.pad(due, 1, "edge")
+    neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
+    detail = _block_means(np.square(np.stack(neighbours) - due).sum(axis=0) / 2)
     worst_count = min(max(round(_WORST_SHARE * errors.size), _WORST_COUNT), errors.size // 2)
     usual = np.sort(errors, axis=None)[-worst_count - 1]
     unexplained = np.where(is_low & (errors > _MARGIN * (usual + detail)), errors, 0)
