@@ -8,6 +8,13 @@ import pytest
 
 from vidkernel import Apply, Stage
 
+
+def half_inverted(rgb):
+    """The other half goes back as it came, through a kernel of its own."""
+    rgb[:, ::2] ^= 255
+    return rgb
+
+
 CASES = [
     ("nv12", "vflip"),
     ("nv12", "hflip"),
@@ -26,6 +33,7 @@ CASES = [
     ("yuv420p16le", "setparams=color_trc=smpte2084:chroma_location=center,tonemap,format=rgb24"),
     ("nv12", [Apply(np.fliplr)]),
     ("yuv420p16le", [Apply(np.flipud, "rgbf32")]),
+    ("yuv420p", [Apply(half_inverted)]),
     ("nv12", "kernel=sharpen:amount=4"),
 ]
 
@@ -56,4 +64,12 @@ def test_kernels_stay_inside_their_planes(on_device, format, chain, capfd):
                 expected = Stage(chain, "numpy").process(planes, format=format)
             for result, wanted in zip(results, expected, strict=True):
                 np.testing.assert_array_equal(result, wanted)
+    assert not re.search("Invalid|data race|OCLGRIND", capfd.readouterr().err)
+
+
+def test_the_picture_between_two_passes_stays_inside_its_planes(on_device, capfd):
+    with Stage("kernel=blur", **on_device) as stage:
+        for size in [(5, 5), (22, 6)]:
+            planes = [np.full_like(plane, 77) for plane in tight_planes("nv12", *size)]
+            assert all((plane == 77).all() for plane in stage.process(planes, format="nv12"))
     assert not re.search("Invalid|data race|OCLGRIND", capfd.readouterr().err)
