@@ -48,6 +48,16 @@ class ImageProbe(Custom):
         target[:] = np.rint(values).clip(0, peak).astype(np.int64) << self._shift
 
 
+class FloatProbe(ImageProbe):
+    """The same for the floats between two passes, whose planes are held as their bits."""
+
+    def _values(self, source: Samples) -> Samples:
+        return source.view(np.float32)
+
+    def _store(self, values: Samples, target: Samples) -> None:
+        target.view(np.float32)[:] = values
+
+
 class WideVectorProbe(ImageProbe):
     """kernels/probe_vectors.cl in NumPy."""
 
@@ -61,10 +71,13 @@ def probes_for(step: Custom, planes: Sequence[Plane]) -> Iterator[Recipe]:
         planes[number].resized(*_SIZE) for number in (step.target, *step.sources)
     )
     for plane in shapes:
-        yield _probe(ImageProbe, "probe_images", step, plane)
+        kind = FloatProbe if plane.sample_bytes == 4 else ImageProbe
+        yield _probe(kind, "probe_images", step, plane)
     # Where these are broken, as plane.h explains, kernels without them still run.
     if isinstance(step.kernel.code, str) and _WIDE_VECTOR.search(step.kernel.code):
-        yield _probe(WideVectorProbe, "probe_vectors", step, next(iter(shapes)))
+        yield _probe(
+            WideVectorProbe, "probe_vectors", step, min(shapes, key=lambda each: each.sample_bytes)
+        )
 
 
 def _probe(kind: type[ImageProbe], name: str, like: Custom, plane: Plane) -> Recipe:
@@ -85,7 +98,13 @@ def proof_of_probe(recipe: Recipe, target: Target, real_images: bool) -> Proof:
     [step] = recipe.steps
     assert isinstance(step, ImageProbe)
     form, plane = step.format, recipe.planes[0]
-    variant = (plane.channels, form.depth, form.shift, step.kernel.ffmpeg_contract)
+    variant = (
+        plane.channels,
+        plane.sample_bytes,
+        form.depth,
+        form.shift,
+        step.kernel.ffmpeg_contract,
+    )
     carrier = target.source("texels.cl" if real_images else "image_on_buffer.h", {})
     what = "wide vectors in your kernels" if "vectors" in step.kernel.name else "your kernels"
     return Proof(
@@ -104,7 +123,8 @@ def _try_probe(recipe: Recipe, images: bool, real_images: bool, runtime: Runtime
         if real_images
         else [user_kernels.on_buffers(step, target)]
     )
-    compare(recipe, target, launches, step.tolerance, step.format.peak << step.format.shift)
+    bits = step.format.peak << step.format.shift
+    compare(recipe, target, launches, step.tolerance, bits, isinstance(step, FloatProbe))
 
 
 def probe_proofs(step: Custom, target: Target, real_images: bool) -> Iterator[Proof]:

@@ -57,9 +57,13 @@ def compare(
     launches: list[Launch],
     tolerance: int = 0,
     sample_bits: int | None = None,
+    as_floats: bool = False,
 ) -> DeviceRunner:
     random = np.random.default_rng(1)
     sources = [_noise(plane, random, sample_bits) for plane in recipe.planes[: recipe.input_count]]
+    if as_floats:  # whole numbers, so that the mean of two is exact
+        for rows in sources:
+            rows.view(np.float32)[:] = rows.view(np.uint32)
     plane = recipe.planes[recipe.results[0]]
     result = _noise(plane, random, None)  # so that a sample which is never written shows
     runner = DeviceRunner(recipe, target, launches)
