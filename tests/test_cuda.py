@@ -143,7 +143,7 @@ def test_a_job_on_shared_surfaces_equals_one_through_the_host(chain, pieces):
     assert content("hard.mkv") == content("soft.mkv")
 
 
-@pytest.mark.parametrize(("batch", "--vf=vflip", "format"), [(None, "rgb24"), (4, "rgbf32")])
+@pytest.mark.parametrize(("batch", "format"), [(None, "rgb24"), (4, "rgbf32")])
 def test_a_function_works_on_the_gpu_as_on_the_host(batch, format):
     def on_the_host(images):
         images[..., :8, :, :] = 1

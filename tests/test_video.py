@@ -386,10 +386,12 @@ def test_indices_mean_what_they_do_in_numpy():
 
 
 @pytest.mark.parametrize(
-    "made", [OPEN_GOP, "-c:v mpeg2video -bf 2 -g 12", "-c:v ffv1 -level 3 -g 1"]
+    "made",
+    [f"{OPEN_GOP}:cpu-independent=1", "-c:v mpeg2video -bf 2 -g 12", "-c:v ffv1 -level 3 -g 1"],
 )
 def test_no_frame_that_damage_has_reached_is_given_unasked(made):
-    ffmpeg(f"{pattern(2, 25, '320x240')} {made} in.mkv")
+    # The same bytes on every machine, since some damage decodes with no error.
+    ffmpeg(f"{pattern(2, 25, '320x240')} {made} -threads 1 in.mkv")
     truth = Video("in.mkv")[:]
     with opened("in.mkv") as file:
         listed = [each for each in file.demux(video=0) if each.size]
