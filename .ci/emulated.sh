@@ -48,5 +48,5 @@ PYTHON
 }
 
 run_tests() {
-    (cd source && target_python -m pytest -q --durations 5 tests/test_portable.py "$@")
+    (cd source && target_python -m pytest -q --durations 5 tests/api/test_portable.py "$@")
 }

@@ -21,12 +21,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 if sys.platform == "win32":  # these need POSIX's signals, terminals and limits
-    collect_ignore = [
-        "test_command.py",
-        "test_faults.py",
-        "test_live.py",
-        "test_proofs.py",
-        "test_workers.py",
+    collect_ignore_glob = [
+        f"*/test_{name}.py" for name in ("command", "faults", "live", "proofs", "workers")
     ]
 
 IN_CI = os.environ.get("CI") == "true"

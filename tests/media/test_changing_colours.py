@@ -7,7 +7,7 @@ from helpers import (
     decoded,
     make_joined,
 )
-from test_video import in_rgb, shuffled
+from reader_inputs import in_rgb, shuffled
 
 from vidkernel import Video, transcode
 

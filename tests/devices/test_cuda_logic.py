@@ -29,7 +29,7 @@ from helpers import (
     pattern,
     places,
 )
-from test_video import KINDS, REAL, make_kind, shuffled
+from reader_inputs import KINDS, REAL, make_kind, shuffled
 
 import vidkernel
 from vidkernel import UsageError, Video, transcode
