@@ -1,3 +1,5 @@
+unexport PYTHONDONTWRITEBYTECODE  # tests start hundreds of processes, which would each compile anew
+
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
