@@ -7,6 +7,11 @@ from .errors import Error, UsageError
 from .lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from .api.batch import BatchItem, batch
+    from .api.stage import Stage
+    from .api.transcode import transcode
+    from .api.video import Video
+    from .engine.report import Report
     from .filters.builtin.crop import Crop
     from .filters.builtin.format import Format
     from .filters.builtin.hflip import HFlip
@@ -20,13 +25,8 @@ if TYPE_CHECKING:
     from .filters.builtin.vflip import VFlip
     from .filters.parser import Chain
     from .graph.surface import Surface
-    from .jobs.batch import BatchItem, batch
-    from .jobs.report import Report
-    from .jobs.single import transcode
     from .plan.bindings import Output
     from .plan.operation import Operation
-    from .stage import Stage
-    from .video import Video
 
 __version__ = "0.1.0"
 __all__ = [
@@ -69,13 +69,13 @@ _HOMES = {
     ".filters.builtin.vflip": ["VFlip"],
     ".filters.parser": ["Chain"],
     ".graph.surface": ["Surface"],
-    ".jobs.batch": ["BatchItem", "batch"],
-    ".jobs.report": ["Report"],
-    ".jobs.single": ["transcode"],
+    ".api.batch": ["BatchItem", "batch"],
+    ".engine.report": ["Report"],
+    ".api.transcode": ["transcode"],
     ".plan.bindings": ["Output"],
     ".plan.operation": ["Operation"],
-    ".stage": ["Stage"],
-    ".video": ["Video"],
+    ".api.stage": ["Stage"],
+    ".api.video": ["Video"],
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -103,7 +103,9 @@ def install(monkeypatch):
         for module in modules:
             monkeypatch.setattr(f"vidkernel.{module}.{name}", value)
 
-    users = "graph.frame media.av_frames media.reading.decoder media.writing.frame_encoder stage"
+    users = (
+        "graph.frame media.av_frames media.reading.decoder media.writing.frame_encoder api.stage"
+    )
     replace("is_on_cuda", lambda frame: frame.pict_type == MARK, *users.split())
     replace("_gpu", lambda number: FakeGpu(), "devices.cuda.gpu")
     replace("_gpu_count", lambda: 1, "devices.cuda.gpu")

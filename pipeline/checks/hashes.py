@@ -8,11 +8,11 @@ from typing import Unpack
 
 from av import VideoFrame
 
+from ..engine.inputs import Inputs
+from ..engine.settings import Options, Settings
 from ..errors import Error
 from ..filters.parser import Chain
 from ..findings import Findings
-from ..jobs.inputs import Inputs
-from ..jobs.settings import Options, Settings
 from ..media.av_frames import stored_rows
 from ..media.origins import Readable
 from ..media.quirks import fraction

@@ -9,7 +9,7 @@ import av
 
 from ..media.quirks import AnyPacket, AvStream, codec_name, fraction, is_quicktime
 from ..media.reading.source import Source
-from ..media.writing.rehearsal import missing_tags
+from ..media.writing.muxer_probe import missing_tags
 from .judgement import Judgement
 
 if TYPE_CHECKING:

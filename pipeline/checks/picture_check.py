@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..graph.wiring import Wiring
+from ..graph.filter_graph import Wiring
 from ..picture.description import BT601, BT709, UNSPECIFIED, Picture
 from ..picture.orientation import ORIENTATIONS, UPRIGHT
 from ..picture.tags import BT2020, tag_name

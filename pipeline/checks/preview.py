@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from av import VideoFrame
 
+from ..engine.inputs import Inputs
+from ..engine.settings import Settings
 from ..errors import Error, UsageError
 from ..findings import Findings
 from ..graph.driver import Driver
 from ..graph.frame import Frame
-from ..graph.reach import is_frame_by_frame
-from ..jobs.inputs import Inputs
-from ..jobs.settings import Settings
+from ..graph.preroll import is_frame_by_frame
 from ..media.quirks import fraction
 from ..media.reading.source import Source, Window
 from ..media.reading.timing import has_frame_times

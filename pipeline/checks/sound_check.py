@@ -11,9 +11,9 @@ from ..media.reading.opening import is_cover
 from ..media.reading.source import Source
 from ..media.writing.tracks import is_rebuilt
 from ..picture.arrays import Array
+from .audio_fingerprint import BLOCKS_A_SECOND, SoundPrint
 from .judgement import Judgement
 from .metadata_check import Cues, compare_cues
-from .sound_print import BLOCKS_A_SECOND, SoundPrint
 
 _SYNC_SECONDS = 0.1  # more than any audio encoder's lead-in
 _LENGTH_SECONDS = 0.15  # its lead-in and its last, padded packet

@@ -11,16 +11,16 @@ from typing import Unpack
 from av import VideoFrame
 
 from ..arguments import NUMBER, PATH, check_kind, check_optional
+from ..engine.inputs import Inputs
+from ..engine.settings import Options, Settings
+from ..engine.stills import as_a_still
 from ..filters.builtin.kernel import Kernel
 from ..filters.builtin.program_opencl import ProgramOpenCL
+from ..filters.enable import Enabled
 from ..filters.parser import Chain
-from ..filters.timeline import Enabled
 from ..findings import Findings
+from ..graph.filter_graph import Wiring, wire
 from ..graph.retiming import retimer
-from ..graph.wiring import Wiring, wire
-from ..jobs.inputs import Inputs
-from ..jobs.settings import Options, Settings
-from ..jobs.stills import as_a_still
 from ..media.origins import PathName
 from ..media.quirks import fraction
 from ..media.reading.opening import RAW_SUFFIXES, RawVideo

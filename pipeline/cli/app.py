@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
+from ..engine.ffmpeg_line import FFmpegLine
 from ..errors import UsageError
-from ..jobs.ffmpeg_line import FFmpegLine
 from .ffmpeg_flags import in_our_words
 
 app = typer.Typer(

@@ -30,9 +30,9 @@ def hash_frames(source: Input, vf: Chain = None, **flags: Any) -> None:
     """
     with running():
         from ..checks.hashes import hash_lines
+        from ..engine.inputs import Inputs
+        from ..engine.settings import Settings
         from ..findings import Findings
-        from ..jobs.inputs import Inputs
-        from ..jobs.settings import Settings
 
         settings = Settings.of(chain_of(vf, flags, source), library_options(flags))
         with Inputs(settings.origin_of(source), settings, Findings(), fit=False) as inputs:
@@ -107,7 +107,7 @@ def preview(
     """
     with running():
         from ..checks.preview import preview
-        from ..jobs.settings import Settings
+        from ..engine.settings import Settings
 
         settings = Settings.of(
             chain_of(vf, flags, source), library_options(flags | {"overwrite": overwrite})

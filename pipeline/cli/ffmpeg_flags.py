@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from ..engine.ffmpeg_line import Cut, FFmpegLine
 from ..errors import UsageError
-from ..jobs.ffmpeg_line import Cut, FFmpegLine
 
 # Each of these takes a value, as ours does.
 _ALIASES = {

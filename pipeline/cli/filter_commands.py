@@ -9,7 +9,7 @@ from .flags import Json
 from .terminal import running, say, say_json
 
 if TYPE_CHECKING:
-    from ..graph.directory import Listing
+    from ..graph.filter_list import Listing
     from ..media.filter_help import OptionHelp
 
 _PLACES = {"device": "on the device", "ffmpeg": "in FFmpeg, on the CPU", "python": "in Python"}
@@ -29,7 +29,7 @@ def filters(
       vidkernel filters bwdif
     """
     with running():
-        from ..graph.directory import all_filters, arguments_of, find_filter, handed_over
+        from ..graph.filter_list import all_filters, arguments_of, find_filter, handed_over
 
         if name is None:
             _print_all(all_filters(), as_json)

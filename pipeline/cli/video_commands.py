@@ -27,8 +27,8 @@ from .terminal import DAMAGED, FAILED, progress_bar, running, say, say_json
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from ..jobs.batch import BatchItem
-    from ..jobs.report import Report
+    from ..api.batch import BatchItem
+    from ..engine.report import Report
 
 
 @with_flags(encoding, track_flags, reading)
@@ -63,9 +63,9 @@ def transcode(
     """
     as_json, quiet = flags.pop("as_json"), flags.pop("quiet")
     with running(quiet) as signals, _executor(flags.pop("scheduler")) as executor:
-        from ..jobs.job import Job
-        from ..jobs.settings import Settings
-        from ..jobs.single import do_job
+        from ..api.transcode import do_job
+        from ..engine.job import Job
+        from ..engine.settings import Settings
 
         check_request(vf, flags | {"live": live}, _converts(source, output, flags["format"]))
         chain, workers = chain_of(vf, flags, source), flags.pop("jobs")
@@ -104,7 +104,7 @@ def batch(
     if sys.platform == "win32":  # its shells leave wildcards to the program
         inputs = [match for name in inputs for match in _expand_wildcards(name)]
     with running(quiet), _executor(flags.pop("scheduler")) as executor:
-        from ..jobs.batch import batch
+        from ..api.batch import batch
 
         with progress_bar("files", quiet) as progress:
             check_request(vf, flags, converts=bool(flags["format"]))
@@ -129,7 +129,7 @@ def _expand_wildcards(name: str) -> list[str]:
 def _executor(scheduler: str | None) -> "contextlib.AbstractContextManager[Executor | None]":
     if scheduler is None:
         return contextlib.nullcontext()
-    from ..jobs.workers import dask_executor
+    from ..engine.workers import dask_executor
 
     return dask_executor(scheduler)
 

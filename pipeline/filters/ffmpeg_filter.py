@@ -8,7 +8,7 @@ from typing import Self
 
 from ..errors import UsageError
 from ..plan.operation import Operation
-from .spelling import FilterOptions
+from .filter_options import FilterOptions
 
 # These open a name through FFmpeg's protocols: the place of that option, and its names.
 _OPENS_A_NAME: dict[str, tuple[int, *tuple[str, ...]]] = {

@@ -15,7 +15,7 @@ from ..plan.bindings import MOST_ARRAY_BYTES, ArrayValue, Binding, Output, Varyi
 from ..plan.callbacks import Callback
 from ..plan.steps import Moment
 from .expressions import evaluate
-from .function_print import fingerprint_of
+from .function_fingerprint import fingerprint_of
 from .parameters import Value, pack
 from .signature import Parameter
 

@@ -9,11 +9,11 @@ from typing import NamedTuple, TypeAlias
 
 from ..errors import UsageError, unknown
 from ..plan.operation import DeviceOperation, Operation
+from .enable import Enabled
 from .ffmpeg_filter import FFmpegFilter
+from .filter_options import FilterOptions, tokens
 from .labels import LabelledGraph, Link
 from .registry import built_in, built_in_names
-from .spelling import FilterOptions, tokens
-from .timeline import Enabled
 
 Chain: TypeAlias = str | Operation | Sequence[str | Operation]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..plan.operation import Operation
-from .spelling import FilterOptions
+from .filter_options import FilterOptions
 
 
 def _unchanged(options: FilterOptions) -> FilterOptions:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from .frame import Frame
-from .neighbourhood import Neighbourhood
+from .frame_window import Neighbourhood
+from .framesync import InStep, Pairing
 from .node import Emitted
-from .pairing import InStep, Pairing
 from .processor import Engine
 from .runs import DeviceRun
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..picture.description import Stream
 from .device_node import DeviceNode
+from .filter_graph import Wiring
 from .frame import Frame
 from .node import Node
 from .ports import INPUT, Port
 from .processor import Engine
 from .runs import DeviceRun, PythonRun, Run
-from .wiring import Wiring
 
 
 class Driver:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..devices.backend import DONE, Backend, Work
 from ..errors import UsageError
-from ..filters.timeline import Enabled
+from ..filters.enable import Enabled
 from ..findings import Findings
 from ..media.av_frames import successor
 from ..media.quirks import format_name

@@ -9,7 +9,7 @@ from ..picture.description import Picture
 from ..picture.memory import Region
 from ..plan.callbacks import frames_named
 from .frame import Frame
-from .loan import Loan
+from .mapped_frames import Loan
 from .node import Emitted
 from .prepared import Workshop
 from .runs import PythonRun

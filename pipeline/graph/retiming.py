@@ -9,8 +9,8 @@ from ..media.av_frames import blank_frame
 from ..media.quirks import fraction
 from ..picture.arrays import plain_picture
 from ..picture.description import Clock, Stream
+from .filter_graph import Wiring
 from .ports import INPUT, Port
-from .wiring import Wiring
 
 _ALWAYS = ("concat", "loop", "reverse", "trim", "xfade")
 _SET_TIMES = ("fps", "framestep", "setpts", "settb")

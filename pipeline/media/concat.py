@@ -14,9 +14,9 @@ from av.video.stream import VideoStream
 
 from ..cancellation import Cancellation
 from ..errors import Error
-from ..filters.spelling import tokens
+from ..filters.filter_options import tokens
+from .codecs.nal_units import parameter_sets
 from .ffmpeg_log import reason
-from .nal_units import parameter_sets
 from .origins import FileOrigin, Opening
 from .quirks import codec_name, fraction, open_input, side_data
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from av import VideoFrame
 
 from ..picture.orientation import UPRIGHT, Orientation
-from .nal_units import NalReader, unescaped
+from .codecs.nal_units import NalReader, unescaped
 
 HEVC_SEI, HEVC_RPU = 39, 62
 REGISTERED_DATA = 4  # a kind of SEI message

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..media.av_frames import checksum
 from ..media.quirks import AnyPacket, codec_name, is_quicktime
-from ..media.reading.ledger import shows_a_picture
+from ..media.reading.pending_packets import shows_a_picture
 from ..media.reading.sample_index import PacketList, indexed_packets
 from ..media.reading.source import Source
 from ..media.reading.timing import has_frame_times

@@ -15,12 +15,12 @@ from ..devices.cuda.gpu import open_gpu
 from ..errors import Error
 from ..findings import Findings
 from ..graph.frame import Frame
-from ..graph.reach import UnknownReachError, is_frame_by_frame, lead_in
+from ..graph.preroll import UnknownReachError, is_frame_by_frame, lead_in
+from .frame_arrays import Stack, new_stack
 from .frame_table import FrameTable
-from .lane import BATCH_FRAMES, Lane
 from .pieces import decoder_budget, in_order, pieces_of
 from .request import Augmentation, ReaderSettings
-from .stacks import Stack, new_stack
+from .worker import BATCH_FRAMES, Lane
 
 _MOST_PIECE_BYTES = 192 << 20
 _PLAIN = Augmentation()

@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import UsageError, unknown
 from ..filters.builtin.format import Format
 from ..filters.builtin.tonemap import Tonemap
-from ..graph.wiring import Wiring, wire
+from ..graph.filter_graph import Wiring, wire
 from ..media.origins import Origin
 from ..media.reading.properties import Properties
 from ..picture.orientation import UPRIGHT, Orientation

@@ -10,12 +10,12 @@ import numpy as np
 from av import VideoFrame
 from av.video.stream import VideoStream
 
+from ..api.stage import Stage
 from ..filters.builtin.format import Format
 from ..media.origins import PathName
 from ..media.quirks import open_output
 from ..picture.arrays import Array
 from ..picture.description import check_size
-from ..stage import Stage
 
 
 def make_frames(

@@ -17,10 +17,10 @@ from av import VideoFrame
 from ..checks.drawing import to_rgb
 from ..checks.hashes import frame_hash, framemd5_lines, read_hashes
 from ..checks.measure import Still
+from ..engine.inputs import Inputs
+from ..engine.settings import Settings
 from ..errors import Error
 from ..findings import Findings
-from ..jobs.inputs import Inputs
-from ..jobs.settings import Settings
 from ..media.quirks import AnyPacket, codec_name, fraction
 from ..media.sequences import local_origin
 from ..picture.tags import TAGS, tag_name

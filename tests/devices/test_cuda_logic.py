@@ -36,7 +36,7 @@ from vidkernel import UsageError, Video, transcode
 from vidkernel.findings import Findings
 from vidkernel.media.ffmpeg_log import log
 from vidkernel.media.origins import FileOrigin
-from vidkernel.media.reading.hasty_source import open_hastily
+from vidkernel.media.reading.header_only_source import open_hastily
 from vidkernel.media.reading.source import Source
 from vidkernel.reader.pieces import decoder_budget
 from vidkernel.testing import frame_hash, read_frames

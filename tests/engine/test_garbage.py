@@ -4,7 +4,7 @@ import gc
 import weakref
 from types import SimpleNamespace
 
-from vidkernel.jobs import garbage
+from vidkernel.engine import garbage
 
 
 class Cycle:

@@ -19,7 +19,7 @@ from helpers import (
 )
 
 from vidkernel import Apply, Error, Kernel, batch, transcode
-from vidkernel.jobs import segment_file
+from vidkernel.engine import segment_file
 
 
 def statuses(*arguments, **options):

@@ -28,7 +28,7 @@ from helpers import (
 
 import vidkernel
 from vidkernel import transcode
-from vidkernel.jobs.segment_file import read_packets
+from vidkernel.engine.segment_file import read_packets
 from vidkernel.testing import verify
 
 CLOCK = """kernel void k(write_only image2d_t dst, read_only image2d_t src, uint index, float time)
@@ -121,7 +121,7 @@ def test_kills_at_random_moments(seed, jobs):
 def test_a_kill_just_after_the_rename(monkeypatch):
     make_input()
     with monkeypatch.context() as patch:
-        patch.setattr("vidkernel.jobs.state.State.spend", lambda _: None)
+        patch.setattr("vidkernel.engine.resume_store.State.spend", lambda _: None)
         transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS)
     report = transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS)
     assert report.segments_reused == report.segments
@@ -176,7 +176,7 @@ def test_two_runs_cannot_share_a_state_and_a_newer_state_is_left_alone():
 def test_a_short_count_stops_the_rename(monkeypatch):
     make_input()
     monkeypatch.setattr(
-        "vidkernel.jobs.join.read_packets", lambda p, n, t: read_packets(p, n - 1, t)
+        "vidkernel.engine.join.read_packets", lambda p, n, t: read_packets(p, n - 1, t)
     )
     with pytest.raises(vidkernel.Error, match="should have 100"):
         transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS)

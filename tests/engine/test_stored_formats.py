@@ -22,8 +22,8 @@ from helpers import (
 )
 
 from vidkernel import Apply, batch, transcode
+from vidkernel.engine.segment_file import read_packets, read_summary
 from vidkernel.filters.parser import parse_chain
-from vidkernel.jobs.segment_file import read_packets, read_summary
 from vidkernel.testing.golden import assert_matches_golden, golden_text
 
 

@@ -26,7 +26,7 @@ from helpers import (
 
 import vidkernel
 from vidkernel import batch, transcode
-from vidkernel.jobs.workers import run_all
+from vidkernel.engine.workers import run_all
 
 
 def make_folder():

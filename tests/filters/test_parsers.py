@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from vidkernel import Error
 from vidkernel.filters.expressions import evaluate
+from vidkernel.filters.filter_options import FilterOptions
 from vidkernel.filters.parser import parse_chain
-from vidkernel.filters.spelling import FilterOptions
 
 VALUES = st.text("ab1 :',\\;[]é", min_size=1).filter(lambda text: text == text.strip())
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}

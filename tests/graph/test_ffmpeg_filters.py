@@ -274,7 +274,7 @@ def test_a_trip_through_rgb_comes_back(chain):
 
 
 def test_ffmpegs_filters_alone_need_no_device(monkeypatch):
-    monkeypatch.setattr("vidkernel.jobs.inputs.open_backend", pytest.fail)
+    monkeypatch.setattr("vidkernel.engine.inputs.open_backend", pytest.fail)
     report = transcode(SAMPLE, "out.mp4", "unsharp", preset="ultrafast")
     assert (report.frames, report.device, report.passes) == (50, "none", 0)
 

@@ -197,7 +197,7 @@ def test_each_numbered_image_is_turned_by_its_own_exif(codes):
 
 
 def test_an_image_of_tiles_is_refused():
-    from vidkernel.media.boxes import Box
+    from vidkernel.media.containers.boxes import Box
 
     ffmpeg(f"{pattern(0.1, size='64x64')} -c:v libaom-av1 -cpu-used 8 -still-picture 1 one.avif")
     one = Path("one.avif").read_bytes()

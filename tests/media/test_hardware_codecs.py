@@ -16,9 +16,9 @@ from helpers import (
 import vidkernel
 from vidkernel.media.reading.hwaccel import Reading
 from vidkernel.media.writing.containers import container_for
+from vidkernel.media.writing.encoder_defaults import options_for
 from vidkernel.media.writing.encoder_format import format_losses, formats_for
-from vidkernel.media.writing.encoder_options import options_for
-from vidkernel.media.writing.wishes import Wishes
+from vidkernel.media.writing.encoder_options import Wishes
 from vidkernel.picture.arrays import plain_picture
 
 MP4 = container_for("out.mp4")
@@ -125,7 +125,7 @@ def test_a_hardware_decoders_own_packing_is_no_change_of_format(monkeypatch):
 
     clean(SAMPLE, "soft.mkv", "vflip", codec="ffv1", hwaccel="none")
     monkeypatch.setattr("vidkernel.media.reading.decoder.Decoder.move_to_cuda", move)
-    monkeypatch.setattr("vidkernel.jobs.inputs.accelerated", accelerated)
+    monkeypatch.setattr("vidkernel.engine.inputs.accelerated", accelerated)
     for name, options in [("whole.mkv", {}), ("pieces.mkv", {"pieces": 2, "segment_seconds": 1})]:
         assert clean(SAMPLE, name, "vflip", codec="ffv1", **options).hwaccel == "cuda"
         assert content(name) == content("soft.mkv")

@@ -23,7 +23,7 @@ from helpers import (
 )
 
 from vidkernel import transcode
-from vidkernel.media.boxes import Box
+from vidkernel.media.containers.boxes import Box
 from vidkernel.media.writing.quicktime_finish import _shift_offsets
 
 DATE = "2023-06-01T10:00:00"

@@ -11,9 +11,9 @@ from ...filters.parser import parse_chain
 from ...filters.registry import built_in, built_in_names
 from ...picture.arrays import plain_picture
 from ...picture.formats import FORMATS
-from ...plan.lending import Lend, TakeBack
 from ...plan.merging import make_plan
 from ...plan.operation import DeviceOperation
+from ...plan.python_conversions import Lend, TakeBack
 from . import proofs
 from .advice import fix_for
 from .image_checks import IMAGE_KINDS, check_image

@@ -8,10 +8,10 @@ from ...arguments import TEXT, WHOLE_NUMBER, check_kind, check_optional
 from ...errors import UsageError, unknown
 from ...picture.formats import pixel_format
 from ...plan.callbacks import Callback, name_of
-from ...plan.lending import Lend
 from ...plan.operation import Operation
+from ...plan.python_conversions import Lend
 from ..function_file import FileFunction
-from ..function_print import fingerprint_of
+from ..function_fingerprint import fingerprint_of
 from ..registry import BuiltIn
 
 _MOST_IN_A_BATCH = 1024

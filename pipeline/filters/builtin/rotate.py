@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from ...errors import UsageError
 from ...picture.orientation import ORIENTATIONS, UPRIGHT, Orientation
 from ...plan.operation import Reorientation
+from ..filter_options import FilterOptions
 from ..registry import BuiltIn
-from ..spelling import FilterOptions
 
 _ANGLE_NAMES = ("angle", "a")
 

@@ -14,7 +14,7 @@ from ..frame import Frame
 from ..node import Emitted
 from .ffmpeg_run import FFmpegRun
 from .live_graph import LiveGraph
-from .trial import as_players_read
+from .probe import as_players_read
 
 
 class FFmpegNode:

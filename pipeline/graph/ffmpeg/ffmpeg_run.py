@@ -22,7 +22,7 @@ from ..ports import (
 )
 from ..runs import Outcome
 from .live_graph import FFmpegGraph, Member
-from .trial import Trial, as_players_read, try_out
+from .probe import Trial, as_players_read, try_out
 
 # FFmpeg's angles are radians. This is its exact way to each of our turns.
 _TURNS = {

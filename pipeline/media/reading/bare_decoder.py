@@ -11,10 +11,10 @@ from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
+from ..codecs.sequence_header import SequenceHeaderWatch
 from ..ffmpeg_log import log
 from ..quirks import AnyPacket, codec_name, fraction
-from .colour_watch import ColourTags
-from .sequence_header import SequenceHeaderWatch
+from .colour_tracker import ColourTags
 
 
 class BareDecoder:

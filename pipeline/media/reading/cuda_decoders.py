@@ -11,10 +11,10 @@ from av.codec.hwaccel import HWAccel
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
-from ..nal_units import NalReader
+from ..codecs.extradata import add_header
+from ..codecs.nal_units import NalReader
 from ..quirks import codec_name
-from .colour_watch import ColourTags
-from .headers import add_header
+from .colour_tracker import ColourTags
 
 NVDEC_PACKINGS = {"yuv420p": "nv12", "yuvj420p": "nv12", "yuv420p10le": "p010le"}
 

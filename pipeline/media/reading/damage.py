@@ -13,11 +13,11 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from ...findings import Findings
-from ..boxes import Box
+from ..codecs.ffv1_checksums import SliceChecksums
+from ..containers.boxes import Box
+from ..containers.corruption import Flaws, Seen
 from ..origins import Origin
 from ..quirks import AnyPacket, codec_name, fraction, is_quicktime
-from ..walks.flaws import Flaws, Seen
-from .checksums import SliceChecksums
 from .structure import flaws_in
 from .timing import Timeline
 

@@ -5,7 +5,7 @@ from collections import deque
 from av import VideoFrame
 
 from ..frame_notes import notes_on
-from .ledger import Entry, Ledger
+from .pending_packets import Entry, Ledger
 
 _KEYFRAMES_KEPT = 40  # more than are ever inside a decoder
 

@@ -13,16 +13,16 @@ from av.video.stream import VideoStream
 
 from ...picture.description import MAX_SIDE
 from ..av_frames import converted
+from ..codecs.nal_units import NalReader
+from ..codecs.sequence_header import SequenceHeaderWatch
 from ..ffmpeg_log import log
 from ..frame_notes import notes_in
-from ..nal_units import NalReader
 from ..quirks import AnyPacket, codec_name, format_name, fraction, is_on_cuda, side_data
-from .colour_watch import ColourTags, ColourWatch
+from .colour_tracker import ColourTags, ColourWatch
 from .cuda_decoders import give_back, make_like_new, take_decoder
 from .damage import DamageWatch
 from .damage_marks import DamageMarks
-from .ledger import Entry, Ledger
-from .sequence_header import SequenceHeaderWatch
+from .pending_packets import Entry, Ledger
 
 DECODER_LIMITS = {"max_pixels": str(MAX_SIDE * MAX_SIDE)}
 

@@ -13,11 +13,11 @@ from av import VideoFrame
 
 from ...errors import Error
 from ...picture.description import Stream
+from ..containers.matroska_data import start_of_subtitles_at
 from ..quirks import AnyPacket, AvStream, Chapter, fraction, is_quicktime
+from .audio_timestamps import with_steady_sound
 from .excerpt import Excerpt, Scissors, chapters_between, timecode_after
-from .matroska_data import start_of_subtitles_at
-from .recording import Recording
-from .sound_stamps import with_steady_sound
+from .file_metadata import Recording
 from .source import PacketWatcher, Source
 from .timing import has_frame_times, shift_packet
 

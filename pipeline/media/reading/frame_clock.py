@@ -10,8 +10,8 @@ from av.video.stream import VideoStream
 
 from ...findings import Findings
 from ..quirks import AnyPacket, fraction, has_flag
+from .timestamp_outliers import Stamped, WildStamps
 from .timing import frame_rate, has_frame_times
-from .wild_stamps import Stamped, WildStamps
 
 _REPAIRED = "a frame's timestamp is far from its neighbours', and is moved between them"
 

@@ -7,8 +7,8 @@ import av
 from av.codec.hwaccel import HWAccel, hwdevices_available
 
 from ...errors import Error, UsageError, unknown
+from ..codecs.sequence_header import first_forms, forms_in
 from ..quirks import codec_name
-from .sequence_header import first_forms, forms_in
 from .source import Source
 
 NvidiaGpu: TypeAlias = Callable[[], int]

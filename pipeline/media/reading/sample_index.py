@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..boxes import Box, stated_count, table_in
+from ..containers.boxes import Box, stated_count, table_in
 from .source import Source
 
 _SIZES_HEAD_BYTES = 12

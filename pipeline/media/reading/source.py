@@ -20,8 +20,9 @@ from ...findings import Findings
 from ...picture.description import Clock, Stream
 from ...picture.formats import FORMATS
 from ...picture.orientation import UPRIGHT, Orientation
-from ..boxes import Box, edit_list_end, spans_in, tracks_by_id
+from ..codecs.extradata import Headers, has_several_headers
 from ..concat import ConcatOrigin
+from ..containers.boxes import Box, edit_list_end, spans_in, tracks_by_id
 from ..ffmpeg_log import reason
 from ..frame_notes import notes_on
 from ..origins import Origin, origin_of
@@ -37,18 +38,17 @@ from ..quirks import (
 )
 from ..sequences import SequenceOrigin
 from ..side_data import timecode_in
-from .aspect_watch import AspectWatch
+from .aspect_tracker import AspectWatch
+from .audio_timestamps import with_steady_sound
 from .bare_decoder import BareDecoder
-from .colour_watch import ColourTags
+from .colour_tracker import ColourTags
 from .cuda_decoders import NVDEC_PACKINGS
 from .damage import DamageWatch
 from .decoder import Decoder
+from .file_metadata import Recording, read_recording
 from .frame_clock import FrameClock
-from .headers import Headers, has_several_headers
 from .opening import RawVideo, encrypted, is_cover, main_video, open_container, why_unread
 from .properties import orientation_of, read_properties
-from .recording import Recording, read_recording
-from .sound_stamps import with_steady_sound
 from .timing import HIGHEST_USUAL_RATE, Timeline, frame_rate, measured_rate
 
 Item = TypeVar("Item")

@@ -8,7 +8,7 @@ import av
 from av.video.stream import VideoStream
 
 from ...picture.extras import Margins
-from ..ebml import (
+from ..containers.ebml import (
     ADDITION,
     ADDITION_DATA,
     ADDITION_TYPE,

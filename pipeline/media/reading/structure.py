@@ -2,15 +2,15 @@
 
 import importlib
 
+from ..containers.corruption import Flaws, Seen
 from ..origins import Origin
-from ..walks.flaws import Flaws, Seen
 
 _WALKS = {
     "avi": "avi",
     "flv": "flv",
     "matroska": "matroska",
     "mov": "quicktime",
-    "mpegts": "transport",
+    "mpegts": "mpegts",
 }
 
 
@@ -18,7 +18,7 @@ def flaws_in(origin: Origin, demuxer: str, seen: Seen) -> Flaws:
     kind = _WALKS.get(demuxer.partition(",")[0])
     if kind is None or not origin.can_reread:
         return Flaws()
-    walk = importlib.import_module(f"..walks.{kind}_walk", __package__).walk
+    walk = importlib.import_module(f"..containers.{kind}_check", __package__).walk
     try:
         with origin.reread() as file:
             flaws: Flaws = walk(file, seen)

@@ -20,12 +20,12 @@ from ..ffmpeg_log import log, reason
 from ..quirks import codec_name, fraction
 from ..reading.source import Source
 from .containers import Container
+from .encoder_defaults import options_for
 from .encoder_format import EncoderFormat, format_losses, formats_for
-from .encoder_options import options_for
+from .encoder_options import Wishes, encoder_named, is_hardware
 from .encoding import Encoding
 from .kept_extras import storable
 from .players import playback_notes, plays_in_mp4
-from .wishes import Wishes, encoder_named, is_hardware
 
 # Lossy encoders with no way to ask for good quality are used only by name.
 _POOR_ENCODERS = {"msvideo1", "cinepak", "roqvideo", "svq1", "rv10", "rv20", "rpza", "h261"}

@@ -12,8 +12,8 @@ from ...picture.description import Picture
 from ...picture.formats import FORMATS, PixelFormat
 from ..av_frames import device_format
 from .containers import Container
+from .encoder_options import is_hardware
 from .players import playable_format
-from .wishes import is_hardware
 
 
 class EncoderFormat(NamedTuple):

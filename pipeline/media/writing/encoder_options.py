@@ -1,121 +1,70 @@
-"""What each encoder is told: a quality that keeps the picture, and the user's wishes."""
+"""What the user asked of the encoder, and encoders' names."""
 
-import math
-from fractions import Fraction
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import av
 
 from ...errors import UsageError, unknown
-from ...picture.description import Picture
-from .containers import Container
-from .wishes import Wishes, family_of
 
-_FINE_QUANTISER = {"qmin": "2", "qmax": "2", "b": "200M", "bt": "2000M"}
-_MPEG_LIKE = "mpeg1video mpeg2video mpeg4 msmpeg4 msmpeg4v2 wmv1 wmv2 flv h263 h263p mjpeg speedhq"
-# Each keeps the real test footage above 40 dB. Lossless encoders need nothing.
-_QUALITY = {
-    "libx264": {"crf": "18"},
-    "libx264rgb": {"crf": "12"},
-    "libx265": {"crf": "18"},
-    "libvpx": {"crf": "6", "b": "200M", "qmax": "14"},
-    "libvpx-vp9": {"crf": "14"},
-    "libsvtav1": {"crf": "16"},
-    **dict.fromkeys(_MPEG_LIKE.split(), _FINE_QUANTISER),
+_ENCODERS = {
+    "h264": "libx264",
+    "x264": "libx264",
+    "hevc": "libx265",
+    "h265": "libx265",
+    "x265": "libx265",
+    "vp8": "libvpx",
+    "vp9": "libvpx-vp9",
+    "av1": "libsvtav1",
+    "prores": "prores_ks",
 }
-_HARDWARE_CRF = 19
-# These have no quality scale that all their hardware accepts, and default to a starved bit rate.
-_NEED_A_BIT_RATE = {"_videotoolbox", "_v4l2m2m"}
-_BITS_A_PIXEL = Fraction(3, 10)  # 19 Mbit/s for 1080p at 30 frames a second
-_ALWAYS = {
-    "gif": {"gifflags": "0"},
-    "libx265": {"a53cc": "1"},
-    "libvpx": {"cpu-used": "2", "auto-alt-ref": "0"},
-    "libvpx-vp9": {"cpu-used": "3", "row-mt": "1"},
-}
-# No frame waits for a later one, and the encoder keeps up with a camera.
-_LIVE = {
-    "libx264": {"tune": "zerolatency", "preset": "veryfast"},
-    "libx264rgb": {"tune": "zerolatency", "preset": "veryfast"},
-    "libx265": {"tune": "zerolatency", "preset": "ultrafast"},
-    "libvpx": {"deadline": "realtime", "lag-in-frames": "0", "cpu-used": "8"},
-    "libvpx-vp9": {"deadline": "realtime", "lag-in-frames": "0", "cpu-used": "8"},
-    "libsvtav1": {"svtav1-params": "pred-struct=1", "preset": "11"},
-    "_nvenc": {"delay": "0", "bf": "0"},
-    "_qsv": {"async_depth": "1", "bf": "0"},
-    "_amf": {"usage": "lowlatency", "bf": "0"},
-    "_videotoolbox": {"realtime": "1", "bf": "0"},
-}
-# Past these, an encoder would take its own worst quality without a word.
-_HIGHEST_CRF = {"libx264": 51, "libx264rgb": 51, "libx265": 51, "_qsv": 51}
-_LIVE_KEYFRAME_SECONDS = 2  # the longest that a viewer who joins has to wait
-
-_X26X_PRESETS = "ultrafast superfast veryfast faster fast medium slow slower veryslow placebo"
-_PRORES_PROFILES = {"apco": "0", "apcs": "1", "apcn": "2", "apch": "3", "ap4h": "4", "ap4x": "5"}
+_HARDWARE = ("_nvenc", "_qsv", "_amf", "_videotoolbox", "_vaapi", "_v4l2m2m")
+_FROM_THE_PICTURE = {"pix_fmt", "pixel_format", "video_size", "time_base"}
 
 
-def options_for(
-    encoder: str,
-    wishes: Wishes,
-    *,
-    picture: Picture,
-    rate: Fraction,
-    container: Container,
-    source_tag: str,
-) -> dict[str, str]:
-    """`source_tag` is the source's four-letter codec tag, which names a ProRes profile."""
-    options = dict(_ALWAYS.get(encoder, {}))
-    if container.name == "avi":
-        options["bf"] = "0"  # AVI has no times for frames that are stored out of order
-    if container.is_live and family_of(encoder) in _LIVE:
-        options |= _LIVE[family_of(encoder)] | {"g": str(math.ceil(_LIVE_KEYFRAME_SECONDS * rate))}
-    asked = {key: str(value) for key, value in wishes.options.items()}
-    if wishes.bitrate is not None:
-        options["b"] = str(wishes.bitrate)
-    elif not asked.keys() & _own_quality_options(encoder):
-        options |= _default_quality(encoder, picture, rate)
-    if wishes.crf is not None:
-        if not 0 <= wishes.crf <= (highest := _HIGHEST_CRF.get(family_of(encoder), 63)):
-            raise UsageError(f"a CRF for {encoder} runs from 0 to {highest}, not {wishes.crf:g}")
-        options |= _at_crf(encoder, wishes.crf)
-        if encoder == "libvpx":
-            options.pop("qmax", None)
-    if wishes.preset is not None:
-        if encoder.startswith("libx26") and wishes.preset not in _X26X_PRESETS.split():
-            raise unknown("preset", str(wishes.preset), _X26X_PRESETS.split())
-        options["preset"] = str(wishes.preset)
-    has_full_chroma = picture.format.subsampling == (1, 1)
-    if encoder == "prores_ks":
-        own = _PRORES_PROFILES.get(source_tag, "3")
-        options["profile"] = max(own, "4") if has_full_chroma else min(own, "3")
-    if encoder == "dnxhd":
-        deep = "dnxhr_444" if has_full_chroma else "dnxhr_hqx"
-        options["profile"] = deep if picture.format.depth > 8 else "dnxhr_hq"
-    return options | asked
+@dataclass(frozen=True, kw_only=True)
+class Wishes:
+    codec: str | None = None
+    crf: float | None = None
+    preset: str | None = None
+    bitrate: int | str | None = None
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.codec is not None:
+            encoder_named(self.codec)
+        if self.bitrate is not None and not re.fullmatch(r"\d+(\.\d+)?[kKMG]?", str(self.bitrate)):
+            raise UsageError(f"a bit rate is written like 800k or 5M, not {self.bitrate!r}")
+        if self.bitrate is not None and self.crf is not None:
+            raise UsageError("give a CRF or a bit rate, not both")
+        if fixed := self.options.keys() & _FROM_THE_PICTURE:
+            raise UsageError(
+                f"{min(fixed)} follows from the picture; use format= or scale= in the chain"
+            )
 
 
-def _own_quality_options(encoder: str) -> set[str]:
-    """With any of these, the user has chosen the quality."""
-    names = {"b", "qp", "cq", "qmin", "qmax", "lossless"}
-    return (
-        names | {"rc", "global_quality"}
-        if family_of(encoder) in ("_amf", "_videotoolbox")
-        else names
-    )
+def is_hardware(encoder: str) -> bool:
+    return encoder.endswith(_HARDWARE)
 
 
-def _default_quality(encoder: str, picture: Picture, rate: Fraction) -> dict[str, str]:
-    family = family_of(encoder)
-    if family in _NEED_A_BIT_RATE and not encoder.startswith("prores"):
-        return {"b": str(round(picture.width * picture.height * rate * _BITS_A_PIXEL))}
-    if family in ("_nvenc", "_qsv", "_amf"):
-        return _at_crf(encoder, _HARDWARE_CRF)
-    return _QUALITY.get(encoder, {})
+def family_of(encoder: str) -> str:
+    """A hardware encoder's suffix, such as `_nvenc`. Any other encoder is a family of its own."""
+    return next((suffix for suffix in _HARDWARE if encoder.endswith(suffix)), encoder)
 
 
-def _at_crf(encoder: str, crf: float) -> dict[str, str]:
-    family = family_of(encoder)
-    if family == "_amf":
-        quantiser = round(crf * 5 if encoder == "av1_amf" else crf)  # AV1's runs to 255, not 51
-        kinds = "ip" if encoder == "hevc_amf" else "ipb"
-        return {"rc": "cqp", **{f"qp_{kind}": str(quantiser) for kind in kinds}}
-    if family in ("libsvtav1", "_nvenc", "_qsv"):
-        crf = max(crf, 1)  # these take 0 for "not set", and use their own default
-    return {{"_nvenc": "cq", "_qsv": "global_quality"}.get(family, "crf"): f"{crf:g}"}
+def encoder_named(name: str) -> str:
+    if _is_video_encoder(encoder := _ENCODERS.get(name, name)):
+        return encoder
+    if name == "copy":
+        raise UsageError("copied video can't change; --tag-only flips and turns without encoding")
+    if is_hardware(name):
+        raise UsageError(f"this build of PyAV has no hardware encoder {name!r}")
+    raise unknown("codec", name, [*_ENCODERS, *filter(_is_video_encoder, av.codecs_available)])
+
+
+def _is_video_encoder(name: str) -> bool:
+    try:
+        return av.Codec(name, "w").type == "video"
+    except ValueError:
+        return False

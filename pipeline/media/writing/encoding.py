@@ -15,7 +15,7 @@ from av.video.codeccontext import VideoCodecContext
 from ...errors import UsageError
 from ...picture.description import Mastering, Picture
 from .containers import Container
-from .wishes import is_hardware
+from .encoder_options import is_hardware
 
 KEEPS_CAPTIONS = {"libx264", "libx264rgb", "libx265", "mpeg2video", "h264_nvenc", "hevc_nvenc"}
 KEEPS_HDR = {"libx264", "libx265", "libsvtav1"}

@@ -10,11 +10,11 @@ from av.video.stream import VideoStream
 
 from ...cancellation import Cancellation
 from ...errors import Error
-from ..boxes import Box
-from ..ebml import CODEC_ID, CODEC_PRIVATE, children_in, packed
+from ..containers.boxes import Box
+from ..containers.ebml import CODEC_ID, CODEC_PRIVATE, children_in, packed
+from ..containers.track_boxes import entry_extras
+from ..containers.user_data import Piece, UserData
 from ..quirks import AvStream, Chapter, fraction
-from ..reading.track_boxes import entry_extras
-from ..reading.user_data import Piece, UserData
 from .encoding import Encoding
 from .kept_extras import colour_elements, sample_entry_boxes, track_elements, video_elements
 from .layout import Layout

@@ -10,12 +10,12 @@ from av import VideoFrame
 from av.video.codeccontext import VideoCodecContext
 
 from ..av_frames import converted
+from ..codecs.icc_profiles import with_profile
 from ..filtering import Labeller, buffer_like
 from ..frame_notes import NO_NOTES, FrameNotes
 from ..quirks import AnyPacket, fraction, is_on_cuda, is_same_ratio, packet_like
 from .encoding import COUNTING_ENCODERS, Encoding
 from .hdr_units import HdrUnits
-from .icc_profiles import with_profile
 
 
 class FrameEncoder:

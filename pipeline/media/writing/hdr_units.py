@@ -5,9 +5,9 @@ import struct
 from collections.abc import Callable
 
 from ...picture.extras import Extras, moved_margins
-from ..dolby_vision import with_active_area
+from ..codecs.dolby_vision import with_active_area
+from ..codecs.nal_units import escaped
 from ..frame_notes import HEVC_RPU, HEVC_SEI, NO_NOTES, REGISTERED_DATA, FrameNotes
-from ..nal_units import escaped
 from ..quirks import AnyPacket, packet_like
 
 _START_CODE = b"\0\0\0\1"

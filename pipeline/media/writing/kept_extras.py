@@ -8,11 +8,11 @@ from fractions import Fraction
 from ...errors import Error
 from ...picture.description import Picture
 from ...picture.extras import NEEDS_DOLBY_VISION, Extras, Projection
-from ..boxes import Box
-from ..dolby_vision import configuration_record
-from ..ebml import ADDITION, ADDITION_DATA, ADDITION_TYPE, packed
+from ..codecs.dolby_vision import configuration_record
+from ..codecs.icc_profiles import IMAGES_WITH_PROFILES, fits
+from ..containers.boxes import Box
+from ..containers.ebml import ADDITION, ADDITION_DATA, ADDITION_TYPE, packed
 from .containers import Container
-from .icc_profiles import IMAGES_WITH_PROFILES, fits
 
 _STEREO_MODE, _PROJECTION = 0x53B8, 0x7670
 _PROJECTION_TYPE, _PROJECTION_PRIVATE, _POSE = 0x7671, 0x7672, (0x7673, 0x7674, 0x7675)

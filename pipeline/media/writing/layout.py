@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from ...picture.description import Picture
 from ...picture.orientation import Orientation
+from ..containers.matroska_data import MatroskaData
+from ..containers.user_data import UserData
 from ..quirks import Chapter
 from ..reading.excerpt import chapters_between
-from ..reading.matroska_data import MatroskaData
 from ..reading.source import Source
-from ..reading.user_data import UserData
 from .containers import Container
 from .encoding import Encoding
 from .tracks import Route

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import BinaryIO, NamedTuple
 
 from ...picture.formats import ceil_div
-from ..ebml import (
+from ..containers.ebml import (
     CHAPTERS,
     CHECKSUM,
     TRACK_ENTRY,

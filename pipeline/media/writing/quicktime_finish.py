@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import BinaryIO, NamedTuple
 
 from ...cancellation import Cancellation
-from ..boxes import (
+from ..containers.boxes import (
     Box,
     boxes_in,
     header_times,
@@ -17,8 +17,8 @@ from ..boxes import (
     table_in,
     tracks_by_id,
 )
-from ..reading.track_boxes import references
-from ..reading.user_data import Piece, UserData, describing
+from ..containers.track_boxes import references
+from ..containers.user_data import Piece, UserData, describing
 
 _CHUNK = 4 << 20
 _MEDIA_HEADERS = (b"vmhd", b"smhd", b"gmhd", b"nmhd", b"sthd", b"hmhd")

@@ -13,6 +13,8 @@ from av.video.stream import VideoStream
 
 from ...picture.description import Picture
 from ...picture.extras import Window
+from ..codecs.subtitle_canvas import BITMAP_CODECS, SubtitleCanvas
+from ..containers.track_boxes import entry_kinds
 from ..quirks import (
     AnyPacket,
     AvStream,
@@ -26,11 +28,9 @@ from ..quirks import (
 from ..reading.opening import is_cover
 from ..reading.sound_file import SoundFile
 from ..reading.source import Source
-from ..reading.track_boxes import entry_kinds
 from .containers import Container
 from .converted_audio import ConvertedAudio, layouts_for
 from .converted_subtitles import ConvertedSubtitles
-from .subtitle_canvas import BITMAP_CODECS, SubtitleCanvas
 
 _MP4_AUDIO = {"aac", "mp3", "mp2", "ac3", "eac3", "alac", "flac", "opus", "dts", "truehd"}
 _LEAD_IN_SECONDS = 0.1

@@ -1,0 +1,1 @@
+"""What programs call: `transcode`, `batch`, `info`, `Stage` and `Video`."""

@@ -1,0 +1,217 @@
+"""Where an output goes, and what is left there when a job fails."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+import av
+
+from ..cancellation import Cancellation
+from ..errors import Error, UsageError
+from ..media.addresses import Address, address_in
+from ..media.ffmpeg_log import LogLine, log, reason
+from ..media.origins import PathName, descriptors_of
+from ..media.pipes import PIPE, Pipe, is_pipe
+from ..media.sequences import Pattern
+from ..media.writing.containers import Container, container_for
+from ..media.writing.images import check_sequence, writing_images
+from ..media.writing.layout import Layout
+from ..media.writing.muxer import ForwardOnly, Writer
+from ..media.writing.output_file import check_destination, check_not_read, replacing, write_errors
+from ..media.writing.sink import Sink
+from ..plan.callbacks import where_raised
+from .settings import Settings
+
+Writable: TypeAlias = PathName | BinaryIO
+OpenSink: TypeAlias = Callable[[Layout, Cancellation], AbstractContextManager[Sink]]
+"""Enter its result on the thread that writes, which is then also the one that closes."""
+
+
+class Destination(ABC):
+    """`name` is fit for messages."""
+
+    name: str
+    container: Container
+    path: str | None = None  # of a regular file that appears when it is complete
+    holds_one_frame = False
+    wants_real_time = False
+    keeps_a_recording = False
+
+    @abstractmethod
+    def claimed(
+        self, inputs: Sequence[str | int], overwrite: bool
+    ) -> AbstractContextManager[OpenSink]:
+        """Refuses an output that can't be written, before any input is read."""
+
+
+class FileDestination(Destination):
+    keeps_a_recording = True
+
+    def __init__(self, name: str, container: Container) -> None:
+        self.name, self.container = name, container
+        self.path, self.holds_one_frame = None if container.is_live else name, container.is_an_image
+
+    @contextlib.contextmanager
+    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
+        check_destination(self.name, inputs, overwrite)
+        if self.container.is_live:  # in place, so that what is written outlasts even a kill
+            yield partial(writing, self.name, self.name)
+            return
+        with replacing(self.name, overwrite) as temporary:
+            yield partial(writing, temporary, self.name)
+
+
+class PipeDestination(Destination):
+    def __init__(self, name: str, container: Container) -> None:
+        self.name, self.container, self.holds_one_frame = name, container, container.is_an_image
+
+    @contextlib.contextmanager
+    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
+        if self.name == PIPE and os.isatty(1):
+            raise Error("won't write video to a terminal; pipe it, or name a file")
+        check_not_read("standard output", [1] if self.name == PIPE else [], inputs)
+        yield self._open
+
+    @contextlib.contextmanager
+    def _open(self, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
+        where = "to standard output" if self.name == PIPE else self.name
+        with write_errors(where):
+            pipe = Pipe.from_name(self.name, cancellation, is_output=True)
+        with contextlib.closing(pipe), writing(pipe, where, layout, cancellation) as writer:
+            yield writer
+
+
+class AddressDestination(Destination):
+    def __init__(self, address: Address, container: Container) -> None:
+        self.name, self.container, self._address = address.name, container, address
+        self.wants_real_time = address.is_a_broadcast
+
+    def claimed(
+        self, inputs: Sequence[str | int], overwrite: bool
+    ) -> AbstractContextManager[OpenSink]:
+        return contextlib.nullcontext(self._open)
+
+    @contextlib.contextmanager
+    def _open(self, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
+        address = self._address
+        if not address.scheme.startswith("http"):
+            with writing(address, self.name, layout, cancellation) as writer:
+                yield writer
+            return
+        from ..media.upload import Upload
+
+        with write_errors(self.name):
+            upload = Upload(address)
+        with contextlib.closing(upload):
+            with writing(ForwardOnly(upload.write), self.name, layout, cancellation) as writer:
+                yield writer
+            with write_errors(self.name):
+                upload.finish()
+
+
+class ObjectDestination(Destination):
+    """It stays the caller's, and is written from where it stands."""
+
+    name = "the given file object"
+
+    def __init__(self, file: BinaryIO, container: Container) -> None:
+        self._file, self.container, self.holds_one_frame = file, container, container.is_an_image
+
+    @contextlib.contextmanager
+    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
+        try:
+            self._file.write(b"")
+        except (TypeError, OSError, ValueError) as error:
+            raise UsageError(
+                f"the output must be open for writing in binary mode ({error})"
+            ) from None
+        check_not_read(self.name, descriptors_of(self._file), inputs)
+        if self.container.is_live:
+            yield partial(writing, ForwardOnly(self._file.write), self.name)
+            return
+        # Finishing a file reads it back, and a failure is to leave nothing.
+        with tempfile.TemporaryDirectory(prefix="vidkernel-") as folder:
+            temporary = os.path.join(folder, "output")
+            yield partial(writing, temporary, self.name)
+            with write_errors(self.name), open(temporary, "rb") as made:
+                shutil.copyfileobj(made, self._file)
+
+
+class SequenceDestination(Destination):
+    keeps_a_recording = True
+
+    def __init__(self, name: str, pattern: Pattern, container: Container) -> None:
+        self.name, self._pattern, self.container = name, pattern, container
+
+    @contextlib.contextmanager
+    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
+        with write_errors(self.name):
+            check_sequence(self._pattern, inputs, overwrite)
+        yield partial(self._open, overwrite)
+
+    @contextlib.contextmanager
+    def _open(self, overwrite: bool, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
+        with write_errors(self.name), writing_images(self._pattern, layout, overwrite) as writer:
+            yield writer
+
+
+def destination_of(given: Writable, settings: Settings) -> Destination:
+    def container(name: str, usual: str | None = None, is_streamed: bool = False) -> Container:
+        wanted = settings.format or (None if Path(name).suffix else usual)
+        found = container_for(name, wanted)
+        return found.streamed(settings.live) if is_streamed or settings.live else found
+
+    if not isinstance(given, str | os.PathLike):
+        if not hasattr(given, "write"):
+            raise UsageError(f"dst must be a path or a binary file object, not {given!r:.60}")
+        return ObjectDestination(given, container(str(getattr(given, "name", "")), "matroska"))
+    if address := address_in(given, settings.allow_network, settings.timeout):
+        if address.scheme.startswith("rt"):  # RTSP carries what FLV does, and can't be rehearsed
+            flv = container_for("", "flv").streamed(is_live=True)
+            return AddressDestination(
+                address, replace(flv, sent_as="rtsp") if "rtsp" in address.scheme else flv
+            )
+        path = address.url.partition("?")[0].split("/", 3)[3:]
+        return AddressDestination(address, container("".join(path), "mpegts", is_streamed=True))
+    name = os.fsdecode(given)
+    if is_pipe(name):
+        return PipeDestination(name, container(name, "matroska", is_streamed=True))
+    if container(name).is_an_image and (pattern := Pattern.of(name)):
+        return SequenceDestination(name, pattern, container(name))
+    return FileDestination(name, container(name))
+
+
+@contextlib.contextmanager
+def writing(
+    file: str | Address | Pipe | ForwardOnly, where: str, layout: Layout, cancellation: Cancellation
+) -> Iterator[Writer]:
+    writer = None
+    said: list[LogLine] = []
+    try:
+        with log.lines() as said:  # for an address, only the log tells why it can't be opened
+            writer = Writer(file, layout, cancellation)
+        said = []
+        yield writer
+        writer.finish()
+    except BaseException as error:
+        is_a_recording = layout.container.is_live and writer and writer.has_video
+        with contextlib.suppress(OSError):
+            if isinstance(file, Pipe):
+                file.close()
+            elif isinstance(file, str) and not is_a_recording:
+                os.unlink(file)
+        if writer:
+            writer.abandon()
+        if isinstance(error, av.FFmpegError | OSError) and not where_raised(error):
+            why = reason(error, said)
+            why = file.hidden_in(why) if isinstance(file, Address) else why
+            raise Error(f"can't write {where}: {why}") from None
+        raise

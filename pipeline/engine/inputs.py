@@ -1,0 +1,231 @@
+"""A job's open inputs."""
+
+import contextlib
+import math
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from itertools import chain, repeat, takewhile
+from typing import Self
+
+from av import VideoFrame
+from av.codec.hwaccel import HWAccel
+
+from ..cancellation import Cancellation
+from ..devices.choice import open_backend
+from ..filters.ffmpeg_filter import FFmpegFilter
+from ..findings import Findings
+from ..graph.driver import Driver
+from ..graph.filter_graph import wire
+from ..graph.frame import Frame
+from ..graph.processor import Engine
+from ..graph.retiming import filters_on_the_video, rate_after_setpts
+from ..media.origins import Origin
+from ..media.reading.excerpt import Excerpt
+from ..media.reading.hwaccel import Reading, accelerated
+from ..media.reading.sound_file import SoundFile
+from ..media.reading.source import PacketWatcher, Source
+from ..picture.description import Stream
+from .ffmpeg_line import Cut
+from .output_cut import end_of_results, with_the_output_cut
+from .settings import Settings
+
+_BATCH_FRAMES = 16
+_HIGHEST_RATE = Fraction(60)
+
+
+class Inputs:
+    """With the chain as it applies to the pictures that they store. With `fit`, frames of another
+    size or format are made like the first."""
+
+    def __init__(
+        self,
+        origin: Origin,
+        settings: Settings,
+        findings: Findings,
+        *,
+        fit: bool = True,
+        cancel: threading.Event | None = None,
+        decoder_threads: int = 0,
+    ) -> None:
+        self.settings = settings = with_the_output_cut(settings)
+        self.findings, self._decoder_threads = findings, decoder_threads
+        self.cancellation = Cancellation(cancel, settings.live)
+        self.engine = Engine(
+            partial(open_backend, settings.device, settings.memory, findings.warn),
+            findings,
+            in_flight=1 if settings.live else None,
+        )
+        with contextlib.ExitStack() as self._open:
+            self.source = self._open_video(origin)
+            if settings.is_kept_when_stopped and (self.source.container.size or 0) <= 0:
+                self.cancellation.end_the_input_when_asked()
+            cuts = settings.ffmpeg_line.further_cuts if settings.ffmpeg_line else ()
+            self.further = [
+                self._open_further(other, Excerpt.of(*cut))
+                for other, cut in zip(
+                    settings.further_origins(), chain(cuts, repeat(Cut())), strict=False
+                )
+            ]
+            self.sound = None
+            if settings.audio:
+                self.sound = SoundFile(
+                    settings.audio, self.source.picture_start, findings, self.cancellation
+                )
+                self._open.callback(self.sound.close)
+            self._open = self._open.pop_all()
+        main = self.source.stream
+        self.streams = [main, *(_starting_with(main, other.stream) for other in self.further)]
+        # The user means the picture that a player shows, so each file's own matrix goes first.
+        heads = [
+            self.source.properties.to_shown(fit),
+            *(each.properties.to_shown() for each in self.further),
+        ]
+        self.wiring = wire(settings.operations)
+        if fit and self.wiring.has_ffmpeg:
+            self._keep_a_sensible_rate()
+        self.wiring = self.wiring.starting_with(heads)
+        if self.wiring.in_python:
+            with contextlib.ExitStack() as undo:
+                undo.callback(self.close)
+                self._learn_sizes()
+                undo.pop_all()
+
+    def best_reading(self, frames: int | None = None) -> Reading:
+        """The video on the decoder that suits so many frames, or by default all of them."""
+        settings, engine = self.settings, self.engine
+        reading = accelerated(
+            self.source,
+            frames=frames or self.source.expected_frames or 0,
+            wanted=settings.hwaccel,
+            gpu=engine.backend.nvidia_gpu if settings.needs_a_backend else None,
+            reopen=partial(self._open_video, self.source.origin),
+            can_share=lambda: not engine.backend.why_no_sharing(),
+        )
+        if reading.why_not and settings.hwaccel != "auto":
+            self.findings.warn(f"decoding in software: {reading.why_not}")
+        if reading.source.is_on_cuda and not settings.live:
+            engine.batch_frames = _BATCH_FRAMES
+        return reading
+
+    def through(self, driver: Driver, frames: Iterable[Frame]) -> Iterator[Frame]:
+        further = zip(self.further, self.streams[1:], strict=True)
+        results = driver.run(
+            frames,
+            [
+                map(_restamped, _shifted_frames(source, stream, source.frames()))
+                for source, stream in further
+            ],
+        )
+        if (end := end_of_results(self.settings)) < math.inf:
+            results = takewhile(lambda frame: frame.elapsed < end, results)
+        has_a_lead_in = self.settings.excerpt and self.settings.excerpt.is_fed_from_there
+        return (frame for frame in results if frame.time >= 0) if has_a_lead_in else results
+
+    def numbered(self, videos: Iterable[VideoFrame], first_index: int = 0) -> Iterator[Frame]:
+        for index, video in enumerate(videos, first_index):
+            yield Frame.decoded(video, self.streams[0], index)
+
+    def processed(self, see: PacketWatcher | None = None) -> Iterator[Frame]:
+        """The whole video through the chain."""
+        driver = Driver(self.wiring, self.engine)
+        driver.prepare(self.streams)
+        return self.through(driver, self.numbered(self.source.frames(see=see)))
+
+    def close(self) -> None:
+        self.engine.close()
+        self._open.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open_video(self, origin: Origin, hwaccel: HWAccel | None = None) -> Source:
+        """It is closed with the others."""
+        settings = self.settings
+
+        def open_whole(kind: type[Source]) -> Source:
+            return kind(
+                origin,
+                self.findings,
+                settings.raw_video(origin),
+                hwaccel,
+                self.cancellation,
+                threads=self._decoder_threads,
+                is_live=settings.live,
+            )
+
+        excerpt = settings.excerpt
+        if excerpt and ("subtitle" in settings.unwanted or excerpt.is_a_thumbnail):
+            excerpt = excerpt._replace(needs_subtitles=False)
+        return self._open_excerpt(open_whole, excerpt)
+
+    def _open_further(self, origin: Origin, excerpt: Excerpt | None) -> Source:
+        return self._open_excerpt(
+            lambda kind: kind(origin, self.findings, cancellation=self.cancellation),
+            excerpt and excerpt._replace(needs_subtitles=False),
+        )
+
+    def _open_excerpt(
+        self, open_whole: Callable[[type[Source]], Source], excerpt: Excerpt | None
+    ) -> Source:
+        if excerpt is None:
+            return self._open.enter_context(open_whole(Source))
+        from ..media.reading.excerpt_source import open_excerpt
+
+        return self._open.enter_context(open_excerpt(open_whole, excerpt))
+
+    def _keep_a_sensible_rate(self) -> None:
+        """A time-lapse would have hundreds of frames a second. FFmpeg never goes over the source's
+        rate, and we do while any screen can show it."""
+        clock = self.streams[0].clock
+        highest = clock.rate if self.settings.ffmpeg_line else max(clock.rate, _HIGHEST_RATE)
+        last = [
+            each.name
+            for each in filters_on_the_video(self.wiring)
+            if each.name in ("fps", "setpts")
+        ]
+        if (
+            last[-1:] == ["setpts"]
+            and (rate_after_setpts(self.wiring, clock) or 0) > highest * 1.01
+        ):
+            self.wiring = wire([*self.settings.operations, FFmpegFilter("fps", str(clock.rate))])
+            self.findings.note(
+                f"frames are left out to keep the source's {float(clock.rate):.4g} fps; "
+                "end the chain with fps=RATE for another"
+            )
+
+    def _learn_sizes(self) -> None:
+        from ..graph.python_sizes import learn_sizes
+
+        with contextlib.ExitStack() as stack:
+            video, *others = (
+                stack.enter_context(contextlib.closing(source.preview_frames()))
+                for source in (self.source, *self.further)
+            )
+            further = map(_shifted_frames, self.further, self.streams[1:], others)
+            learn_sizes(self.wiring, self.engine, self.numbered(video), [*further])
+
+
+def _starting_with(main: Stream, other: Stream) -> Stream:
+    return other._replace(clock=other.clock._replace(origin=main.clock.origin))
+
+
+def _shifted_frames(
+    source: Source, stream: Stream, videos: Iterable[VideoFrame]
+) -> Iterator[Frame]:
+    """All inputs start together, whatever their own clocks say."""
+    shift = stream.clock.origin - source.stream.clock.origin
+    for index, video in enumerate(videos):
+        time = (video.time or 0.0) + shift
+        yield replace(Frame.of(video, stream, index), time=time)
+
+
+def _restamped(frame: Frame) -> Frame:
+    assert frame.video
+    frame.video.pts = round(frame.time / frame.clock.tick)
+    return frame

@@ -1,0 +1,61 @@
+"""How many pieces of one file to encode at once, so that no core and no hardware decoder is
+idle."""
+
+import os
+import sys
+
+from ..graph.filter_graph import wire
+from ..media.reading.source import Source
+from ..media.writing.encoding import Encoding
+from .job import Job
+from .settings import Settings
+
+_LEAST_CORES = 8
+_MOST_PIECES = 8
+_LEAST_PIXELS = 2000 * 1920 * 1080  # less doesn't repay the cutting and joining
+_LEAST_BYTES = 4 << 20
+_QUICK_PRESETS = ("ultrafast", "superfast", "veryfast")
+_PIXELS_THAT_FILL_A_CORE = 1280 * 720 // 8  # of a frame, for x264 at its slower presets
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def pieces_for(source: Source, encoding: Encoding, settings: Settings) -> int:
+    if settings.pieces:
+        return settings.pieces
+    cores, picture = core_count(), source.properties.picture
+    pixels = (source.expected_frames or 0) * picture.width * picture.height
+    # Each piece would have a bit rate of its own to meet, and an option may tie frames together.
+    is_by_quality = settings.wishes.bitrate is None and not settings.wishes.options
+    if (
+        cores < _LEAST_CORES
+        or pixels < _LEAST_PIXELS
+        or not is_by_quality
+        or wire(settings.operations).calls_python
+    ):
+        return 1
+    is_small = encoding.picture.width * encoding.picture.height < cores * _PIXELS_THAT_FILL_A_CORE
+    leaves_cores_idle = encoding.encoder == "libx264" and (
+        is_small or settings.wishes.preset in _QUICK_PRESETS
+    )
+    return min(cores // 2, _MOST_PIECES) if leaves_cores_idle else 1
+
+
+def threads_for(pieces: int) -> int:
+    """One more than an encoder's share, since it often waits for frames."""
+    return 0 if pieces == 1 else core_count() // pieces + 1
+
+
+def may_pay(job: Job) -> bool:
+    """A first guess that opens nothing, so that a short job starts no later for it."""
+    return (
+        core_count() >= _LEAST_CORES
+        and not wire(
+            job.settings.operations
+        ).calls_python  # which would be called from several threads
+        and job.input.path is not None
+        and os.path.isfile(job.input.path)
+        and os.path.getsize(job.input.path) > _LEAST_BYTES
+    )

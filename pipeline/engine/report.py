@@ -1,0 +1,108 @@
+"""What a job tells its caller."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from ..findings import Findings
+from ..media.writing.encoding import Encoding
+from .planner import JobPlan
+
+Progress: TypeAlias = Callable[[int, int | None], None]
+"""Called with the frames done, and the frames expected if that is known."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """The result of a finished job. Decoding, device work and encoding overlap, so their times
+    add up to more than `seconds`; the largest is what limits the job."""
+
+    input: str
+    output: str
+    container: str
+    codec: str
+    width: int
+    height: int
+    pixel_format: str
+    frames: int
+    device: str
+    memory: str
+    """Either "image" or "buffer"; "host" on NumPy; "none" where no device was needed."""
+    passes: int
+    hwaccel: str
+    hwaccel_fallback: str
+    """Why decoding ran in software though hardware was asked for or at hand; else empty."""
+    seconds: float
+    decode_seconds: float
+    device_seconds: float
+    encode_seconds: float
+    segments: int
+    segments_reused: int
+    losses: tuple[str, ...]
+    """What the output lacks, or has in a lesser form."""
+    damage: tuple[str, ...]
+    """What was wrong with the input, and where."""
+    warnings: tuple[str, ...]
+    """Trouble that didn't affect the output."""
+    notes: tuple[str, ...]
+    on_device: tuple[str, ...] = ()
+    """The chain's filters that ran on `device`."""
+    on_ffmpeg: tuple[str, ...] = ()
+    """Those that ran in FFmpeg's library, on the CPU."""
+    in_python: tuple[str, ...] = ()
+    """The names of the functions that it called."""
+    pieces: int = 1
+    """How many segments were encoded at once, in this process."""
+    frames_dropped: int = 0
+    """Of a live source, because the job couldn't keep up."""
+
+
+@dataclass
+class Tally:
+    """What a run counts and measures."""
+
+    frames: int = 0
+    frames_dropped: int = 0
+    decode_seconds: float = 0.0
+    device_seconds: float = 0.0
+    encode_seconds: float = 0.0
+    device: str = "none"
+    memory: str = "none"
+    hwaccel: str = "none"
+    hwaccel_fallback: str = ""
+
+
+class Finished(NamedTuple):
+    plan: JobPlan
+    tally: Tally
+    segments: int = 1
+    segments_reused: int = 0
+    pieces: int = 1
+
+
+def make_report(finished: Finished, findings: Findings, destination: str, seconds: float) -> Report:
+    plan, layout = finished.plan, finished.plan.layout
+    is_encoded = isinstance(layout.video, Encoding)
+    return Report(
+        input=layout.source.name,
+        output=destination,
+        container=layout.container.name,
+        codec=plan.codec,
+        width=layout.picture.width,
+        height=layout.picture.height,
+        pixel_format=layout.picture.format.name,
+        passes=plan.passes,
+        seconds=seconds,
+        segments=finished.segments,
+        segments_reused=finished.segments_reused,
+        pieces=finished.pieces,
+        losses=tuple(findings.losses),
+        damage=tuple(findings.damage),
+        warnings=tuple(findings.warnings),
+        notes=tuple(findings.notes),
+        on_device=tuple(each.name for each in plan.wiring.on_device if is_encoded),
+        on_ffmpeg=tuple(each.name for each in plan.wiring.on_ffmpeg),
+        in_python=tuple(each.name for each in plan.wiring.in_python),
+        **dataclasses.asdict(finished.tally),
+    )

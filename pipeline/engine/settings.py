@@ -1,0 +1,302 @@
+"""A job's settings: checked once, and picklable so that workers get the same ones."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import TypedDict
+
+from ..arguments import (
+    NUMBER,
+    NUMBER_OR_TEXT,
+    PATH,
+    TEXT,
+    WHOLE_NUMBER,
+    Kind,
+    check_kind,
+    check_optional,
+)
+from ..devices.backend import MEMORY_KINDS
+from ..errors import UsageError, public_part, unknown
+from ..filters.ffmpeg_filter import FFmpegFilter
+from ..filters.parser import Chain
+from ..filters.sizes import parse_size
+from ..graph.filter_graph import for_inputs, wire
+from ..graph.preroll import changer_of_count
+from ..graph.untrusted import read_chain
+from ..media.addresses import AddressOrigin, address_in, is_an_address
+from ..media.cameras import CameraOrigin, is_a_camera
+from ..media.origins import Origin, PathName, Readable, origin_of
+from ..media.reading.excerpt import Excerpt
+from ..media.reading.hwaccel import check_hwaccel
+from ..media.reading.opening import RawVideo
+from ..media.sequences import SequenceOrigin, local_origin
+from ..media.writing.encoder_options import Wishes
+from ..picture.arrays import plain_picture
+from ..plan.operation import Operation
+from .ffmpeg_line import FFmpegLine
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of `transcode` and `batch`. Each is the flag of the same name."""
+
+    codec: str | None
+    crf: float | None
+    preset: str | None
+    bitrate: int | str | None
+    encoder_options: Mapping[str, str]
+    format: str | None
+    device: str | int
+    memory: str
+    hwaccel: str
+    tag_only: bool
+    strict: bool
+    overwrite: bool
+    resume: bool
+    segment_seconds: float
+    pieces: int | None
+    further_inputs: Sequence[PathName]
+    raw_size: str | None
+    raw_rate: float | str | Fraction | None
+    raw_format: str
+    trusted: bool
+    start: float | str | Fraction | None
+    end: float | str | Fraction | None
+    duration: float | str | Fraction | None
+    no_audio: bool
+    no_subtitles: bool
+    audio: PathName | None
+    keep_mtime: bool
+    live: bool
+    allow_network: bool
+    timeout: float
+    ffmpeg_line: FFmpegLine | None  # only the command gives this
+
+
+_KINDS = {
+    **dict.fromkeys(("codec", "format", "memory", "hwaccel", "raw_size", "raw_format"), TEXT),
+    **dict.fromkeys(
+        ("preset", "bitrate", "device", "raw_rate", "start", "end", "duration"), NUMBER_OR_TEXT
+    ),
+    **dict.fromkeys(("crf", "segment_seconds", "timeout"), NUMBER),
+    "audio": PATH,
+    "pieces": WHOLE_NUMBER,
+    "encoder_options": Kind("a mapping", (Mapping, list)),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    operations: tuple[Operation, ...]
+    wishes: Wishes
+    format: str | None
+    device: str
+    memory: str
+    hwaccel: str
+    tag_only: bool
+    strict: bool
+    overwrite: bool
+    resume: bool
+    segment_seconds: float
+    pieces: int | None
+    further_inputs: tuple[str, ...]
+    raw_size: str | None
+    raw_rate: Fraction | None
+    raw_format: str
+    excerpt: Excerpt | None
+    unwanted: frozenset[str]  # the kinds of the input's tracks that are left out
+    audio: str | None
+    keep_mtime: bool
+    live: bool
+    allow_network: bool
+    timeout: float
+    trusted: bool
+    ffmpeg_line: FFmpegLine | None
+    chain_files: tuple[str, ...]  # those that its text names
+    is_kept_when_stopped: bool = False
+
+    @classmethod
+    def of(cls, chain: Chain, options: Options) -> "Settings":
+        if strangers := options.keys() - Options.__annotations__.keys():
+            raise unknown("option", min(strangers), Options.__annotations__)
+        _check_kinds(options)
+        wishes = Wishes(
+            codec=options.get("codec"),
+            crf=options.get("crf"),
+            preset=options.get("preset"),
+            bitrate=options.get("bitrate"),
+            options=dict(options.get("encoder_options", {})),
+        )
+        audio = options.get("audio")
+        if audio is not None and options.get("no_audio"):
+            raise UsageError("give --audio or --no-audio, not both")
+        unwanted = {
+            "audio": options.get("no_audio") or audio is not None,
+            "subtitle": options.get("no_subtitles"),
+        }
+        further_inputs = tuple(os.fspath(name) for name in options.get("further_inputs", ()))
+        if address := next(filter(is_an_address, [*further_inputs, audio]), None):
+            raise UsageError(
+                f"only the first input may be an address, not {public_part(str(address))}"
+            )
+        chain_files: list[str] = []
+        operations = read_chain(chain, options.get("trusted", True), chain_files.append)
+        return cls(
+            operations=for_inputs(operations, 1 + len(further_inputs)),
+            trusted=options.get("trusted", True),
+            ffmpeg_line=options.get("ffmpeg_line"),
+            chain_files=tuple(chain_files),
+            wishes=wishes,
+            format=options.get("format"),
+            device=str(options.get("device", "auto")),
+            memory=options.get("memory", "auto"),
+            hwaccel=options.get("hwaccel", "auto"),
+            tag_only=options.get("tag_only", False),
+            strict=options.get("strict", False),
+            overwrite=options.get("overwrite", False),
+            resume=options.get("resume", False),
+            segment_seconds=options.get("segment_seconds", 10.0),
+            pieces=options.get("pieces"),
+            further_inputs=further_inputs,
+            raw_size=options.get("raw_size"),
+            raw_rate=_rate_in(options.get("raw_rate")),
+            raw_format=options.get("raw_format", "nv12"),
+            excerpt=Excerpt.of(options.get("start"), options.get("end"), options.get("duration")),
+            unwanted=frozenset(kind for kind, is_unwanted in unwanted.items() if is_unwanted),
+            audio=None if audio is None else os.fspath(audio),
+            keep_mtime=options.get("keep_mtime", False),
+            live=options.get("live", False),
+            allow_network=options.get("allow_network", False),
+            timeout=options.get("timeout", 10.0),
+        )
+
+    @property
+    def needs_a_backend(self) -> bool:
+        """A chain of FFmpeg's filters alone opens one only if a frame has to be converted."""
+        only_ffmpeg = all(isinstance(operation, FFmpegFilter) for operation in self.operations)
+        return not (self.tag_only or (self.operations and only_ffmpeg))
+
+    @property
+    def output_excerpt(self) -> Excerpt | None:
+        """A pasted line's cut of the chain's results."""
+        return Excerpt.of(*self.ffmpeg_line.output_cut) if self.ffmpeg_line else None
+
+    @property
+    def thumbnail(self) -> Excerpt | None:
+        """The excerpt as it is meant for one image file, where it has a start and no end."""
+        cuts = [each for each in (self.excerpt, self.output_excerpt) if each]
+        if not cuts or any(each.end is not None for each in cuts):
+            return None
+        # A filter such as fps or tile needs more than one frame to make its first.
+        is_one_frame = not changer_of_count(wire(self.operations))
+        return (self.excerpt or Excerpt())._replace(is_a_thumbnail=True, is_one_frame=is_one_frame)
+
+    def for_workers(self) -> "Settings":
+        """They may work in another folder."""
+        return replace(
+            self,
+            further_inputs=tuple(map(os.path.abspath, self.further_inputs)),
+            audio=self.audio and os.path.abspath(self.audio),
+            chain_files=tuple(map(os.path.abspath, self.chain_files)),
+        )
+
+    def origin_of(self, given: Readable) -> Origin:
+        if address := address_in(given, self.allow_network, self.timeout):
+            return AddressOrigin(address)
+        if isinstance(given, str) and is_a_camera(given):
+            return CameraOrigin(given, self.raw_size, self.raw_rate, self.timeout)
+        return local_origin(
+            given,
+            self.raw_rate,
+            trusted=self.trusted,
+            is_a_list=bool(self.ffmpeg_line and self.ffmpeg_line.is_a_list),
+            unwanted=self.unwanted,
+        )
+
+    def further_origins(self) -> list[Origin]:
+        return [
+            local_origin(name, trusted=self.trusted, unwanted=["audio"])
+            for name in self.further_inputs
+        ]
+
+    def files_read(self) -> list[str | int]:
+        """Besides those of the first input."""
+        named = map(origin_of, [*self.chain_files, *filter(None, [self.audio])])
+        return [file for origin in (*self.further_origins(), *named) for file in origin.files]
+
+    def raw_video(self, origin: Origin | None = None) -> RawVideo | None:
+        """Cameras and numbered images take the size and rate in their own way."""
+        if isinstance(origin, CameraOrigin | SequenceOrigin) or not (
+            self.raw_size or self.raw_rate
+        ):
+            return None
+        if not (self.raw_size and self.raw_rate):
+            raise UsageError("raw frames need both --raw-size and --raw-rate")
+        return RawVideo(plain_picture(*parse_size(self.raw_size), self.raw_format), self.raw_rate)
+
+    def why_not_for_processes(self) -> str | None:
+        import pickle
+
+        try:
+            pickle.dumps(self.operations)
+        except (pickle.PickleError, AttributeError, TypeError) as error:
+            return f"its function can't be pickled for workers ({error})"
+        return None
+
+    def __post_init__(self) -> None:
+        check_hwaccel(self.hwaccel)
+        wire(self.operations).check_input_count(1 + len(self.further_inputs))
+        if self.memory not in MEMORY_KINDS:
+            raise unknown("kind of memory", self.memory, MEMORY_KINDS)
+        if self.tag_only and not self.operations:
+            raise UsageError("--tag-only needs the flip or turn to write, such as --vf vflip")
+        if self.tag_only and self.wishes != Wishes():
+            raise UsageError("--tag-only copies the video, so it takes no encoder settings")
+        if self.tag_only and (self.excerpt or self.output_excerpt or self.live):
+            raise UsageError(
+                "--tag-only copies the whole video, so it can't cut an excerpt or run live"
+            )
+        if not 0 < self.timeout <= 1800:
+            raise UsageError(
+                f"a timeout is more than 0 seconds, and 1800 at most, not {self.timeout}"
+            )
+        if self.pieces is not None and not 1 <= self.pieces <= 64:
+            raise UsageError(f"pieces must be between 1 and 64, not {self.pieces}")
+        if not self.segment_seconds > 0:
+            raise UsageError("a segment must be longer than 0 seconds")
+
+
+def _check_kinds(options: Mapping[str, object]) -> None:
+    for name, value in options.items():
+        if name in _KINDS:
+            may_be_none = "None" in str(Options.__annotations__[name])
+            (check_optional if may_be_none else check_kind)(_KINDS[name], **{name: value})
+    further = options.get("further_inputs", ())
+    if isinstance(further, str) or not isinstance(further, Collection):
+        raise UsageError(f"further_inputs must be a list of paths, not {further!r}")
+    for path in further:
+        check_kind(PATH, further_inputs=path)
+
+
+def check_controls(progress: object, jobs: object, executor: object, cancel: object) -> None:
+    """The arguments that `transcode` and `batch` have besides their options."""
+    check_kind(WHOLE_NUMBER, jobs=jobs)
+    for name, value, method in [
+        ("progress", progress, "__call__"),
+        ("executor", executor, "submit"),
+        ("cancel", cancel, "is_set"),
+    ]:
+        if value is not None and not hasattr(value, method):
+            raise UsageError(f"{name} can't be {value!r:.60}, which has no {method}")
+
+
+def _rate_in(rate: float | str | Fraction | None) -> Fraction | None:
+    if rate is None:
+        return None
+    try:
+        exact = Fraction(rate).limit_denominator(1001)
+    except (ValueError, ArithmeticError):
+        exact = Fraction(0)
+    if not 0 < exact <= 1000:
+        raise UsageError(f"a frame rate is like 25 or 30000/1001, up to 1000, not {rate!r}")
+    return exact

@@ -1,0 +1,57 @@
+"""`--tag-only`: the flip or turn goes into the display matrix, and the video is copied."""
+
+import av
+
+from ..errors import Error, UsageError
+from ..media.ffmpeg_log import log, reason
+from ..media.quirks import codec_name
+from ..media.reading.timing import has_frame_times
+from ..media.writing import muxer_probe
+from ..media.writing.containers import Container
+from ..media.writing.layout import Layout
+from ..media.writing.sink import Sink
+from ..plan.merging import merged
+from ..plan.operation import Orient, Reorientation
+from .inputs import Inputs
+from .planner import JobPlan, starting_at_zero
+from .report import Progress, Tally
+
+
+def plan_retagging(inputs: Inputs, container: Container) -> JobPlan:
+    source, wiring = inputs.source, inputs.wiring
+    turn, *others = merged([Orient(source.properties.orientation), *wiring.on_device])
+    if others or wiring.holds_frames or not isinstance(turn, Reorientation):
+        raise UsageError("--tag-only can flip and turn, and nothing else")
+    if not (container.is_quicktime or container.name == "matroska"):
+        raise UsageError(f"--tag-only needs MP4, MOV or MKV: {container.name} has no such tag")
+    if not has_frame_times(source.video):
+        raise Error(f"--tag-only can't copy {source.name}: its frames have no times")
+    orientation = turn.orientation()
+    with log.lines() as lines:
+        try:
+            muxer_probe.try_header(Layout(source, container, orientation))
+        except (av.FFmpegError, ValueError) as error:
+            raise UsageError(f"--tag-only can't copy this video: {reason(error, lines)}") from None
+    if orientation.is_mirror:
+        inputs.findings.warn("some players ignore a tag that mirrors, and show the old picture")
+    layout, losses, notes = muxer_probe.complete(
+        Layout(source, container, orientation, unwanted=inputs.settings.unwanted), inputs.sound
+    )
+    inputs.findings.lose(*losses)
+    inputs.findings.note(*notes)
+    return JobPlan(layout=starting_at_zero(layout), wiring=wiring, codec=codec_name(source.video))
+
+
+def copy_packets(layout: Layout, writer: Sink, progress: Progress | None) -> Tally:
+    source, tally = layout.source, Tally()
+    expected = source.expected_frames
+    for packet in source.packets():
+        if packet.stream_index == source.video.index:
+            tally.frames += not packet.is_discard
+            can_hide = layout.container.is_quicktime and (packet.pts or 0) < 0
+            if packet.is_discard and not can_hide:
+                raise Error("--tag-only would show frames that the input's edit list hides")
+            if progress:
+                progress(tally.frames, expected)
+        writer.carry(packet)
+    return tally

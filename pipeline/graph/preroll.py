@@ -1,0 +1,116 @@
+"""How far each filter reaches in time, which decides whether a chain can run in segments, and
+whether it gives one frame for one."""
+
+import re
+from typing import NamedTuple
+
+from ..filters.ffmpeg_filter import FFmpegFilter
+from .filter_graph import Wiring
+from .ports import INPUT, neighbours_of
+
+# Each of these makes a frame from that frame and its time alone.
+_STILL = """
+    addroi alphaextract alphamerge avgblur bilateral blend cas chromahold chromakey chromanr
+    chromashift colorbalance colorchannelmixer colorcontrast colorcorrect colorhold colorize
+    colorkey colorlevels colorspace colortemperature convolution copy crop curves dblur dctdnoiz
+    deband deblock deflate despill dilation displace drawbox drawgrid edgedetect epx erosion
+    exposure extractplanes field fieldorder fillborders floodfill format gblur geq gradfun grayworld
+    haldclut hflip hqx hstack hsvhold hsvkey hue huesaturation il inflate kirsch lenscorrection
+    limiter lumakey lut lut1d lut2 lut3d lutrgb lutyuv maskedmerge median mergeplanes mix monochrome
+    negate nlmeans noformat null nullsink overlay pad pixelize premultiply prewitt pseudocolor remap
+    removegrain removelogo rgbashift roberts rotate scale scharr selectivecolor setdar setfield
+    setparams setrange setsar shear shuffleplanes sobel split subtitles swaprect swapuv tonemap
+    transpose unpremultiply unsharp v360 varblur vflip vibrance vstack xbr xstack yaepblur
+"""
+# A deinterlacer looks one frame back, and treats the first that it sees in a way of its own.
+_EARLIER_FRAMES = {
+    "bwdif": 2,
+    "estdif": 2,
+    "separatefields": 1,
+    "tblend": 1,
+    "w3fdif": 2,
+    "yadif": 2,
+}
+# For these an option decides: its place, its name, and its default.
+_WINDOWS = {"atadenoise": (6, "s", 9), "tmedian": (0, "radius", 1), "tmix": (0, "frames", 3)}
+_CHANGES_COUNT = """
+    bwdif concat decimate detelecine doubleweave estdif fps framerate framestep interleave loop
+    minterpolate reverse select separatefields shuffleframes tblend telecine thumbnail tile tpad
+    trim untile w3fdif weave xfade yadif zoompan
+"""
+_COUNTS_OR_REMEMBERS = re.compile(r"\b(n|N|random\w*|ld|st)\b")
+_STILL_IMAGES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+
+
+class UnknownReachError(Exception):
+    """The message says why a piece of the video can't be done by itself."""
+
+
+class _Reach(NamedTuple):
+    earlier_frames: int = 0
+    is_recounted: bool = False  # so frames' numbers are no longer the input's
+    is_retimed: bool = False  # so a number of frames here says nothing of the input's
+
+
+def lead_in(wiring: Wiring) -> int:
+    """How many earlier frames a result depends on. Later ones need no count: the input is fed until
+    the result has passed the segment's end."""
+    reaches: list[_Reach] = []
+    for vertex in wiring.vertices:
+        before = [reaches[port.owner] for port in vertex.inputs if port.owner != INPUT]
+        is_recounted = any(reach.is_recounted for reach in before)
+        is_retimed = any(reach.is_retimed for reach in before)
+        operation = vertex.operation
+        own = (
+            _earlier_frames(operation)
+            if isinstance(operation, FFmpegFilter)
+            else -min([0, *neighbours_of(vertex)])
+        )
+        if operation.why_in_one_piece:
+            raise UnknownReachError(operation.why_in_one_piece)
+        if own and is_retimed:
+            raise UnknownReachError(f"{operation.name} looks back after a change of rate")
+        if is_recounted and operation.reads_index:
+            raise UnknownReachError(
+                f"{operation.name} needs frames' numbers after their count has changed"
+            )
+        reaches.append(
+            _Reach(
+                earlier_frames=own + max((reach.earlier_frames for reach in before), default=0),
+                is_recounted=is_recounted or operation.name in _CHANGES_COUNT.split(),
+                is_retimed=is_retimed or operation.name == "fps",
+            )
+        )
+    return max((reach.earlier_frames for reach in reaches), default=0)
+
+
+def is_frame_by_frame(wiring: Wiring) -> bool:
+    """Whether any frame can be done alone."""
+    try:
+        return lead_in(wiring) == 0 and not (changer_of_count(wiring) or wiring.neighbours)
+    except UnknownReachError:
+        return False
+
+
+def changer_of_count(wiring: Wiring) -> str | None:
+    """The first filter that is known not to give one frame for one."""
+    return next(
+        (each.name for each in wiring.on_ffmpeg if each.name in _CHANGES_COUNT.split()), None
+    )
+
+
+def _earlier_frames(operation: FFmpegFilter) -> int:
+    name, options = operation.name, operation.options
+    if name == "movie" and (options.get(0, "filename") or "").lower().endswith(_STILL_IMAGES):
+        return 0
+    if any(map(_COUNTS_OR_REMEMBERS.search, (*options.positional, *options.named.values()))):
+        raise UnknownReachError(f"{name} counts or remembers frames")
+    if name in _STILL.split() or (name == "fps" and options.get(1, "start_time") is None):
+        return 0
+    if name in _EARLIER_FRAMES:
+        return _EARLIER_FRAMES[name]
+    if name in _WINDOWS:
+        place, option, default = _WINDOWS[name]
+        if (given := options.get(place, option) or str(default)).isdecimal():
+            return int(given)
+    raise UnknownReachError(f"it isn't known how far back {name} looks")

@@ -1,0 +1,81 @@
+"""An input that is opened without decoding a picture, for a hardware decoder to take over.
+
+Opening a file decodes its first keyframe twice in software, which takes longer than the hardware
+does for a short clip."""
+
+import av
+
+from ...errors import Error
+from ...findings import Findings
+from ..codecs.extradata import header_on
+from ..codecs.nal_units import NalReader
+from ..origins import Origin
+from ..quirks import AnyPacket, codec_name, is_quicktime
+from .decoder import DECODER_LIMITS
+from .source import Source
+
+_LOOK_AHEAD = 4  # frames that are shown before a keyframe are stored right after it
+_SLICE_HEADER_BYTES = 200
+
+
+class _UnusualError(Exception):
+    """The file has to be opened in the ordinary way."""
+
+
+def open_hastily(origin: Origin, findings: Findings) -> Source | None:
+    """None for all but H.264 and HEVC in MP4 or MOV that start plainly. Its clock's rate and
+    origin are the header's, and may differ from those that FFmpeg works out from packets."""
+    try:
+        with origin.reread() as file:
+            is_mp4 = file.read(8)[4:] == b"ftyp"
+        return _HastySource(origin, findings, threads=1, marks_damage=True) if is_mp4 else None
+    except (_UnusualError, Error, av.FFmpegError, OSError):  # an ordinary source names the cause
+        return None
+
+
+class _HastySource(Source):
+    """Its first frame has all the properties and no pixels, so only `move_to_cuda` may follow."""
+
+    _IS_HASTY = True
+
+    def _probe(self) -> None:
+        codec = codec_name(self.video)
+        if codec not in ("h264", "hevc") or not is_quicktime(self.container):
+            raise _UnusualError
+        first, context = self._plain_first_packet(), self._decoder.context
+        context.options = DECODER_LIMITS | {"ec": "0"}  # or it paints over what is left out
+        outline = av.Packet(_without_pixels(bytes(first), codec, context.extradata))
+        frames = [*context.decode(outline), *context.decode(None)]
+        if len(frames) != 1:
+            raise _UnusualError
+        frames[0].pts = first.pts
+        self._early_frames.extend(frames)
+        self._decoded_count, self._is_drained = 1, False
+
+    def _plain_first_packet(self) -> AnyPacket:
+        """A keyframe that is also the first to be shown."""
+        packets = []
+        for packet in self._unread:
+            self._held.append(packet)
+            if packet.stream_index == self.video.index:
+                packets.append(packet)
+            if len(packets) == _LOOK_AHEAD:
+                break
+        if not packets or not packets[0].is_keyframe or header_on(packets[0]):
+            raise _UnusualError
+        times = [packet.pts or 0 for packet in packets]
+        if times[0] != 0 or min(times) < 0 or any(packet.is_discard for packet in packets):
+            raise _UnusualError
+        return packets[0]
+
+
+def _without_pixels(packet: bytes, codec: str, extradata: bytes | None) -> bytes:
+    """With each slice cut off soon after its header."""
+    reader = NalReader(codec, extradata)
+    units = [
+        unit[:_SLICE_HEADER_BYTES] if reader.is_slice(unit) else unit
+        for unit in reader.units(packet)
+    ]
+    if not (units and reader.length_size):
+        raise _UnusualError
+    return b"".join(len(unit).to_bytes(reader.length_size) + unit for unit in units)

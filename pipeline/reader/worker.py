@@ -1,0 +1,184 @@
+"""One decoder with the device work behind it. A reader has one for each piece that is under way."""
+
+import itertools
+import os
+import sys
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from ..devices.backend import Work
+from ..devices.choice import open_backend
+from ..devices.cuda.gpu import open_gpu
+from ..findings import Findings
+from ..graph.driver import Driver
+from ..graph.filter_graph import Wiring
+from ..graph.frame import Frame
+from ..graph.ports import INPUT, Port
+from ..graph.processor import Engine
+from ..graph.python_sizes import learn_sizes
+from ..graph.runs import DeviceRun
+from ..media.reading.header_only_source import open_hastily
+from ..media.reading.hwaccel import why_not_exact
+from ..media.reading.source import Source
+from ..picture.description import Picture, Stream
+from ..picture.orientation import UPRIGHT, Orientation
+from ..plan.adapting import Fit
+from ..plan.operation import DeviceOperation, Orient
+from ..plan.packing import AsTensor
+from .frame_arrays import Stack, planes_of
+from .request import Augmentation, ReaderSettings
+from .seeker import Cursor
+
+BATCH_FRAMES = 32
+# On a few cores, FFmpeg's own number leaves them idle while frames wait for each other.
+_THREADS = 6 if (os.cpu_count() or 1) < 5 else 0
+_open_lanes: "weakref.WeakSet[Lane]" = weakref.WeakSet()
+_inherited: list["Lane"] = []
+
+
+class Lane:
+    """Not thread-safe."""
+
+    def __init__(self, settings: ReaderSettings, findings: Findings) -> None:
+        self._settings, self._findings = settings, findings
+        self.engine = Engine(
+            partial(open_backend, settings.device, "auto", findings.warn), findings
+        )
+        self.engine.batch_frames = BATCH_FRAMES
+        self.gpu: int | None = None  # where the results go
+        self.nvdec: int | None = None  # the GPU that decodes
+        self.why_on_the_host = ""
+        self.cursor = Cursor(self._open_source, self._settings.strict is False)
+        self._properties = self.cursor.source.properties
+        self._ways: dict[Augmentation, Way] = {}
+        _open_lanes.add(self)
+
+    def way(self, augmentation: Augmentation) -> "Way":
+        if augmentation not in self._ways:
+            if len(self._ways) >= 4:  # random crops never come again
+                self.engine.close()
+                self._ways.clear()
+            wiring = self._settings.wiring(self._properties, augmentation)
+            if wiring.in_python:
+                learn_sizes(wiring, self.engine, self.cursor.all_frames())
+            self._ways[augmentation] = Way.of(
+                wiring, self.cursor.stream, augmentation.flips, self._settings.tensor
+            )
+        return self._ways[augmentation]
+
+    def results(self, way: "Way", frames: Iterable[Frame]) -> Iterator[Frame]:
+        """What is to become RGB."""
+        return Driver(way.chain, self.engine).run(frames) if way.chain else iter(frames)
+
+    def fill(self, way: "Way", frames: Iterator[Frame], stack: Stack) -> int:
+        """Gives the number of frames that there were, up to the stack's."""
+        processor, planes = self.engine.processor(way.last), planes_of(stack, way.picture.planes)
+        frames, done = itertools.islice(frames, len(stack)), 0
+        if self.gpu is not None or self.engine.backend.is_gpu:
+            while some := list(itertools.islice(frames, BATCH_FRAMES)):
+                processor.run_into_stacks(
+                    some, [plane._replace(offset=plane.of_frame(done).offset) for plane in planes]
+                )
+                done += len(some)
+            return done
+        # A CPU works on the decoder's own memory, while the next frame is decoded.
+        under_way: deque[Work] = deque()
+        try:
+            for done, frame in enumerate(frames, 1):
+                under_way.append(
+                    processor.start_into(
+                        frame, way.picture, [plane.of_frame(done - 1) for plane in planes]
+                    )
+                )
+                if len(under_way) > self.engine.in_flight:
+                    under_way.popleft().wait()
+        finally:
+            for work in under_way:
+                work.wait()
+        return done
+
+    def close(self) -> None:
+        _open_lanes.discard(self)
+        self.engine.close()
+        self.cursor.close()
+        del self.cursor  # which refers back to us
+
+    def _open_source(self) -> Source:
+        settings = self._settings
+        is_for_cuda = settings.is_into_cuda or settings.hwaccel == "cuda"
+        if not is_for_cuda:
+            return self._open(_THREADS)
+        backend = self.engine.backend
+        number = backend.nvidia_gpu() if backend.nvidia_gpu else 0
+        self.gpu = open_gpu(number).number if settings.is_into_cuda else None
+        self.why_on_the_host = self.why_on_the_host or (
+            "hardware decoding is turned off"
+            if settings.hwaccel == "none"
+            else backend.why_no_sharing()
+        )
+        if not self.why_on_the_host:
+            source = self._open_for_nvdec()
+            self.why_on_the_host = why_not_exact(source) or (
+                "" if source.move_to_cuda(number) else "NVDEC can't decode this video"
+            )
+            if source.is_on_cuda:
+                self.nvdec = number
+                return source
+            source.close()
+        return self._open(_THREADS)
+
+    def _open_for_nvdec(self) -> Source:
+        """Software has only to tell the stream's properties."""
+        origin, operations = self._settings.origin, self._settings.operations
+        # A chain that goes by the clock must have the same one on every device.
+        needs_no_clock = all(
+            isinstance(each, DeviceOperation) and each.is_built_in and not each.is_timed
+            for each in operations
+        )
+        hasty = open_hastily(origin, self._findings) if needs_no_clock else None
+        return hasty or self._open(threads=1)
+
+    def _open(self, threads: int) -> Source:
+        return Source(self._settings.origin, self._findings, threads=threads, marks_damage=True)
+
+    def leave_the_hardware(self, reason: str) -> None:
+        if self.cursor.source.is_on_cuda:
+            self.cursor.close()
+            self.why_on_the_host = reason
+            self.cursor = Cursor(self._open_source, self._settings.strict is False)
+
+
+class Way(NamedTuple):
+    """The last run writes straight into the caller's array. Most chains need no other."""
+
+    chain: Wiring | None
+    last: DeviceRun
+    picture: Picture
+    shape: tuple[int, ...]
+    calls_python: bool
+
+    @classmethod
+    def of(cls, wiring: Wiring, stream: Stream, flips: Orientation, tensor: AsTensor) -> "Way":
+        ending = (tensor,) if flips == UPRIGHT else (Orient(flips), tensor)
+        whole = wiring.ending_with(*ending)
+        picture = whole.describe([stream]).output.picture
+        sides = picture.height, picture.width
+        chain, last = None, whole.last_run
+        if len(wiring.runs) > 1:
+            chain, first = wiring, Fit(wiring.describe([stream]).output.picture)
+            last = DeviceRun(operations=(first, *ending), inputs=(Port(INPUT),), is_optional=False)
+        return cls(
+            chain=chain,
+            last=last,
+            picture=picture,
+            shape=(3, *sides) if tensor.is_planar else (*sides, 3),
+            calls_python=wiring.calls_python,
+        )
+
+
+if sys.platform != "win32":
+    # A child has none of a decoder's threads, so freeing one would wait for ever.
+    os.register_at_fork(after_in_child=lambda: _inherited.extend(_open_lanes))
