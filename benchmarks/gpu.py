@@ -86,7 +86,7 @@ def per_second(action, count=1500):
 
 def bus_rate():
     """Round trips a second between pinned memory and buffers, with no kernel."""
-    context, lanes = gpu_context(), []
+    context, workers = gpu_context(), []
     for _ in range(3):
         queue = cl.CommandQueue(context)
         hosts = [
@@ -100,11 +100,11 @@ def bus_rate():
             )[0]
             for _ in range(2)
         ]
-        lanes.append((queue, cl.Buffer(context, cl.mem_flags.READ_WRITE, FRAME_BYTES), *hosts))
+        workers.append((queue, cl.Buffer(context, cl.mem_flags.READ_WRITE, FRAME_BYTES), *hosts))
 
     def trips(count):
         events = []
-        for queue, buffer, source, target in itertools.islice(itertools.cycle(lanes), count):
+        for queue, buffer, source, target in itertools.islice(itertools.cycle(workers), count):
             events.append(cl.enqueue_copy(queue, buffer, source, is_blocking=False))
             events.append(cl.enqueue_copy(queue, target, buffer, is_blocking=False))
             queue.flush()

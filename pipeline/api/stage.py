@@ -21,14 +21,14 @@ from ..errors import Error, UsageError
 from ..filters.parser import Chain
 from ..findings import Findings
 from ..graph.driver import Driver
-from ..graph.filter_graph import for_inputs, wire
+from ..graph.filter_graph import build_graph, for_inputs
 from ..graph.frame import Frame
 from ..graph.preroll import changer_of_count
-from ..graph.processor import Engine
-from ..graph.python_sizes import learn_sizes
+from ..graph.processor import DeviceContext
+from ..graph.python_sizes import probe_sizes
 from ..graph.surface import Surface, mark_tiles, overlap, regions_in
 from ..graph.untrusted import read_chain
-from ..graph.user_frames import Given, Intake, in_step, plain_stream, result_like
+from ..graph.user_frames import FrameImporter, Given, in_step, plain_stream, result_like
 from ..media.av_frames import blank_frame
 from ..media.quirks import is_on_cuda
 from ..picture.arrays import Array, plain_picture
@@ -72,13 +72,13 @@ class Stage:
         if in_flight is not None and in_flight < 1:
             raise UsageError("in_flight must be at least 1")
         self._chain = read_chain(chain, trusted)
-        self._wire(self._chain)
+        self._build_graph(self._chain)
         findings = Findings(note_level=logging.WARNING)
-        self._engine = Engine(
+        self._device_context = DeviceContext(
             partial(open_backend, device, memory, findings.warn, queue), findings, in_flight
         )
-        self._backend = self._engine.backend
-        self._intake = Intake(is_thorough=self._wiring.has_ffmpeg)
+        self._backend = self._device_context.backend
+        self._importer = FrameImporter(is_thorough=self._graph.has_ffmpeg)
         self._start_threads()
         self._closed = False
         self._pools: dict[Picture, FramePool] = {}
@@ -92,7 +92,7 @@ class Stage:
     @property
     def memory(self) -> str | None:
         """What the latest frame went through: "image", "buffer" or, on NumPy, "host"."""
-        return self._engine.latest_memory
+        return self._device_context.latest_memory
 
     @property
     def context(self) -> "Context | None":
@@ -102,15 +102,15 @@ class Stage:
     def output_size(self, width: int, height: int, format: str = "yuv420p") -> tuple[int, int]:
         """The width and height that a frame of this size and format comes out with."""
         stream = plain_stream(plain_picture(width, height, format))
-        wiring, count = self._wiring, self._wiring.input_count
-        if wiring.in_python:  # only a call tells what a function returns
-            wiring, blank = (
-                wire(self._chain),
-                Frame.of(blank_frame(stream.picture, stream.clock.tick), stream, 0),
+        graph, count = self._graph, self._graph.input_count
+        if graph.in_python:  # only a call tells what a function returns
+            graph, blank = (
+                build_graph(self._chain),
+                Frame.of(blank_frame(stream.picture, stream.clock.time_base), stream, 0),
             )
             with self._turn():
-                learn_sizes(wiring, self._engine, [blank], [[blank]] * (count - 1))
-        output = wiring.describe([stream] * count).output.picture
+                probe_sizes(graph, self._device_context, [blank], [[blank]] * (count - 1))
+        output = graph.describe([stream] * count).output.picture
         return output.width, output.height
 
     @overload
@@ -232,7 +232,7 @@ class Stage:
             return  # the work and the threads are the parent's
         with self._lock:
             self._closed = True
-            self._engine.close()
+            self._device_context.close()
             for surface in list(self._surfaces):
                 surface._forget()
             self._pools.clear()
@@ -270,7 +270,7 @@ class Stage:
         # A thread for each frame in flight waits on its marker event. pyopencl's callbacks would
         # start a new thread each time, at a cost that shows at thousands of frames a second.
         self._waiters = concurrent.futures.ThreadPoolExecutor(
-            self._engine.in_flight,
+            self._device_context.in_flight,
             "vidkernel-wait",
             lambda: self._waiter_threads.add(threading.get_ident()),
         )
@@ -280,33 +280,33 @@ class Stage:
         self._surfaces.add(surface)
         return surface
 
-    def _wire(self, operations: tuple[Operation, ...]) -> None:
-        self._wiring = wire(operations)
+    def _build_graph(self, operations: tuple[Operation, ...]) -> None:
+        self._graph = build_graph(operations)
         # An array's format is its shape, so it must not change behind the caller's back.
-        self._array_wiring = (
-            self._wiring.ending_with(Restore()) if self._wiring.has_ffmpeg else self._wiring
+        self._array_graph = (
+            self._graph.ending_with(Restore()) if self._graph.has_ffmpeg else self._graph
         )
         self._drivers: dict[bool, Driver] = {}
 
     def _expect_inputs(self, count: int) -> None:
-        if count != self._wiring.input_count and self._wiring.neighbours:
-            self._wire(for_inputs(self._chain, count))
-        self._wiring.check_input_count(count)
+        if count != self._graph.input_count and self._graph.neighbours:
+            self._build_graph(for_inputs(self._chain, count))
+        self._graph.check_input_count(count)
 
     def _new_driver(self, first: Given) -> Driver:
         # PyAV has only a few kinds of CUDA frames, so those keep their format as arrays do.
         may_slip = isinstance(first, VideoFrame) and not is_on_cuda(first)
-        return Driver(self._wiring if may_slip else self._array_wiring, self._engine)
+        return Driver(self._graph if may_slip else self._array_graph, self._device_context)
 
     def _start(self, inputs: Sequence[Given], format_name: str | None, time: float) -> Frame:
         with self._turn():
             self._expect_inputs(len(inputs))
-            if self._wiring.has_ffmpeg and (name := changer_of_count(self._wiring)):
+            if self._graph.has_ffmpeg and (name := changer_of_count(self._graph)):
                 raise UsageError(f"{name} doesn't give one frame for each; use Stage.map")
             is_video = isinstance(inputs[0], VideoFrame)
             # Out of the stage until it has done well, so that a failure leaves no frame inside.
             driver = self._drivers.pop(is_video, None) or self._new_driver(inputs[0])
-            results = list(driver.push_together(self._intake.frames(inputs, format_name, time)))
+            results = list(driver.push_together(self._importer.frames(inputs, format_name, time)))
             if len(results) != 1:
                 raise UsageError(f"the chain gave {len(results)} frames for one; use Stage.map")
             self._drivers[is_video] = driver
@@ -318,17 +318,17 @@ class Stage:
         with self._turn():
             self._expect_inputs(len(first))
             driver = self._new_driver(first[0])
-        has_ffmpeg = self._wiring.has_ffmpeg
-        holds_frames = self._wiring.holds_frames
-        intake = Intake(is_thorough=has_ffmpeg) if holds_frames else self._intake
-        is_timed = holds_frames or any(each.is_timed for each in self._wiring.on_device)
+        has_ffmpeg = self._graph.has_ffmpeg
+        holds_frames = self._graph.holds_frames
+        importer = FrameImporter(is_thorough=has_ffmpeg) if holds_frames else self._importer
+        is_timed = holds_frames or any(each.is_timed for each in self._graph.on_device)
         given: deque[Given] = deque()  # without FFmpeg, each result is of its own input's kind
 
         def started() -> Iterator[Frame]:
             for group in itertools.chain([first], groups):
                 given.extend([] if has_ffmpeg else group[:1])
                 with self._turn():
-                    frames = intake.frames(group, format_name, None if is_timed else 0.0)
+                    frames = importer.frames(group, format_name, None if is_timed else 0.0)
                 yield from self._in_turns(driver.push_together(frames))
                 if driver.has_ended:
                     return
@@ -350,24 +350,24 @@ class Stage:
     def _start_on_surfaces(
         self, source: Surface, target: Surface, time: float, events: "Sequence[Event]"
     ) -> Work:
-        if self._wiring.has_ffmpeg:
-            name = self._wiring.on_ffmpeg[0].name
+        if self._graph.has_ffmpeg:
+            name = self._graph.on_ffmpeg[0].name
             raise UsageError(f"surfaces stay on the device, and {name} runs in FFmpeg; use process")
-        if self._wiring.holds_frames:
+        if self._graph.holds_frames:
             raise UsageError(
                 "surfaces can't go through a Python function, or a kernel that reads other "
                 "frames; use process or map"
             )
-        self._wiring.check_input_count(1)
+        self._graph.check_input_count(1)
         picture, clock = plain_stream(source._picture)
         frame = Frame(
             picture=picture,
             clock=clock,
-            index=self._intake.next_index(),
+            index=self._importer.next_index(),
             time=time,
             regions=source._regions,
         )
-        processor = self._engine.processor(self._wiring.last_run)
+        processor = self._device_context.processor(self._graph.last_run)
         return processor.start_into(frame, target._picture, target._regions, events)
 
     def _future(self, finish: Callable[[], Result]) -> Future[Result]:

@@ -83,20 +83,20 @@ def _whole(job: Job) -> Finished:
         plan = plan_job(
             inputs,
             output.container,
-            is_rehearsed=not (
+            probes_muxer=not (
                 output.holds_one_frame and (settings.excerpt or settings.output_excerpt)
             ),
         )
         wants_checksums = job.first_frames is not None
         run = JobRun(inputs, plan, inputs.best_reading(), None, output, wants_checksums)
-        tally = run.into(open_sink(plan.layout, inputs.cancellation), job.progress)
+        stats = run.into(open_sink(plan.layout, inputs.cancellation), job.progress)
         if job.first_frames is not None:
             job.first_frames.extend(run.first_frames)
-        return Finished(plan, tally)
+        return Finished(plan, stats)
 
 
 def first_frames_of(job: Job) -> list[int]:
     """Their checksums, as the job would make them now. Nothing is written."""
     with Inputs(job.input, job.settings, job.findings, cancel=job.cancel) as inputs:
-        plan = plan_job(inputs, job.output.container, is_rehearsed=False)
+        plan = plan_job(inputs, job.output.container, probes_muxer=False)
         return JobRun(inputs, plan, inputs.best_reading(frames=1)).first_frames_alone()

@@ -167,7 +167,9 @@ class Video:
         if not np.all((min(times[0], 0) <= wanted) & (wanted < end + _SAME_TIME)):
             raise NoSuchFrameError(f"the video runs from {times[0]:.3f} s to {end:.3f} s")
         # Matroska rounds times to a millisecond, and the caller's may have been float32.
-        slack = _SAME_TIME + min(float(clock.tick), 0.001) / 2 + wanted * np.finfo(np.float32).eps
+        slack = (
+            _SAME_TIME + min(float(clock.time_base), 0.001) / 2 + wanted * np.finfo(np.float32).eps
+        )
         return self.get(np.maximum(np.searchsorted(times, wanted + slack) - 1, 0).tolist())
 
     def batches(self, size: int) -> Iterator[Any]:

@@ -23,7 +23,7 @@ class Shown:
     number: int
     time: float
     seconds: float
-    tick: float
+    time_base: float
     still: Still
 
     @cached_property
@@ -151,7 +151,7 @@ class Alignment:
         )
 
     def _is_on_time(self, due: Shown, found: Shown) -> bool:
-        slack = max(due.tick, found.tick) / 2 + 0.001
+        slack = max(due.time_base, found.time_base) / 2 + 0.001
         return self._delay is None or abs(found.time - self._delay - due.time) <= slack
 
     def _check_time(self, due: Shown, found: Shown) -> None:
@@ -184,7 +184,10 @@ class Alignment:
             judgement.wrong("doubled", f"these frames are doubled: {_spelled(self._doubled)}")
         if due and found and count == self.frames and "time" not in judgement.problems:
             length = due.time + due.seconds - self._start
-            if abs(excess := found.seconds - due.seconds) > max(0.1, due.tick, found.tick) + 0.001:
+            if (
+                abs(excess := found.seconds - due.seconds)
+                > max(0.1, due.time_base, found.time_base) + 0.001
+            ):
                 judgement.wrong(
                     "duration",
                     f"the video lasts {length + excess:.2f} s, and should last {length:.2f} s",

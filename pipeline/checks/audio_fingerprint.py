@@ -18,13 +18,13 @@ _RATE = 16_000
 _BLOCK = _RATE // BLOCKS_A_SECOND
 _BAND_STARTS = [0, 3, 5, 7, 9, 12, 15, 19, 24, 31, 40, 52, 68, 90, 120]  # in steps of 50 Hz
 _WINDOW = np.hanning(_BLOCK).astype(np.float32)
-_LONGEST_LEAD_IN = 0.05  # seconds
+_LONGEST_PREROLL = 0.05  # seconds
 
 _LONGEST_SILENCE = 3600  # seconds
 
 
-class SoundPrint:
-    def __init__(self, stream: AudioStream, reference: "SoundPrint | None" = None) -> None:
+class AudioFingerprint:
+    def __init__(self, stream: AudioStream, reference: "AudioFingerprint | None" = None) -> None:
         self._decoder = stream.codec_context
         self.codec = codec_name(stream)
         self.start: float | None = None
@@ -61,7 +61,7 @@ class SoundPrint:
 
     def _add_frame(self, frame: AudioFrame) -> None:
         time = self.end if frame.time is None else frame.time
-        if self.start is None and time < -_LONGEST_LEAD_IN:
+        if self.start is None and time < -_LONGEST_PREROLL:
             return  # an excerpt's sound needs these, and they aren't heard
         if self.start is None:
             self.start = self.end = time

@@ -33,7 +33,7 @@ def read_frames(
 
 
 def hash_lines(inputs: Inputs) -> Iterator[str]:
-    picture, clock = inputs.wiring.describe(inputs.streams).output
+    picture, clock = inputs.graph.describe(inputs.streams).output
     frames = (frame.repacked() for frame in inputs.processed())
     return framemd5_lines(frames, clock.rate, picture.aspect, clock.origin)
 
@@ -62,9 +62,13 @@ def framemd5_lines(
                 f"#sar 0: {aspect.numerator}/{aspect.denominator}",
                 "#stream#, dts,        pts, duration,     size, hash",
             ]
-        tick = fraction(frame.time_base)
-        pts = round((frame.pts * tick - start) * rate) if frame.pts is not None and tick else number
-        length = max(round(frame.duration * tick * rate), 1)
+        time_base = fraction(frame.time_base)
+        pts = (
+            round((frame.pts * time_base - start) * rate)
+            if frame.pts is not None and time_base
+            else number
+        )
+        length = max(round(frame.duration * time_base * rate), 1)
         digest, size = _hash_and_size(frame)
         yield f"0, {pts:10}, {pts:10}, {length:8}, {size:8}, {digest}"
 

@@ -82,7 +82,7 @@ def compare_metadata(
     def report(text: str) -> None:
         judgement.wrong(text, text) if has_a_place else judgement.lost(text)
 
-    old, new = given.recording, made.recording
+    old, new = given.file_metadata, made.file_metadata
     lost = missing_tags(old.tags, [new.tags, *(each.metadata for each in made.container.streams)])
     if lost := lost + ["timecode"] * bool(
         old.timecode and not (new.timecode or new.stream_timecode)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..graph.filter_graph import Wiring
+from ..graph.filter_graph import FilterGraph
 from ..picture.description import BT601, BT709, UNSPECIFIED, Picture
 from ..picture.orientation import ORIENTATIONS, UPRIGHT
 from ..picture.tags import BT2020, tag_name
@@ -25,9 +25,9 @@ _LEAST_CAST = 2 / 255
 
 
 class PictureCheck:
-    def __init__(self, wiring: Wiring, judgement: Judgement) -> None:
+    def __init__(self, graph: FilterGraph, judgement: Judgement) -> None:
         self.lowest = math.inf
-        self._wiring, self._judgement = wiring, judgement
+        self._graph, self._judgement = graph, judgement
         self._count = itertools.count()
 
     def compare(self, number: int, wanted: Still, got: Still) -> None:
@@ -52,7 +52,7 @@ class PictureCheck:
         judgement.wrong("picture", f"frame {number} {problem}" + (f"; {hint}" if hint else ""))
 
     def _other_orientation(self, wanted: Still, got: Still) -> str | None:
-        asked, *others = merged([Orient(), *self._wiring.on_device])
+        asked, *others = merged([Orient(), *self._graph.on_device])
         for name, orientation in ORIENTATIONS.items():
             scores = _scores(as_stored(wanted.through(Orient(orientation)), got.picture), got)
             if (
@@ -60,7 +60,7 @@ class PictureCheck:
                 and scores
                 and min(scores.values()) >= self._judgement.min_psnr
             ):
-                if others or self._wiring.holds_frames or not isinstance(asked, Reorientation):
+                if others or self._graph.holds_frames or not isinstance(asked, Reorientation):
                     return f"it would match with {name} after the chain"
                 whole = asked.orientation().then(orientation)
                 return f"it would match {next(k for k, v in ORIENTATIONS.items() if v == whole)}"

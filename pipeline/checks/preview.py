@@ -63,9 +63,9 @@ def _pairs(inputs: Inputs, count: int) -> Iterator[tuple[Frame, Frame]]:
                 waiting.append(frame)
             yield frame
 
-    frames = chosen_frames() if is_frame_by_frame(inputs.wiring) else all_frames()
+    frames = chosen_frames() if is_frame_by_frame(inputs.graph) else all_frames()
     shown, result = 0, None
-    for result in inputs.through(Driver(inputs.wiring, inputs.engine), frames):
+    for result in inputs.through(Driver(inputs.graph, inputs.device_context), frames):
         while waiting and waiting[0].time < result.time + _SAME_TIME:
             yield waiting.popleft(), result
             shown += 1

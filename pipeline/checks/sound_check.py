@@ -11,7 +11,7 @@ from ..media.reading.opening import is_cover
 from ..media.reading.source import Source
 from ..media.writing.tracks import is_rebuilt
 from ..picture.arrays import Array
-from .audio_fingerprint import BLOCKS_A_SECOND, SoundPrint
+from .audio_fingerprint import BLOCKS_A_SECOND, AudioFingerprint
 from .judgement import Judgement
 from .metadata_check import Cues, compare_cues
 
@@ -22,11 +22,14 @@ _FURTHEST_LAG = 3 * BLOCKS_A_SECOND
 _QUIET = 1e-5  # a power of -50 dB
 
 
-class Listener:
+class TrackCollector:
     """Is shown all of a file's packets."""
 
     def __init__(
-        self, source: Source, reference: "Listener | None" = None, unwanted: Collection[str] = ()
+        self,
+        source: Source,
+        reference: "TrackCollector | None" = None,
+        unwanted: Collection[str] = (),
     ) -> None:
         self.source, self._unwanted = source, unwanted
         tracks = [
@@ -37,8 +40,8 @@ class Listener:
         subtitles = () if "subtitle" in unwanted else source.container.streams.subtitles
         self.cues = {track.index: Cues(track) for track in subtitles}
         others = [*reference.prints.values()] if reference else []
-        self.prints: dict[int, SoundPrint] = {
-            track.index: SoundPrint(track, others[place] if place < len(others) else None)
+        self.prints: dict[int, AudioFingerprint] = {
+            track.index: AudioFingerprint(track, others[place] if place < len(others) else None)
             for place, track in enumerate(tracks)
         }
 
@@ -56,7 +59,9 @@ class Listener:
         )
 
 
-def compare_tracks(given: Listener, made: Listener, delay: float, judgement: Judgement) -> None:
+def compare_tracks(
+    given: TrackCollector, made: TrackCollector, delay: float, judgement: Judgement
+) -> None:
     """`delay` is how much later the output's picture starts."""
     had, has = given.census(), made.census()
     for kind in had - has:
@@ -78,13 +83,13 @@ def compare_tracks(given: Listener, made: Listener, delay: float, judgement: Jud
             judgement.lost(f"{name} is encoded again, as {new.codec}, and isn't exactly the same")
 
 
-def _is_exact(old: SoundPrint, new: SoundPrint) -> bool:
+def _is_exact(old: AudioFingerprint, new: AudioFingerprint) -> bool:
     is_copy = old.codec == new.codec and old.packet_sums <= new.packet_sums
     is_compressed = not old.codec.startswith("pcm")
     return (is_copy and is_compressed) or (old.digest, old.rate) == (new.digest, new.rate)
 
 
-def _problems(old: SoundPrint, new: SoundPrint, delay: float) -> Iterator[str]:
+def _problems(old: AudioFingerprint, new: AudioFingerprint, delay: float) -> Iterator[str]:
     before, after = old.powers(), new.powers()
     if old.start is None:
         return

@@ -19,7 +19,7 @@ from ..filters.builtin.program_opencl import ProgramOpenCL
 from ..filters.enable import Enabled
 from ..filters.parser import Chain
 from ..findings import Findings
-from ..graph.filter_graph import Wiring, wire
+from ..graph.filter_graph import FilterGraph, build_graph
 from ..graph.retiming import retimer
 from ..media.origins import PathName
 from ..media.quirks import fraction
@@ -38,7 +38,7 @@ from .measure import Still
 from .metadata_check import compare_metadata
 from .picture_check import PictureCheck, as_stored
 from .property_check import compare_properties
-from .sound_check import Listener, compare_tracks
+from .sound_check import TrackCollector, compare_tracks
 from .vmaf import Vmaf
 
 
@@ -79,7 +79,8 @@ def verify(
     check_optional(NUMBER, vmaf=vmaf)
     settings = Settings.of(chain, options)
     if not any(
-        isinstance(each, Kernel | ProgramOpenCL) for each in _unwrapped(wire(settings.operations))
+        isinstance(each, Kernel | ProgramOpenCL)
+        for each in _unwrapped(build_graph(settings.operations))
     ):
         settings = replace(settings, device="numpy")
     harm, judgement = Findings(silent=True), Judgement(min_psnr)
@@ -112,17 +113,19 @@ def _compare(
     """The output's number of frames, and their lowest PSNR."""
     unwanted, is_a_thumbnail = inputs.settings.unwanted, _is_a_thumbnail(output, inputs.settings)
     tracks = tracks and not is_a_thumbnail
-    is_retimed = inputs.wiring.has_ffmpeg and bool(retimer(inputs.wiring, inputs.streams[0].clock))
+    is_retimed = inputs.graph.has_ffmpeg and bool(retimer(inputs.graph, inputs.streams[0].clock))
     if output.is_made_of_images and has_an_image_suffix(output.name):
-        inputs.wiring = as_a_still(inputs)
-    given = Listener(inputs.source, unwanted={*unwanted, "data"} if is_retimed else unwanted)
-    made = Listener(output, given)
-    planned = inputs.wiring.describe(inputs.streams).output.picture
+        inputs.graph = as_a_still(inputs)
+    given = TrackCollector(inputs.source, unwanted={*unwanted, "data"} if is_retimed else unwanted)
+    made = TrackCollector(output, given)
+    planned = inputs.graph.describe(inputs.streams).output.picture
     shown, to_shown = output.properties.picture, output.properties.to_shown()
     compare_properties(
         make_plan([Restore()], planned).output, make_plan(to_shown, shown).output, judgement
     )
-    for what in sorted(set(inputs.source.properties.fragile) - set(output.properties.fragile)):
+    for what in sorted(
+        set(inputs.source.properties.side_data_names) - set(output.properties.side_data_names)
+    ):
         judgement.lost(f"the {what} is missing")
     expected = (frame.as_video() for frame in inputs.processed(given.see if tracks else None))
     alignment = Alignment(
@@ -130,7 +133,7 @@ def _compare(
         _shown(output.frames(see=made.see if tracks else None), shown, to_shown),
         judgement,
     )
-    check = PictureCheck(inputs.wiring, judgement)
+    check = PictureCheck(inputs.graph, judgement)
     for due, found in alignment.pairs():
         check.compare(due.number, due.still, found.still)
         if meter and (like := as_stored(due.still, found.still.picture)):
@@ -162,23 +165,23 @@ def _shown(
 ) -> Iterator[Shown]:
     is_as_stored = not to_shown or make_plan(to_shown, known).changes_nothing
     for number, frame in enumerate(frames):
-        still, tick = Still.of(frame, known), float(fraction(frame.time_base))
+        still, time_base = Still.of(frame, known), float(fraction(frame.time_base))
         yield Shown(
             number=number,
             time=frame.time or 0.0,
-            seconds=frame.duration * tick,
-            tick=tick,
+            seconds=frame.duration * time_base,
+            time_base=time_base,
             still=still if is_as_stored else still.through(*to_shown),
         )
 
 
-def _unwrapped(wiring: Wiring) -> list[DeviceOperation]:
-    return [each.operation if isinstance(each, Enabled) else each for each in wiring.on_device]
+def _unwrapped(graph: FilterGraph) -> list[DeviceOperation]:
+    return [each.operation if isinstance(each, Enabled) else each for each in graph.on_device]
 
 
 def _raw_output(name: str, inputs: Inputs) -> RawVideo | None:
     if not name.lower().endswith(RAW_SUFFIXES):
         return None
-    picture, clock = inputs.wiring.describe(inputs.streams).output
+    picture, clock = inputs.graph.describe(inputs.streams).output
     form = FORMATS["nv12"] if name.lower().endswith(".nv12") else picture.format
     return RawVideo(replace(picture, format=form), clock.rate)

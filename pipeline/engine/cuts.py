@@ -60,11 +60,11 @@ def digest_of_times(times: Iterable[int]) -> str:
 
 
 def plan_segments(
-    source: Source, longest_seconds: float, lead_in: int | None
+    source: Source, longest_seconds: float, preroll: int | None
 ) -> tuple[list[Segment], str]:
     """The segments, and a digest of the input. Reads the whole file and decodes nothing.
 
-    With a `lead_in`, each is fed that many earlier frames, and as many later ones as it needs.
+    With a `preroll`, each is fed that many earlier frames, and as many later ones as it needs.
     """
     if not has_frame_times(source.video):
         raise CannotCutError("its frames have no times to cut at")
@@ -83,31 +83,31 @@ def plan_segments(
                 shown[packet.pts] += zlib.crc32(packet)
                 if packet.is_keyframe:
                     keyframes[packet.pts] = packet.pts if packet.dts is None else packet.dts
-    if source.timeline.jumps:
+    if source.timestamps.jumps:
         raise CannotCutError("its clock jumps")
     if not shown:
         raise CannotCutError("its packets' times are not its frames' times")
-    times, tick = sorted(shown), fraction(source.video.time_base)
+    times, time_base = sorted(shown), fraction(source.video.time_base)
     starts = sorted({times[0], *keyframes})
-    if len(starts) == 1 and (times[-1] - times[0]) * tick > longest_seconds:
+    if len(starts) == 1 and (times[-1] - times[0]) * time_base > longest_seconds:
         raise CannotCutError("it has only one keyframe")
 
     cuts = [times[0]]
     for keyframe, following in zip(starts[1:], [*starts[2:], times[-1] + 1], strict=False):
-        if (following - cuts[-1]) * tick > longest_seconds:
+        if (following - cuts[-1]) * time_base > longest_seconds:
             cuts.append(keyframe)
     segments = []
     for start, end in zip(cuts, [*cuts[1:], None], strict=True):
         first = bisect.bisect_left(times, start)
         own = times[first : None if end is None else bisect.bisect_left(times, end)]
-        first_fed = max(first - (lead_in or 0), 0)
+        first_fed = max(first - (preroll or 0), 0)
         keyframe = bisect.bisect_right(starts, times[first_fed]) - 1
         if starts[keyframe] not in keyframes:  # an excerpt's start, which only opening it finds
             first_fed = 0
         earlier = starts[max(keyframe - 1, 0)]  # seeking can be inexact
         feed = Window(
             start=times[first_fed] if first_fed else None,
-            end=end if lead_in is None else None,
+            end=end if preroll is None else None,
             seek_to=keyframes.get(earlier, earlier),
             keyframe=starts[keyframe],
         )
@@ -117,7 +117,7 @@ def plan_segments(
             first_index=first_fed,
             frames=len(own),
         )
-        seconds = float((own[-1] - own[0]) * tick)
+        seconds = float((own[-1] - own[0]) * time_base)
         segments.append(
             Segment(
                 part=part,

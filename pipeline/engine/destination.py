@@ -24,7 +24,7 @@ from ..media.sequences import Pattern
 from ..media.writing.containers import Container, container_for
 from ..media.writing.images import check_sequence, writing_images
 from ..media.writing.layout import Layout
-from ..media.writing.muxer import ForwardOnly, Writer
+from ..media.writing.muxer import ForwardOnly, Muxer
 from ..media.writing.output_file import check_destination, check_not_read, replacing, write_errors
 from ..media.writing.sink import Sink
 from ..plan.callbacks import where_raised
@@ -85,8 +85,8 @@ class PipeDestination(Destination):
         where = "to standard output" if self.name == PIPE else self.name
         with write_errors(where):
             pipe = Pipe.from_name(self.name, cancellation, is_output=True)
-        with contextlib.closing(pipe), writing(pipe, where, layout, cancellation) as writer:
-            yield writer
+        with contextlib.closing(pipe), writing(pipe, where, layout, cancellation) as muxer:
+            yield muxer
 
 
 class AddressDestination(Destination):
@@ -103,16 +103,16 @@ class AddressDestination(Destination):
     def _open(self, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
         address = self._address
         if not address.scheme.startswith("http"):
-            with writing(address, self.name, layout, cancellation) as writer:
-                yield writer
+            with writing(address, self.name, layout, cancellation) as muxer:
+                yield muxer
             return
         from ..media.upload import Upload
 
         with write_errors(self.name):
             upload = Upload(address)
         with contextlib.closing(upload):
-            with writing(ForwardOnly(upload.write), self.name, layout, cancellation) as writer:
-                yield writer
+            with writing(ForwardOnly(upload.write), self.name, layout, cancellation) as muxer:
+                yield muxer
             with write_errors(self.name):
                 upload.finish()
 
@@ -159,8 +159,8 @@ class SequenceDestination(Destination):
 
     @contextlib.contextmanager
     def _open(self, overwrite: bool, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
-        with write_errors(self.name), writing_images(self._pattern, layout, overwrite) as writer:
-            yield writer
+        with write_errors(self.name), writing_images(self._pattern, layout, overwrite) as muxer:
+            yield muxer
 
 
 def destination_of(given: Writable, settings: Settings) -> Destination:
@@ -192,24 +192,24 @@ def destination_of(given: Writable, settings: Settings) -> Destination:
 @contextlib.contextmanager
 def writing(
     file: str | Address | Pipe | ForwardOnly, where: str, layout: Layout, cancellation: Cancellation
-) -> Iterator[Writer]:
-    writer = None
+) -> Iterator[Muxer]:
+    muxer = None
     said: list[LogLine] = []
     try:
         with log.lines() as said:  # for an address, only the log tells why it can't be opened
-            writer = Writer(file, layout, cancellation)
+            muxer = Muxer(file, layout, cancellation)
         said = []
-        yield writer
-        writer.finish()
+        yield muxer
+        muxer.finish()
     except BaseException as error:
-        is_a_recording = layout.container.is_live and writer and writer.has_video
+        is_a_recording = layout.container.is_live and muxer and muxer.has_video
         with contextlib.suppress(OSError):
             if isinstance(file, Pipe):
                 file.close()
             elif isinstance(file, str) and not is_a_recording:
                 os.unlink(file)
-        if writer:
-            writer.abandon()
+        if muxer:
+            muxer.abandon()
         if isinstance(error, av.FFmpegError | OSError) and not where_raised(error):
             why = reason(error, said)
             why = file.hidden_in(why) if isinstance(file, Address) else why

@@ -12,11 +12,11 @@ from .cuts import CannotCutError, Segment
 from .inputs import Inputs
 from .job import Job
 from .join import FinishedSegment
-from .report import Tally
+from .report import Stats
 from .resume_store import State
 from .segment_file import read_summary
 from .segment_task import SegmentEncoders, SegmentTask
-from .worker_pool import Hands
+from .worker_pool import WorkerPool
 from .workers import run_all
 
 Summary: TypeAlias = dict[str, Any]
@@ -42,7 +42,7 @@ def proved(
     """The stored segments that can be used. No fingerprint covers all that a chain may read, such
     as a kernel's headers or a model's weights, so each one's first frames are made again."""
     # Older segments have no checksums. Their kernels' `time` didn't count from the file's start.
-    has_kernels = not all(each.is_built_in for each in inputs.wiring.on_device)
+    has_kernels = not all(each.is_built_in for each in inputs.graph.on_device)
     needs_checksums = bool(has_kernels and inputs.streams[0].clock.origin) or any(
         each.may_read_other_files for each in job.settings.operations
     )
@@ -80,8 +80,8 @@ def completed(
     job: Job,
     tasks: Sequence[SegmentTask],
     stored: dict[Segment, Summary],
-    hands: Hands,
-    tally: Tally,
+    pool: WorkerPool,
+    stats: Stats,
     header: str,
 ) -> Generator[FinishedSegment, None, None]:
     """Every segment in order, each as soon as it is there. Closing it stops the work."""
@@ -103,9 +103,9 @@ def completed(
             job.progress(sum(counts.values()), total)
 
     tell()
-    if hands.encoders:
-        hands.encoders.progress = tell
-    outcomes = run_all(hands.function, missing, hands.workers, hands.executor, job.cancel)
+    if pool.encoders:
+        pool.encoders.progress = tell
+    outcomes = run_all(pool.function, missing, pool.workers, pool.executor, job.cancel)
 
     def wait_for_one() -> None:
         task, outcome = next(outcomes)
@@ -125,7 +125,7 @@ def completed(
             while due.segment not in done:
                 wait_for_one()
             summary = done.pop(due.segment)
-            _merge(summary, tally, job.findings)
+            _merge(summary, stats, job.findings)
             if job.first_frames is not None and due is tasks[0]:
                 job.first_frames.extend(summary.get("first_frames", ()))
             yield FinishedSegment(due.path, summary["packet_times"], is_kept=due.is_durable)
@@ -146,9 +146,9 @@ def _checked(segment: Segment, summary: Summary) -> Summary:
     return summary
 
 
-def _merge(summary: Summary, tally: Tally, findings: Findings) -> None:
+def _merge(summary: Summary, stats: Stats, findings: Findings) -> None:
     for key, value in summary["tally"].items():
-        setattr(tally, key, value if isinstance(value, str) else getattr(tally, key) + value)
+        setattr(stats, key, value if isinstance(value, str) else getattr(stats, key) + value)
     findings.lose(*summary["losses"])
     findings.damaged(*summary["damage"])
     findings.warn(*summary["warnings"])

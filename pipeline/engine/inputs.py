@@ -18,9 +18,9 @@ from ..devices.choice import open_backend
 from ..filters.ffmpeg_filter import FFmpegFilter
 from ..findings import Findings
 from ..graph.driver import Driver
-from ..graph.filter_graph import wire
+from ..graph.filter_graph import build_graph
 from ..graph.frame import Frame
-from ..graph.processor import Engine
+from ..graph.processor import DeviceContext
 from ..graph.retiming import filters_on_the_video, rate_after_setpts
 from ..media.origins import Origin
 from ..media.reading.excerpt import Excerpt
@@ -53,7 +53,7 @@ class Inputs:
         self.settings = settings = with_the_output_cut(settings)
         self.findings, self._decoder_threads = findings, decoder_threads
         self.cancellation = Cancellation(cancel, settings.live)
-        self.engine = Engine(
+        self.device_context = DeviceContext(
             partial(open_backend, settings.device, settings.memory, findings.warn),
             findings,
             in_flight=1 if settings.live else None,
@@ -83,31 +83,31 @@ class Inputs:
             self.source.properties.to_shown(fit),
             *(each.properties.to_shown() for each in self.further),
         ]
-        self.wiring = wire(settings.operations)
-        if fit and self.wiring.has_ffmpeg:
+        self.graph = build_graph(settings.operations)
+        if fit and self.graph.has_ffmpeg:
             self._keep_a_sensible_rate()
-        self.wiring = self.wiring.starting_with(heads)
-        if self.wiring.in_python:
+        self.graph = self.graph.starting_with(heads)
+        if self.graph.in_python:
             with contextlib.ExitStack() as undo:
                 undo.callback(self.close)
-                self._learn_sizes()
+                self._probe_sizes()
                 undo.pop_all()
 
     def best_reading(self, frames: int | None = None) -> Reading:
         """The video on the decoder that suits so many frames, or by default all of them."""
-        settings, engine = self.settings, self.engine
+        settings, device_context = self.settings, self.device_context
         reading = accelerated(
             self.source,
             frames=frames or self.source.expected_frames or 0,
             wanted=settings.hwaccel,
-            gpu=engine.backend.nvidia_gpu if settings.needs_a_backend else None,
+            gpu=device_context.backend.nvidia_gpu if settings.needs_a_backend else None,
             reopen=partial(self._open_video, self.source.origin),
-            can_share=lambda: not engine.backend.why_no_sharing(),
+            can_share=lambda: not device_context.backend.why_no_sharing(),
         )
         if reading.why_not and settings.hwaccel != "auto":
             self.findings.warn(f"decoding in software: {reading.why_not}")
         if reading.source.is_on_cuda and not settings.live:
-            engine.batch_frames = _BATCH_FRAMES
+            device_context.batch_frames = _BATCH_FRAMES
         return reading
 
     def through(self, driver: Driver, frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -121,8 +121,8 @@ class Inputs:
         )
         if (end := end_of_results(self.settings)) < math.inf:
             results = takewhile(lambda frame: frame.elapsed < end, results)
-        has_a_lead_in = self.settings.excerpt and self.settings.excerpt.is_fed_from_there
-        return (frame for frame in results if frame.time >= 0) if has_a_lead_in else results
+        has_preroll = self.settings.excerpt and self.settings.excerpt.is_fed_from_there
+        return (frame for frame in results if frame.time >= 0) if has_preroll else results
 
     def numbered(self, videos: Iterable[VideoFrame], first_index: int = 0) -> Iterator[Frame]:
         for index, video in enumerate(videos, first_index):
@@ -130,12 +130,12 @@ class Inputs:
 
     def processed(self, see: PacketWatcher | None = None) -> Iterator[Frame]:
         """The whole video through the chain."""
-        driver = Driver(self.wiring, self.engine)
+        driver = Driver(self.graph, self.device_context)
         driver.prepare(self.streams)
         return self.through(driver, self.numbered(self.source.frames(see=see)))
 
     def close(self) -> None:
-        self.engine.close()
+        self.device_context.close()
         self._open.close()
 
     def __enter__(self) -> Self:
@@ -185,22 +185,19 @@ class Inputs:
         clock = self.streams[0].clock
         highest = clock.rate if self.settings.ffmpeg_line else max(clock.rate, _HIGHEST_RATE)
         last = [
-            each.name
-            for each in filters_on_the_video(self.wiring)
-            if each.name in ("fps", "setpts")
+            each.name for each in filters_on_the_video(self.graph) if each.name in ("fps", "setpts")
         ]
-        if (
-            last[-1:] == ["setpts"]
-            and (rate_after_setpts(self.wiring, clock) or 0) > highest * 1.01
-        ):
-            self.wiring = wire([*self.settings.operations, FFmpegFilter("fps", str(clock.rate))])
+        if last[-1:] == ["setpts"] and (rate_after_setpts(self.graph, clock) or 0) > highest * 1.01:
+            self.graph = build_graph(
+                [*self.settings.operations, FFmpegFilter("fps", str(clock.rate))]
+            )
             self.findings.note(
                 f"frames are left out to keep the source's {float(clock.rate):.4g} fps; "
                 "end the chain with fps=RATE for another"
             )
 
-    def _learn_sizes(self) -> None:
-        from ..graph.python_sizes import learn_sizes
+    def _probe_sizes(self) -> None:
+        from ..graph.python_sizes import probe_sizes
 
         with contextlib.ExitStack() as stack:
             video, *others = (
@@ -208,7 +205,7 @@ class Inputs:
                 for source in (self.source, *self.further)
             )
             further = map(_shifted_frames, self.further, self.streams[1:], others)
-            learn_sizes(self.wiring, self.engine, self.numbered(video), [*further])
+            probe_sizes(self.graph, self.device_context, self.numbered(video), [*further])
 
 
 def _starting_with(main: Stream, other: Stream) -> Stream:
@@ -227,5 +224,5 @@ def _shifted_frames(
 
 def _restamped(frame: Frame) -> Frame:
     assert frame.video
-    frame.video.pts = round(frame.time / frame.clock.tick)
+    frame.video.pts = round(frame.time / frame.clock.time_base)
     return frame

@@ -10,7 +10,7 @@ from ..errors import Error
 from ..media.quirks import AnyPacket, fraction, is_quicktime, open_input
 from ..media.reading.source import Source
 from ..media.writing.encoding import Encoding
-from ..media.writing.muxer import Writer
+from ..media.writing.muxer import Muxer
 from .cuts import ContentDigest
 from .segment_file import read_packets
 
@@ -23,27 +23,27 @@ class FinishedSegment(NamedTuple):
 
 def join(
     source: Source,
-    writer: Writer,
+    muxer: Muxer,
     segments: Iterable[FinishedSegment],
     encoding: Encoding,
     delay: int,
 ) -> str:
     """Gives the input's digest. `delay` is at least `reordering_in` the segments."""
-    content, tick = ContentDigest(source), encoding.tick
+    content, time_base = ContentDigest(source), encoding.time_base
     video = _video_packets(segments, encoding, delay)
     upcoming = next(video, None)
-    ticks_in_the_sources = float(fraction(source.video.time_base) / tick)
+    ticks_in_the_sources = float(fraction(source.video.time_base) / time_base)
     for packet in content.packets():
         if packet.stream_index != source.video.index:
-            writer.carry(packet)
+            muxer.carry(packet)
             continue
         # Each new packet goes in where the old ones reach its time, to keep the interleaving.
         reached = (packet.dts or packet.pts or 0) * ticks_in_the_sources
         while upcoming is not None and (upcoming.dts or 0) <= reached:
-            writer.write_video([upcoming])
+            muxer.write_video([upcoming])
             upcoming = next(video, None)
-    writer.write_video([] if upcoming is None else [upcoming])
-    writer.write_video(video)
+    muxer.write_video([] if upcoming is None else [upcoming])
+    muxer.write_video(video)
     return str(content)
 
 
@@ -76,12 +76,12 @@ def _video_packets(
     for path, times, is_kept in segments:
         ordered = sorted(times)
         if ordered and not has_begun:
-            usual_length = max(round(1 / (encoding.rate * encoding.tick)), 1)
+            usual_length = max(round(1 / (encoding.rate * encoding.time_base)), 1)
             spacing = ordered[1] - ordered[0] if len(ordered) > 1 else usual_length
             stamps += [ordered[0] - spacing * steps for steps in range(delay, 0, -1)]
             has_begun = True
         stamps += ordered
-        for packet in read_packets(path, len(times), encoding.tick):
+        for packet in read_packets(path, len(times), encoding.time_base):
             packet.dts = stamps.popleft()
             yield packet
         if not is_kept:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from av import VideoFrame
 
 from ..errors import UsageError
-from ..graph.filter_graph import Wiring
+from ..graph.filter_graph import FilterGraph
 from ..graph.frame import Frame
 from ..graph.retiming import filters_on_the_video
 from ..media.filtering import FieldCheck
@@ -14,7 +14,7 @@ from ..media.frame_notes import notes_on
 from ..media.quirks import format_name, has_captions, side_data
 from ..media.reading.opening import is_cover
 from ..media.reading.source import Source
-from ..media.side_data import fragile_in
+from ..media.side_data import side_data_names_in
 from ..media.writing.encoding import KEEPS_CAPTIONS, Encoding
 from ..media.writing.layout import Layout
 from ..media.writing.tracks import label
@@ -25,21 +25,21 @@ _ENDS_INTERLACING = ("bwdif", "estdif", "field", "separatefields", "setfield", "
 
 
 def losses_beside_the_pixels(
-    fragile: Iterable[str], has_captions: bool, encoding: Encoding
+    side_data_names: Iterable[str], has_captions: bool, encoding: Encoding
 ) -> list[str]:
     kept = encoding.picture.extras.names()
-    losses = [f"the {what} is dropped" for what in fragile if what not in kept]
+    losses = [f"the {what} is dropped" for what in side_data_names if what not in kept]
     if has_captions and encoding.encoder not in KEEPS_CAPTIONS:
         losses.append(f"the closed captions are dropped: {encoding.encoder} can't carry them")
     return losses
 
 
-def field_check_for(source: Source, wiring: Wiring, encoding: Encoding) -> FieldCheck | None:
+def field_check_for(source: Source, graph: FilterGraph, encoding: Encoding) -> FieldCheck | None:
     """An output has one field order. None where the chain does away with the fields anyway."""
     first = source.properties.picture
     if encoding.picture.first_field:
         return FieldCheck(first)
-    has_deinterlacer = any(operation.name in _ENDS_INTERLACING for operation in wiring.on_ffmpeg)
+    has_deinterlacer = any(operation.name in _ENDS_INTERLACING for operation in graph.on_ffmpeg)
     return None if first.first_field or has_deinterlacer else FieldCheck(first)
 
 
@@ -62,11 +62,11 @@ def losses_in(
             "the interlacing or field order changes midway: all frames are marked like the first"
         )
     if len(side_data(frame)):
-        losses += losses_beside_the_pixels(fragile_in(frame), has_captions(frame), encoding)
+        losses += losses_beside_the_pixels(side_data_names_in(frame), has_captions(frame), encoding)
     return losses
 
 
-class Span:
+class TimeRange:
     """From the start of the first frame that it is shown to the end of the last."""
 
     def __init__(self) -> None:
@@ -91,17 +91,17 @@ class Span:
 def without_followers(layout: Layout, filter_name: str) -> tuple[Layout, list[str]]:
     """For a chain that moves the picture in time. Gives what is left, and the losses."""
     _refuse_followers(layout, f"{filter_name} changes the picture's timing")
-    stale = [route for route in layout.routes if route.stream.type in ("data", "video")]
-    stale = [route for route in stale if not is_cover(route.stream)]
-    names = [label(route.stream) for route in stale] + ["the list of chapters"] * bool(
+    stale = [mapping for mapping in layout.mappings if mapping.stream.type in ("data", "video")]
+    stale = [mapping for mapping in stale if not is_cover(mapping.stream)]
+    names = [label(mapping.stream) for mapping in stale] + ["the list of chapters"] * bool(
         layout.chapters
     )
-    routes = tuple(route for route in layout.routes if route not in stale)
+    mappings = tuple(mapping for mapping in layout.mappings if mapping not in stale)
     losses = [f"{name} is dropped: it can't follow {filter_name}" for name in names]
-    return layout._replace(routes=routes, is_retimed=True), losses
+    return layout._replace(mappings=mappings, is_retimed=True), losses
 
 
-def drift(before: Span, after: Span, layout: Layout, wiring: Wiring) -> list[str]:
+def drift(before: TimeRange, after: TimeRange, layout: Layout, graph: FilterGraph) -> list[str]:
     """For what only running the chain shows."""
     slack = max(before.last_length, after.last_length, after.spacing, _LEAST_DRIFT) + 0.001
     if abs(after.start - before.start) <= slack and abs(after.end - before.end) <= slack:
@@ -110,16 +110,16 @@ def drift(before: Span, after: Span, layout: Layout, wiring: Wiring) -> list[str
         f"the chain changes the picture's duration, from {before.start:.2f}-{before.end:.2f} s "
         f"to {after.start:.2f}-{after.end:.2f} s"
     )
-    if any(each.name in ("select", "setpts") for each in filters_on_the_video(wiring)):
+    if any(each.name in ("select", "setpts") for each in filters_on_the_video(graph)):
         _refuse_followers(layout, change)
-    kinds = {route.stream.type for route in layout.routes}
+    kinds = {mapping.stream.type for mapping in layout.mappings}
     if kinds & _FOLLOWERS.keys() or layout.chapters:
         return [f"{change}; the other tracks keep theirs"]
     return []
 
 
 def _refuse_followers(layout: Layout, cause: str) -> None:
-    kinds = {route.stream.type for route in layout.routes}
+    kinds = {mapping.stream.type for mapping in layout.mappings}
     if found := [_FOLLOWERS[kind] for kind in _FOLLOWERS if kind in kinds]:
         names, flags = zip(*found, strict=True)
         raise UsageError(

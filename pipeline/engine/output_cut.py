@@ -5,7 +5,7 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from ..graph.filter_graph import Wiring, wire
+from ..graph.filter_graph import FilterGraph, build_graph
 from ..graph.preroll import is_frame_by_frame
 from ..graph.retiming import filters_on_the_video
 from ..media.reading.excerpt import Excerpt
@@ -19,10 +19,10 @@ def with_the_output_cut(settings: Settings) -> Settings:
     """As an excerpt of the input, of which only as much more is decoded as the filters need."""
     if (cut := settings.output_excerpt) is None:
         return settings
-    given, wiring = settings.excerpt or Excerpt(), wire(settings.operations)
-    ends = [given.end, None if cut.end is None or _may_retime(wiring) else given.start + cut.end]
-    counts_frames = any(each.operation.reads_index for each in wiring.vertices)
-    needs_earlier_frames = bool(cut.start) and (counts_frames or not is_frame_by_frame(wiring))
+    given, graph = settings.excerpt or Excerpt(), build_graph(settings.operations)
+    ends = [given.end, None if cut.end is None or _may_retime(graph) else given.start + cut.end]
+    counts_frames = any(each.operation.reads_index for each in graph.vertices)
+    needs_earlier_frames = bool(cut.start) and (counts_frames or not is_frame_by_frame(graph))
     excerpt = given._replace(
         start=given.start + cut.start,
         end=min((end for end in ends if isinstance(end, Fraction)), default=None),
@@ -38,10 +38,10 @@ def end_of_results(settings: Settings) -> float:
     if (cut := settings.output_excerpt) and cut.end is not None:
         return float(cut.end - _ROUNDING)
     excerpt, is_our_own = settings.excerpt, settings.further_inputs and not settings.ffmpeg_line
-    if excerpt and excerpt.end and is_our_own and not _may_retime(wire(settings.operations)):
+    if excerpt and excerpt.end and is_our_own and not _may_retime(build_graph(settings.operations)):
         return float(excerpt.end - excerpt.start - _ROUNDING)
     return math.inf
 
 
-def _may_retime(wiring: Wiring) -> bool:
-    return any(each.name in _MAY_RETIME for each in filters_on_the_video(wiring))
+def _may_retime(graph: FilterGraph) -> bool:
+    return any(each.name in _MAY_RETIME for each in filters_on_the_video(graph))

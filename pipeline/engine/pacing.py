@@ -7,13 +7,13 @@ from av import VideoFrame
 
 from ..cancellation import POLL_SECONDS, Cancellation
 from ..media.reading.source import Source
-from .report import Tally
+from .report import Stats
 
 _MOST_BEHIND = 0.5  # seconds
 
 
 def keeping_up(
-    frames: Iterable[VideoFrame], source: Source, waited: Callable[[], float], tally: Tally
+    frames: Iterable[VideoFrame], source: Source, waited: Callable[[], float], stats: Stats
 ) -> Iterator[VideoFrame]:
     """Drops frames where the rest of the job is slower than they are shown. `waited` gives the
     seconds that this thread has waited for it. A source that sends faster than that just waits."""
@@ -29,14 +29,14 @@ def keeping_up(
         if behind <= _MOST_BEHIND:
             yield frame
             continue
-        tally.frames_dropped += 1
-        if tally.frames_dropped == 1:
+        stats.frames_dropped += 1
+        if stats.frames_dropped == 1:
             source.findings.lose(
                 f"the job can't keep up with the source, and drops frames from {time_shown:.2f} "
                 "s on"
             )
-    if tally.frames_dropped:
-        source.findings.lose(f"{tally.frames_dropped} of {count} frames were dropped")
+    if stats.frames_dropped:
+        source.findings.lose(f"{stats.frames_dropped} of {count} frames were dropped")
 
 
 def in_real_time(frames: Iterable[VideoFrame], cancellation: Cancellation) -> Iterator[VideoFrame]:

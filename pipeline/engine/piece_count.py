@@ -4,7 +4,7 @@ idle."""
 import os
 import sys
 
-from ..graph.filter_graph import wire
+from ..graph.filter_graph import build_graph
 from ..media.reading.source import Source
 from ..media.writing.encoding import Encoding
 from .job import Job
@@ -28,17 +28,19 @@ def pieces_for(source: Source, encoding: Encoding, settings: Settings) -> int:
     cores, picture = core_count(), source.properties.picture
     pixels = (source.expected_frames or 0) * picture.width * picture.height
     # Each piece would have a bit rate of its own to meet, and an option may tie frames together.
-    is_by_quality = settings.wishes.bitrate is None and not settings.wishes.options
+    is_by_quality = (
+        settings.encoder_options.bitrate is None and not settings.encoder_options.options
+    )
     if (
         cores < _LEAST_CORES
         or pixels < _LEAST_PIXELS
         or not is_by_quality
-        or wire(settings.operations).calls_python
+        or build_graph(settings.operations).calls_python
     ):
         return 1
     is_small = encoding.picture.width * encoding.picture.height < cores * _PIXELS_THAT_FILL_A_CORE
     leaves_cores_idle = encoding.encoder == "libx264" and (
-        is_small or settings.wishes.preset in _QUICK_PRESETS
+        is_small or settings.encoder_options.preset in _QUICK_PRESETS
     )
     return min(cores // 2, _MOST_PIECES) if leaves_cores_idle else 1
 
@@ -52,7 +54,7 @@ def may_pay(job: Job) -> bool:
     """A first guess that opens nothing, so that a short job starts no later for it."""
     return (
         core_count() >= _LEAST_CORES
-        and not wire(
+        and not build_graph(
             job.settings.operations
         ).calls_python  # which would be called from several threads
         and job.input.path is not None

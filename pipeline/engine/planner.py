@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import av
 
 from ..errors import UsageError
-from ..graph.filter_graph import Wiring
+from ..graph.filter_graph import FilterGraph
 from ..graph.retiming import retimer
 from ..media.writing import muxer_probe
 from ..media.writing.containers import Container
@@ -25,7 +25,7 @@ _SIZE_CHANGES = "the chain's pictures change size midway: later ones are fitted 
 @dataclass(frozen=True, kw_only=True)
 class JobPlan:
     layout: Layout
-    wiring: Wiring  # from the stored picture to the encoder's
+    graph: FilterGraph  # from the stored picture to the encoder's
     codec: str
     passes: int = 0
     revisions: tuple[str, ...] = ()
@@ -36,48 +36,48 @@ class JobPlan:
         return self.layout.video
 
 
-def plan_job(inputs: Inputs, container: Container, is_rehearsed: bool = True) -> JobPlan:
+def plan_job(inputs: Inputs, container: Container, probes_muxer: bool = True) -> JobPlan:
     """Names every loss that can be foreseen. A segment has no other tracks, and needs no
     rehearsal."""
-    source, wiring = inputs.source, as_a_still(inputs) if container.is_an_image else inputs.wiring
-    stream = wiring.describe(inputs.streams).output
+    source, graph = inputs.source, as_a_still(inputs) if container.is_an_image else inputs.graph
+    stream = graph.describe(inputs.streams).output
     request = Request(
         source=source,
         stream=stream,
         container=container,
-        wishes=inputs.settings.wishes,
-        is_on_a_device=not wiring.has_ffmpeg or bool(wiring.last_run.operations),
-        is_format_chosen=any(each.operation.name == "format" for each in wiring.vertices),
+        encoder_options=inputs.settings.encoder_options,
+        is_on_a_device=not graph.has_ffmpeg or bool(graph.last_run.operations),
+        is_format_chosen=any(each.operation.name == "format" for each in graph.vertices),
     )
     choice = choose_encoding(
         request, lambda tried: muxer_probe.try_header(Layout(source, container, tried))
     )
     if (
-        wiring.has_ffmpeg or wiring.in_python
+        graph.has_ffmpeg or graph.in_python
     ):  # or an encoder would stretch such frames without a word
-        wiring = wiring.ending_with(Fit(stream.picture, loss=_SIZE_CHANGES))
-    wiring = wiring.ending_with(*choice.operations)
-    described = wiring.describe(inputs.streams)
+        graph = graph.ending_with(Fit(stream.picture, loss=_SIZE_CHANGES))
+    graph = graph.ending_with(*choice.operations)
+    described = graph.describe(inputs.streams)
     layout = Layout(
         source, container, _fed_on_cuda(inputs, choice.encoding), unwanted=inputs.settings.unwanted
     )
     layout, losses, notes = (
-        muxer_probe.complete(layout, inputs.sound) if is_rehearsed else (layout, [], [])
+        muxer_probe.complete(layout, inputs.sound) if probes_muxer else (layout, [], [])
     )
-    if wiring.has_ffmpeg and (name := retimer(wiring, inputs.streams[0].clock)):
+    if graph.has_ffmpeg and (name := retimer(graph, inputs.streams[0].clock)):
         layout, dropped = without_followers(layout, name)
         losses += dropped
     layout = starting_at_zero(layout)
-    if is_rehearsed and inputs.settings.ffmpeg_line:
+    if probes_muxer and inputs.settings.ffmpeg_line:
         _check_against(inputs.settings.ffmpeg_line, layout, inputs)
     side_losses = losses_beside_the_pixels(
-        source.properties.fragile, source.has_captions, choice.encoding
+        source.properties.side_data_names, source.has_captions, choice.encoding
     )
     inputs.findings.lose(*described.losses, *choice.losses, *side_losses, *losses)
     inputs.findings.note(*choice.notes, *notes)
     return JobPlan(
         layout=layout,
-        wiring=wiring,
+        graph=graph,
         codec=choice.encoding.encoder,
         passes=described.passes,
         revisions=(
@@ -91,16 +91,18 @@ def starting_at_zero(layout: Layout) -> Layout:
     """A broadcast's clock stays as it is, since MPEG's containers can't start before zero."""
     if layout.container.name in ("mpegts", "vob"):
         return layout
-    return layout._replace(start=layout.source.start_of(route.stream for route in layout.routes))
+    return layout._replace(
+        start=layout.source.start_of(mapping.stream for mapping in layout.mappings)
+    )
 
 
 def _check_against(line: FFmpegLine, layout: Layout, inputs: Inputs) -> None:
     """Refuses where a pasted line would do something else in FFmpeg."""
-    for route in layout.routes:
-        if route.encoder and route.stream.type in line.copied:
+    for mapping in layout.mappings:
+        if mapping.encoder and mapping.stream.type in line.copied:
             raise UsageError(
-                f"{label(route.stream)} can't be copied into {layout.container.name}; without the "
-                "flag that asks for a copy, it is converted"
+                f"{label(mapping.stream)} can't be copied into {layout.container.name}; without "
+                "the flag that asks for a copy, it is converted"
             )
     if not (inputs.source.container.streams.audio or "audio" in inputs.settings.unwanted):
         for name in (other.name for other in inputs.further if other.container.streams.audio):
@@ -117,7 +119,7 @@ def _fed_on_cuda(inputs: Inputs, encoding: Encoding) -> Encoding:
         and is_plain
     ):
         return encoding
-    backend = inputs.engine.backend
+    backend = inputs.device_context.backend
     if backend.nvidia_gpu is None or backend.why_no_sharing():
         return encoding
     fed = encoding._replace(cuda_gpu=backend.nvidia_gpu())

@@ -61,15 +61,15 @@ class Receipt:
 
     def _job(self) -> str:
         """All that decides what the output is, and nothing of how the work is done."""
-        settings, wishes = self._settings, self._settings.wishes
+        settings, encoder_options = self._settings, self._settings.encoder_options
         excerpt, line = settings.excerpt, settings.ffmpeg_line
         asked = {
             "chain": [each.fingerprint for each in settings.operations],
-            "codec": wishes.codec,
-            "crf": wishes.crf is not None and f"{wishes.crf:g}",
-            "preset": wishes.preset,
-            "bitrate": wishes.bitrate,
-            "options": wishes.options,
+            "codec": encoder_options.codec,
+            "crf": encoder_options.crf is not None and f"{encoder_options.crf:g}",
+            "preset": encoder_options.preset,
+            "bitrate": encoder_options.bitrate,
+            "options": encoder_options.options,
             "format": settings.format,
             "tag only": settings.tag_only,
             "strict": settings.strict,

@@ -59,7 +59,7 @@ class Report:
 
 
 @dataclass
-class Tally:
+class Stats:
     """What a run counts and measures."""
 
     frames: int = 0
@@ -75,7 +75,7 @@ class Tally:
 
 class Finished(NamedTuple):
     plan: JobPlan
-    tally: Tally
+    stats: Stats
     segments: int = 1
     segments_reused: int = 0
     pieces: int = 1
@@ -101,8 +101,8 @@ def make_report(finished: Finished, findings: Findings, destination: str, second
         damage=tuple(findings.damage),
         warnings=tuple(findings.warnings),
         notes=tuple(findings.notes),
-        on_device=tuple(each.name for each in plan.wiring.on_device if is_encoded),
-        on_ffmpeg=tuple(each.name for each in plan.wiring.on_ffmpeg),
-        in_python=tuple(each.name for each in plan.wiring.in_python),
-        **dataclasses.asdict(finished.tally),
+        on_device=tuple(each.name for each in plan.graph.on_device if is_encoded),
+        on_ffmpeg=tuple(each.name for each in plan.graph.on_ffmpeg),
+        in_python=tuple(each.name for each in plan.graph.in_python),
+        **dataclasses.asdict(finished.stats),
     )

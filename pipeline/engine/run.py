@@ -22,11 +22,11 @@ from ..media.writing.frame_encoder import FrameEncoder
 from ..media.writing.sink import Sink
 from .destination import Destination
 from .inputs import Inputs
-from .losses import Span, drift, field_check_for, losses_in
+from .losses import TimeRange, drift, field_check_for, losses_in
 from .pacing import in_real_time, keeping_up
 from .planner import JobPlan
-from .report import Progress, Tally
-from .threads import Channel, Crew
+from .report import Progress, Stats
+from .threads import Channel, ThreadGroup
 
 Item = TypeVar("Item")
 
@@ -57,12 +57,12 @@ class JobRun:
         takes_checksums: bool = False,
     ) -> None:
         self._takes_checksums = takes_checksums
-        self.tally = Tally(hwaccel=reading.hwaccel, hwaccel_fallback=reading.why_not)
+        self.stats = Stats(hwaccel=reading.hwaccel, hwaccel_fallback=reading.why_not)
         self.times: list[int] = []  # the pts of the input's frames in the part
         self.first_frames: list[int] = []  # their checksums, by which a changed chain shows
         self.content_sum = 0  # of its packets, by which a replaced input shows
         self._inputs, self._plan, self._part = inputs, plan, part
-        self._driver = Driver(plan.wiring, inputs.engine)
+        self._driver = Driver(plan.graph, inputs.device_context)
         self._source = reading.source
         streams = [self._source.stream_as_decoded, *inputs.streams[1:]]
         self._driver.prepare(streams, self._source.is_on_cuda)
@@ -70,50 +70,53 @@ class JobRun:
         excerpt = inputs.settings.excerpt
         self._is_a_thumbnail = bool(excerpt and excerpt.is_a_thumbnail)
 
-    def into(self, sink: AbstractContextManager[Sink], progress: Progress | None) -> Tally:
+    def into(self, sink: AbstractContextManager[Sink], progress: Progress | None) -> Stats:
         """On three threads."""
-        crew, depth = Crew(self._inputs.cancellation), self._inputs.engine.in_flight
-        decoded: Channel[VideoFrame] = Channel(crew, depth)
-        processed: Channel[Frame | AnyPacket] = Channel(crew, depth)
-        sink_opened: Channel[None] = Channel(crew, 0)
-        tally, started = self.tally, time.perf_counter()
+        threads, depth = (
+            ThreadGroup(self._inputs.cancellation),
+            self._inputs.device_context.in_flight,
+        )
+        decoded: Channel[VideoFrame] = Channel(threads, depth)
+        processed: Channel[Frame | AnyPacket] = Channel(threads, depth)
+        sink_opened: Channel[None] = Channel(threads, 0)
+        stats, started = self.stats, time.perf_counter()
 
         def busy_seconds() -> float:
-            return time.perf_counter() - started - crew.idle_seconds
+            return time.perf_counter() - started - threads.idle_seconds
 
         def decode() -> None:
             sink_opened.wait_until_closed()  # its header is made from the source's tracks
             frames = self._decoded(carry=processed.put)
             if self._source.is_live and not self._source.origin.can_reread:
-                frames = keeping_up(frames, self._source, lambda: crew.idle_seconds, tally)
+                frames = keeping_up(frames, self._source, lambda: threads.idle_seconds, stats)
             elif self._destination and self._destination.wants_real_time:
                 frames = in_real_time(frames, self._inputs.cancellation)
             decoded.fill(frames)
-            tally.decode_seconds = busy_seconds()
+            stats.decode_seconds = busy_seconds()
 
         def encode() -> None:
             with sink as opened:
                 sink_opened.close()
                 self._encode(processed, opened)
-                tally.encode_seconds = busy_seconds()
+                stats.encode_seconds = busy_seconds()
 
-        with crew.working(decode, encode):
+        with threads.working(decode, encode):
             processed.fill(self._processed(decoded, progress))
-            tally.device_seconds = busy_seconds()
+            stats.device_seconds = busy_seconds()
         return self._finished(progress)
 
-    def alone_into(self, sink: AbstractContextManager[Sink], progress: Progress | None) -> Tally:
+    def alone_into(self, sink: AbstractContextManager[Sink], progress: Progress | None) -> Stats:
         """On this thread, for one of several pieces: more threads would only fight for the GIL."""
-        tally, started = self.tally, time.perf_counter()
+        stats, started = self.stats, time.perf_counter()
         with sink as opened:
             decoded = _Timed(self._decoded(carry=opened.carry))
             processed = _Timed(self._processed(decoded, progress))
             self._encode(processed, opened)
-        tally.decode_seconds, tally.device_seconds = (
+        stats.decode_seconds, stats.device_seconds = (
             decoded.seconds,
             processed.seconds - decoded.seconds,
         )
-        tally.encode_seconds = time.perf_counter() - started - processed.seconds
+        stats.encode_seconds = time.perf_counter() - started - processed.seconds
         return self._finished(progress)
 
     def first_frames_alone(self) -> list[int]:
@@ -123,17 +126,17 @@ class JobRun:
         deque(itertools.islice(frames, _CHECKED_FRAMES), 0)
         return self.first_frames
 
-    def _finished(self, progress: Progress | None) -> Tally:
-        tally, engine = self.tally, self._inputs.engine
-        if engine.opened and engine.latest_memory:
-            tally.device, tally.memory = engine.opened.name, engine.latest_memory
+    def _finished(self, progress: Progress | None) -> Stats:
+        stats, device_context = self.stats, self._inputs.device_context
+        if device_context.opened and device_context.latest_memory:
+            stats.device, stats.memory = device_context.opened.name, device_context.latest_memory
         if progress:
-            progress(tally.frames, tally.frames)
-        return tally
+            progress(stats.frames, stats.frames)
+        return stats
 
     def _decoded(self, carry: Callable[[AnyPacket], None]) -> Iterator[VideoFrame]:
         source, part, encoding = self._source, self._part, self._plan.encoding
-        fields = field_check_for(source, self._plan.wiring, encoding)
+        fields = field_check_for(source, self._plan.graph, encoding)
         for item in source.frames(part.feed, self._add_up) if part else source.read():
             if self._has_enough and self._is_a_thumbnail:
                 break
@@ -157,16 +160,16 @@ class JobRun:
         self, decoded: Iterable[VideoFrame], progress: Progress | None
     ) -> Iterator[Frame]:
         inputs, part = self._inputs, self._part
-        before, after = Span(), Span()
-        checks_drift = self._plan.wiring.has_ffmpeg and not part
+        before, after = TimeRange(), TimeRange()
+        checks_drift = self._plan.graph.has_ffmpeg and not part
 
-        has_a_lead_in = inputs.settings.excerpt and inputs.settings.excerpt.is_fed_from_there
+        has_preroll = inputs.settings.excerpt and inputs.settings.excerpt.is_fed_from_there
 
         def given() -> Iterator[Frame]:
             for frame in inputs.numbered(decoded, part.first_index if part else 0):
-                if checks_drift and (frame.time >= 0 or not has_a_lead_in):
+                if checks_drift and (frame.time >= 0 or not has_preroll):
                     before.see(frame)
-                frame.home_gpu = self._plan.encoding.cuda_gpu if self._source.is_on_cuda else None
+                frame.target_gpu = self._plan.encoding.cuda_gpu if self._source.is_on_cuda else None
                 yield frame
 
         frames, (start, end), expected = given(), self._bounds(), self._expected_frames()
@@ -181,7 +184,7 @@ class JobRun:
                     self.first_frames.append(checksum(frame.as_video()))
                 yield frame
                 if progress:
-                    progress(self.tally.frames, expected)
+                    progress(self.stats.frames, expected)
                 if self._is_a_thumbnail:
                     break
         self._has_enough = True
@@ -190,12 +193,15 @@ class JobRun:
         if checks_drift and after.is_empty:
             raise Error("the chain gives no frames")
         if checks_drift and not self._is_a_thumbnail:
-            inputs.findings.lose(*drift(before, after, self._plan.layout, self._plan.wiring))
+            inputs.findings.lose(*drift(before, after, self._plan.layout, self._plan.graph))
 
     def _bounds(self) -> tuple[float, float]:
-        window, tick = self._part.window if self._part else Window(), self._source.stream.clock.tick
-        start = -math.inf if window.start is None else float(window.start * tick)
-        end = math.inf if window.end is None else float(window.end * tick)
+        window, time_base = (
+            self._part.window if self._part else Window(),
+            self._source.stream.clock.time_base,
+        )
+        start = -math.inf if window.start is None else float(window.start * time_base)
+        end = math.inf if window.end is None else float(window.end * time_base)
         return start - _SAME_TIME, end - _SAME_TIME
 
     def _expected_frames(self) -> int | None:
@@ -203,22 +209,24 @@ class JobRun:
         return given and round(given * self._plan.encoding.rate / self._source.rate)
 
     def _encode(self, items: Iterable["Frame | AnyPacket"], sink: Sink) -> None:
-        tally, encoding = self.tally, self._plan.encoding
+        stats, encoding = self.stats, self._plan.encoding
         encoder = FrameEncoder(encoding, sink.encoder, self._inputs.findings.lose)
         for item in items:
             if not isinstance(item, Frame):
                 sink.carry(item)
-            elif tally.frames and self._destination and self._destination.holds_one_frame:
+            elif stats.frames and self._destination and self._destination.holds_one_frame:
                 raise Error(
                     "an image file holds one frame, and the input has more; pick one with "
                     "--start, or number them as in f%04d.png"
                 )
             else:
                 video = (
-                    item.as_video() if item.home_gpu is None else item.as_cuda_video(item.home_gpu)
+                    item.as_video()
+                    if item.target_gpu is None
+                    else item.as_cuda_video(item.target_gpu)
                 )
                 sink.write_video(encoder.encode(video, item.notes))
-                tally.frames += 1
+                stats.frames += 1
         for packet in encoder.flush():
             self._inputs.cancellation.check()
             sink.write_video([packet])

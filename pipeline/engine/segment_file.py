@@ -112,7 +112,7 @@ def read_summary(path: Path) -> dict[str, Any] | None:
         return None
 
 
-def read_packets(path: Path, count: int, tick: Fraction) -> Iterator[AnyPacket]:
+def read_packets(path: Path, count: int, time_base: Fraction) -> Iterator[AnyPacket]:
     """The packets have no decoding times: those depend on the neighbouring segments."""
     with _read_errors(path), path.open("rb") as file:
         file.seek(len(_MAGIC))
@@ -120,7 +120,7 @@ def read_packets(path: Path, count: int, tick: Fraction) -> Iterator[AnyPacket]:
             pts, duration, size, is_keyframe, side_count = _PACKET.unpack(file.read(_PACKET.size))
             packet = av.Packet(size)
             file.readinto(packet)
-            packet.pts, packet.duration, packet.time_base = pts, duration, tick
+            packet.pts, packet.duration, packet.time_base = pts, duration, time_base
             packet.is_keyframe = is_keyframe
             for _ in range(side_count):
                 name, size = _SIDE_DATA.unpack(file.read(_SIDE_DATA.size))

@@ -81,7 +81,7 @@ def _open_bench(work: SegmentWork, cancel: threading.Event | None) -> _Bench:
         inputs = undo.enter_context(
             Inputs(origin, settings, findings, cancel=cancel, decoder_threads=threads)
         )
-        plan = plan_job(inputs, work.container, is_rehearsed=False)
+        plan = plan_job(inputs, work.container, probes_muxer=False)
         bench = _Bench(inputs, plan, inputs.best_reading(work.frames_a_worker))
         JobRun(*bench)  # which builds the kernels
         undo.pop_all()
@@ -146,7 +146,7 @@ class SegmentEncoders:
                 temporary, bench.plan.encoding._replace(threads=task.encoder_threads)
             )
             into = run.alone_into if self._are_many else run.into
-            tally = into(
+            stats = into(
                 writer.opened(task.path), (lambda done, _: tell(segment, done)) if tell else None
             )
             times_digest = digest_of_times(run.times)
@@ -158,7 +158,7 @@ class SegmentEncoders:
                 "times_digest": times_digest,
                 "first_frames": run.first_frames,
                 "header": writer.header,
-                "tally": dataclasses.asdict(tally),
+                "tally": dataclasses.asdict(stats),
                 "losses": findings.losses,
                 "damage": findings.damage,
                 "warnings": findings.warnings,

@@ -12,8 +12,8 @@ import av
 from ..devices.choice import start_loading
 from ..errors import UsageError
 from ..filters.ffmpeg_filter import digest_of_file
-from ..graph.filter_graph import wire
-from ..graph.preroll import UnknownReachError, lead_in
+from ..graph.filter_graph import build_graph
+from ..graph.preroll import UnknownPrerollError, preroll
 from ..media.origins import PipeOrigin
 from ..media.pipes import is_pipe
 from ..media.reading.excerpt import Excerpt
@@ -27,11 +27,11 @@ from .job import Job
 from .join import FinishedSegment, check_frame_count, join, reordering_in
 from .piece_count import pieces_for, threads_for
 from .planner import JobPlan, plan_job
-from .report import Finished, Tally
+from .report import Finished, Stats
 from .resume_store import State, digest
 from .segment_file import header_of
 from .segment_task import SegmentTask, SegmentWork
-from .worker_pool import Hands, other_hands, threads_here
+from .worker_pool import WorkerPool, other_workers, threads_here
 from .workers import check_jobs
 
 _JOINABLE = {"mp4", "mov", "3gp", "matroska", "webm", "mpegts", "nut", "ivf", "flv", "avi"}
@@ -43,7 +43,7 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
     check_jobs(workers)
     settings, findings = job.settings, job.findings
     container, (source_path, output) = job.output.container, _paths(job)
-    earlier_frames = _lead_in(job, container)
+    earlier_frames = _preroll(job, container)
     if workers > 1 and executor is None and (obstacle := settings.why_not_for_processes()):
         raise CannotCutError(obstacle)
     is_here = workers == 1 and executor is None
@@ -57,7 +57,7 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
         state.claimed(),
         # It decodes only a first frame, which more threads would hold back.
         Inputs(job.input, settings, findings, cancel=job.cancel, decoder_threads=1) as inputs,
-        contextlib.ExitStack() as open_hands,
+        contextlib.ExitStack() as workers_open,
     ):
         if not all(other.is_still for other in inputs.further):
             raise CannotCutError("its further inputs can't be cut at the same places")
@@ -74,7 +74,7 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             frames_a_worker=inputs.source.expected_frames or 0,
             decoder_threads=threads_for(pieces),
         )
-        hands = threads_here(job, work, pieces, open_hands) if pieces > 1 else None
+        pool = threads_here(job, work, pieces, workers_open) if pieces > 1 else None
         with inputs.source.reopened() as source:
             segments, content = plan_segments(source, settings.segment_seconds, earlier_frames)
         state.begin(_identity(inputs, plan, content), settings.overwrite, findings)
@@ -110,18 +110,18 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             )
             for task in tasks
         ]
-        hands = hands or other_hands(workers, executor, len(segments) - len(stored), open_hands)
-        tally = Tally()
-        finished = completed(job, tasks, stored, hands, tally, header)
-        open_hands.callback(finished.close)
+        pool = pool or other_workers(workers, executor, len(segments) - len(stored), workers_open)
+        stats = Stats()
+        finished = completed(job, tasks, stored, pool, stats, header)
+        workers_open.callback(finished.close)
         try:
-            ready, delay = _ready_to_join(finished, hands, plan, open_hands)
+            ready, delay = _ready_to_join(finished, pool, plan, workers_open)
             with replacing(output, overwrite, state.folder) as temporary:
-                with writing(temporary, output, plan.layout, inputs.cancellation) as writer:
-                    delay = writer.encoder.reorder_depth if delay is None else delay
-                    if join(inputs.source, writer, ready, plan.encoding, delay) != content:
+                with writing(temporary, output, plan.layout, inputs.cancellation) as muxer:
+                    delay = muxer.encoder.reorder_depth if delay is None else delay
+                    if join(inputs.source, muxer, ready, plan.encoding, delay) != content:
                         raise input_changed(source_path)
-                check_frame_count(temporary, tally.frames)
+                check_frame_count(temporary, stats.frames)
                 state.record_output(temporary)
         except CannotCutError:
             state.spend()
@@ -130,22 +130,22 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
     if pieces > 1:
         findings.note(f"{pieces} pieces were encoded at once")
     return Finished(
-        plan=plan, tally=tally, segments=len(segments), segments_reused=len(stored), pieces=pieces
+        plan=plan, stats=stats, segments=len(segments), segments_reused=len(stored), pieces=pieces
     )
 
 
 def _ready_to_join(
     finished: Iterator[FinishedSegment],
-    hands: Hands,
+    pool: WorkerPool,
     plan: JobPlan,
-    open_hands: contextlib.ExitStack,
+    workers_open: contextlib.ExitStack,
 ) -> tuple[Iterable[FinishedSegment], int | None]:
     """The segments and their reordering. That is None where they are joined while later ones are
     still encoded, which takes an encoder that states it beforehand."""
-    if hands.are_threads_here and plan.encoding.encoder == "libx264":
+    if pool.are_threads_here and plan.encoding.encoder == "libx264":
         first = next(finished)  # before the output is opened, which would delay the threads
         return itertools.chain([first], finished), None
-    with open_hands:
+    with workers_open:
         everything = list(finished)
     return everything, reordering_in(everything)
 
@@ -167,16 +167,16 @@ def _paths(job: Job) -> tuple[str, str]:
     return job.input.path, job.output.path
 
 
-def _lead_in(job: Job, container: Container) -> int | None:
+def _preroll(job: Job, container: Container) -> int | None:
     """None for a chain that needs no frame but its own."""
     if job.settings.tag_only:
         raise CannotCutError("--tag-only encodes nothing")
     if container.name not in _JOINABLE:
         raise CannotCutError(f"segments can't be joined in {container.name}")
-    wiring = wire(job.settings.operations)
+    graph = build_graph(job.settings.operations)
     try:
-        return lead_in(wiring) if wiring.holds_frames or wiring.calls_python else None
-    except UnknownReachError as reason:
+        return preroll(graph) if graph.holds_frames or graph.calls_python else None
+    except UnknownPrerollError as reason:
         raise CannotCutError(reason) from None
 
 

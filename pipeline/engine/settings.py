@@ -21,7 +21,7 @@ from ..errors import UsageError, public_part, unknown
 from ..filters.ffmpeg_filter import FFmpegFilter
 from ..filters.parser import Chain
 from ..filters.sizes import parse_size
-from ..graph.filter_graph import for_inputs, wire
+from ..graph.filter_graph import build_graph, for_inputs
 from ..graph.preroll import changer_of_count
 from ..graph.untrusted import read_chain
 from ..media.addresses import AddressOrigin, address_in, is_an_address
@@ -31,7 +31,7 @@ from ..media.reading.excerpt import Excerpt
 from ..media.reading.hwaccel import check_hwaccel
 from ..media.reading.opening import RawVideo
 from ..media.sequences import SequenceOrigin, local_origin
-from ..media.writing.encoder_options import Wishes
+from ..media.writing.encoder_options import EncoderOptions
 from ..picture.arrays import plain_picture
 from ..plan.operation import Operation
 from .ffmpeg_line import FFmpegLine
@@ -88,7 +88,7 @@ _KINDS = {
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     operations: tuple[Operation, ...]
-    wishes: Wishes
+    encoder_options: EncoderOptions
     format: str | None
     device: str
     memory: str
@@ -117,10 +117,10 @@ class Settings:
 
     @classmethod
     def of(cls, chain: Chain, options: Options) -> "Settings":
-        if strangers := options.keys() - Options.__annotations__.keys():
-            raise unknown("option", min(strangers), Options.__annotations__)
+        if unknown_names := options.keys() - Options.__annotations__.keys():
+            raise unknown("option", min(unknown_names), Options.__annotations__)
         _check_kinds(options)
-        wishes = Wishes(
+        encoder_options = EncoderOptions(
             codec=options.get("codec"),
             crf=options.get("crf"),
             preset=options.get("preset"),
@@ -146,7 +146,7 @@ class Settings:
             trusted=options.get("trusted", True),
             ffmpeg_line=options.get("ffmpeg_line"),
             chain_files=tuple(chain_files),
-            wishes=wishes,
+            encoder_options=encoder_options,
             format=options.get("format"),
             device=str(options.get("device", "auto")),
             memory=options.get("memory", "auto"),
@@ -188,7 +188,7 @@ class Settings:
         if not cuts or any(each.end is not None for each in cuts):
             return None
         # A filter such as fps or tile needs more than one frame to make its first.
-        is_one_frame = not changer_of_count(wire(self.operations))
+        is_one_frame = not changer_of_count(build_graph(self.operations))
         return (self.excerpt or Excerpt())._replace(is_a_thumbnail=True, is_one_frame=is_one_frame)
 
     def for_workers(self) -> "Settings":
@@ -245,12 +245,12 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_hwaccel(self.hwaccel)
-        wire(self.operations).check_input_count(1 + len(self.further_inputs))
+        build_graph(self.operations).check_input_count(1 + len(self.further_inputs))
         if self.memory not in MEMORY_KINDS:
             raise unknown("kind of memory", self.memory, MEMORY_KINDS)
         if self.tag_only and not self.operations:
             raise UsageError("--tag-only needs the flip or turn to write, such as --vf vflip")
-        if self.tag_only and self.wishes != Wishes():
+        if self.tag_only and self.encoder_options != EncoderOptions():
             raise UsageError("--tag-only copies the video, so it takes no encoder settings")
         if self.tag_only and (self.excerpt or self.output_excerpt or self.live):
             raise UsageError(

@@ -6,7 +6,7 @@ import re
 from ..filters.builtin.format import Format
 from ..filters.builtin.scale import Scale
 from ..filters.builtin.tonemap import Tonemap
-from ..graph.filter_graph import Wiring
+from ..graph.filter_graph import FilterGraph
 from ..plan.adapting import SquarePixels
 from ..plan.operation import DeviceOperation
 from .inputs import Inputs
@@ -14,17 +14,17 @@ from .inputs import Inputs
 _DEEP_FORMAT = re.compile(r"(1[0246]|48|64)([lb]e)?$")
 
 
-def as_a_still(inputs: Inputs) -> Wiring:
+def as_a_still(inputs: Inputs) -> FilterGraph:
     """What the chain has settled itself stays: a deep pixel format, a LUT, or both sides."""
-    wiring, added = inputs.wiring, list[DeviceOperation]()
-    picture = wiring.describe(inputs.streams).output.picture
-    formats = [each.pix_fmts for each in wiring.on_device if isinstance(each, Format)]
-    formats += [each.arguments for each in wiring.on_ffmpeg if each.name == "format"]
-    has_a_lut = any(each.operation.name == "lut3d" for each in wiring.vertices)
+    graph, added = inputs.graph, list[DeviceOperation]()
+    picture = graph.describe(inputs.streams).output.picture
+    formats = [each.pix_fmts for each in graph.on_device if isinstance(each, Format)]
+    formats += [each.arguments for each in graph.on_ffmpeg if each.name == "format"]
+    has_a_lut = any(each.operation.name == "lut3d" for each in graph.vertices)
     if picture.is_hdr and not (has_a_lut or any(map(_DEEP_FORMAT.search, formats))):
         added.append(Tonemap())
-    scales = [each for each in wiring.on_device if isinstance(each, Scale)]
+    scales = [each for each in graph.on_device if isinstance(each, Scale)]
     is_width_set, is_height_set = scales[-1].sides_that_are_set if scales else (False, False)
     if picture.aspect != 1 and not (is_width_set and is_height_set):
         added.append(SquarePixels(keeps_the_width=is_width_set))
-    return wiring.ending_with(*added)
+    return graph.ending_with(*added)

@@ -14,13 +14,13 @@ from ..plan.merging import merged
 from ..plan.operation import Orient, Reorientation
 from .inputs import Inputs
 from .planner import JobPlan, starting_at_zero
-from .report import Progress, Tally
+from .report import Progress, Stats
 
 
 def plan_retagging(inputs: Inputs, container: Container) -> JobPlan:
-    source, wiring = inputs.source, inputs.wiring
-    turn, *others = merged([Orient(source.properties.orientation), *wiring.on_device])
-    if others or wiring.holds_frames or not isinstance(turn, Reorientation):
+    source, graph = inputs.source, inputs.graph
+    turn, *others = merged([Orient(source.properties.orientation), *graph.on_device])
+    if others or graph.holds_frames or not isinstance(turn, Reorientation):
         raise UsageError("--tag-only can flip and turn, and nothing else")
     if not (container.is_quicktime or container.name == "matroska"):
         raise UsageError(f"--tag-only needs MP4, MOV or MKV: {container.name} has no such tag")
@@ -39,19 +39,19 @@ def plan_retagging(inputs: Inputs, container: Container) -> JobPlan:
     )
     inputs.findings.lose(*losses)
     inputs.findings.note(*notes)
-    return JobPlan(layout=starting_at_zero(layout), wiring=wiring, codec=codec_name(source.video))
+    return JobPlan(layout=starting_at_zero(layout), graph=graph, codec=codec_name(source.video))
 
 
-def copy_packets(layout: Layout, writer: Sink, progress: Progress | None) -> Tally:
-    source, tally = layout.source, Tally()
+def copy_packets(layout: Layout, writer: Sink, progress: Progress | None) -> Stats:
+    source, stats = layout.source, Stats()
     expected = source.expected_frames
     for packet in source.packets():
         if packet.stream_index == source.video.index:
-            tally.frames += not packet.is_discard
+            stats.frames += not packet.is_discard
             can_hide = layout.container.is_quicktime and (packet.pts or 0) < 0
             if packet.is_discard and not can_hide:
                 raise Error("--tag-only would show frames that the input's edit list hides")
             if progress:
-                progress(tally.frames, expected)
+                progress(stats.frames, expected)
         writer.carry(packet)
-    return tally
+    return stats

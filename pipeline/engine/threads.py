@@ -12,7 +12,7 @@ from ..cancellation import POLL_SECONDS, Cancellation
 Item = TypeVar("Item")
 
 
-class Crew:
+class ThreadGroup:
     def __init__(self, cancellation: Cancellation) -> None:
         self._cancellation = cancellation
         self._errors: list[BaseException] = []
@@ -74,15 +74,15 @@ class Crew:
 class Channel(Generic[Item]):
     """Bounded by tickets, since `queue.Queue` is written in Python and its cost shows."""
 
-    def __init__(self, crew: Crew, length: int) -> None:
-        self._crew = crew
+    def __init__(self, threads: ThreadGroup, length: int) -> None:
+        self._threads = threads
         self._items: queue.SimpleQueue[Item | None] = queue.SimpleQueue()
         self._tickets: queue.SimpleQueue[None] = queue.SimpleQueue()
         for _ in range(length):
             self._tickets.put(None)
 
     def put(self, item: Item) -> None:
-        self._crew.take(self._tickets)
+        self._threads.take(self._tickets)
         self._items.put(item)
 
     def fill(self, items: Iterable[Item]) -> None:
@@ -99,6 +99,6 @@ class Channel(Generic[Item]):
             pass
 
     def __iter__(self) -> Iterator[Item]:
-        while (item := self._crew.take(self._items)) is not None:
+        while (item := self._threads.take(self._items)) is not None:
             self._tickets.put(None)
             yield item

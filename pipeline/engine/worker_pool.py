@@ -15,7 +15,7 @@ from .segment_task import (
 from .workers import TaskFunction
 
 
-class Hands(NamedTuple):
+class WorkerPool(NamedTuple):
     function: TaskFunction[SegmentTask, None]
     workers: int
     executor: Executor | None
@@ -27,22 +27,24 @@ class Hands(NamedTuple):
         return self.encoders is not None and self.executor is not None
 
 
-def threads_here(job: Job, work: SegmentWork, count: int, cleanup: contextlib.ExitStack) -> Hands:
+def threads_here(
+    job: Job, work: SegmentWork, count: int, cleanup: contextlib.ExitStack
+) -> WorkerPool:
     """They get ready at once."""
     encoders = cleanup.enter_context(contextlib.closing(SegmentEncoders(are_many=True)))
     threads = ThreadPoolExecutor(count, "vidkernel-piece")
     cleanup.callback(threads.shutdown, cancel_futures=True)
     for _ in range(count):
         threads.submit(encoders.get_ready, work, job.cancel)
-    return Hands(function=encoders.encode, workers=1, executor=threads, encoders=encoders)
+    return WorkerPool(function=encoders.encode, workers=1, executor=threads, encoders=encoders)
 
 
-def other_hands(
+def other_workers(
     workers: int, executor: Executor | None, segments: int, cleanup: contextlib.ExitStack
-) -> Hands:
+) -> WorkerPool:
     if executor:
-        return Hands(function=encode_segment, workers=workers, executor=executor)
+        return WorkerPool(function=encode_segment, workers=workers, executor=executor)
     if workers > 1 and segments > 1:
-        return Hands(function=encode_segment_of_one_job, workers=workers, executor=None)
+        return WorkerPool(function=encode_segment_of_one_job, workers=workers, executor=None)
     encoders = cleanup.enter_context(contextlib.closing(SegmentEncoders()))
-    return Hands(function=encoders.encode, workers=1, executor=None, encoders=encoders)
+    return WorkerPool(function=encoders.encode, workers=1, executor=None, encoders=encoders)

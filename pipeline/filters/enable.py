@@ -54,8 +54,8 @@ class Enabled(DeviceOperation):
         return self.operation.may_read_other_files
 
     @property
-    def why_in_one_piece(self) -> str | None:
-        return self.operation.why_in_one_piece
+    def why_sequential(self) -> str | None:
+        return self.operation.why_sequential
 
     @property
     def neighbours(self) -> tuple[int, ...]:

@@ -123,8 +123,8 @@ def _make_built_in(name: str, options: FilterOptions) -> Operation:
     signature = _signature_of(entry.make)
     if not entry.takes_any_name:
         named = {SYNONYMS.get(key, key): value for key, value in named.items()}
-        if strangers := named.keys() - {*signature.parameters, "enable"}:
-            raise unknown(f"{name} argument", min(strangers), signature.parameters)
+        if unknown_names := named.keys() - {*signature.parameters, "enable"}:
+            raise unknown(f"{name} argument", min(unknown_names), signature.parameters)
     elif "enable" in named:
         with contextlib.suppress(UsageError):  # a kernel's own parameter of that name goes first
             return entry.make(*options.positional, **named)

@@ -7,33 +7,33 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..picture.description import Stream
 from .device_node import DeviceNode
-from .filter_graph import Wiring
+from .filter_graph import FilterGraph
 from .frame import Frame
 from .node import Node
 from .ports import INPUT, Port
-from .processor import Engine
+from .processor import DeviceContext
 from .runs import DeviceRun, PythonRun, Run
 
 
 class Driver:
     """Holds the state of one pass over some frames. Not thread-safe."""
 
-    def __init__(self, wiring: Wiring, engine: Engine) -> None:
+    def __init__(self, graph: FilterGraph, device_context: DeviceContext) -> None:
         self.has_ended = False
-        self._wiring, self._engine = wiring, engine
-        self._nodes = [self._new_node(run) for run in wiring.runs]
-        self._output = Port(len(wiring.runs) - 1)
+        self._graph, self._device_context = graph, device_context
+        self._nodes = [self._new_node(run) for run in graph.runs]
+        self._output = Port(len(graph.runs) - 1)
         self._takers: dict[Port, list[tuple[int, int]]] = defaultdict(list)
-        for number, run in enumerate(wiring.runs):
+        for number, run in enumerate(graph.runs):
             for pad, port in enumerate(run.inputs):
                 self._takers[port].append((number, pad))
 
     def prepare(self, inputs: Sequence[Stream], is_on_cuda: bool = False) -> None:
         """Opens the device and builds the kernels, so that their errors come before any output."""
-        description = self._wiring.describe(inputs)
-        for run, streams in zip(self._wiring.runs, description.inputs_of, strict=True):
+        description = self._graph.describe(inputs)
+        for run, streams in zip(self._graph.runs, description.inputs_of, strict=True):
             if isinstance(run, DeviceRun):
-                self._engine.processor(run).build(run.pictures(streams), is_on_cuda)
+                self._device_context.processor(run).build(run.pictures(streams), is_on_cuda)
 
     def push(self, number: int, frame: Frame | None) -> Iterator[Frame]:
         """Takes an input's next frame, or None for its end. The results may not be ready yet."""
@@ -49,7 +49,7 @@ class Driver:
     ) -> Iterator[Frame]:
         """All the results, ready. Further inputs are read as their times fall due."""
         results = self._feed(video, [_Feed(frames) for frames in further])
-        return self.overlapped(self._in_order(results) if self._wiring.has_ffmpeg else results)
+        return self.overlapped(self._in_order(results) if self._graph.has_ffmpeg else results)
 
     def overlapped(self, started: Iterable[Frame]) -> Iterator[Frame]:
         """Frames when they are ready, with later ones already under way."""
@@ -57,7 +57,7 @@ class Driver:
         try:
             for frame in started:
                 window.append(frame)
-                if len(window) >= self._engine.in_flight:
+                if len(window) >= self._device_context.in_flight:
                     yield window.popleft().wait()
         except Exception:
             while window:  # the frames before a failing one are still the caller's
@@ -68,16 +68,16 @@ class Driver:
 
     def _new_node(self, run: Run) -> Node:
         if isinstance(run, DeviceRun):
-            return DeviceNode(run, self._engine)
+            return DeviceNode(run, self._device_context)
         if isinstance(run, PythonRun):
             from .python_node import PythonNode
 
-            return PythonNode(run, self._engine)
+            return PythonNode(run, self._device_context)
         from .ffmpeg.ffmpeg_node import FFmpegNode
         from .ffmpeg.ffmpeg_run import FFmpegRun
 
         assert isinstance(run, FFmpegRun)
-        return FFmpegNode(run, self._engine.findings)
+        return FFmpegNode(run, self._device_context.findings)
 
     def _deliver(self, port: Port, frame: Frame | None) -> Iterator[Frame]:
         if port == self._output:
@@ -116,7 +116,7 @@ class Driver:
                 latest = frame.time
                 yield frame
             else:
-                self._engine.findings.lose(
+                self._device_context.findings.lose(
                     "frames are dropped where the chain gives one no later time than the one before"
                 )
 

@@ -24,7 +24,7 @@ class Description(NamedTuple):
     inputs_of: tuple[tuple[Stream, ...], ...]  # each run
 
 
-class Wiring(NamedTuple):
+class FilterGraph(NamedTuple):
     """Each input goes into a device run, and the result comes out of one, the last. A job adds its
     own operations to those."""
 
@@ -105,7 +105,7 @@ class Wiring(NamedTuple):
         )
 
 
-def wire(operations: Sequence[Operation]) -> Wiring:
+def build_graph(operations: Sequence[Operation]) -> FilterGraph:
     vertices, result = link(operations)
     if has_ffmpeg := any(map(is_in_ffmpeg, vertices)):
         from .ffmpeg.ffmpeg_run import with_sources_in_ffmpeg
@@ -114,7 +114,7 @@ def wire(operations: Sequence[Operation]) -> Wiring:
     used = {port.pad for vertex in vertices for port in vertex.inputs if port.owner == INPUT} | {0}
     if unused := set(range(max(used))) - used:
         raise UsageError(f"the chain takes [{max(used)}], and never [{min(unused)}]")
-    return Wiring(
+    return FilterGraph(
         runs=group(vertices, result, len(used)),
         vertices=tuple(vertices),
         input_count=len(used),
@@ -133,4 +133,8 @@ def for_inputs(operations: tuple[Operation, ...], count: int) -> tuple[Operation
         each.with_plain_sources() if isinstance(each, DeviceOperation) else each
         for each in operations
     )
-    return plain if wire(operations).input_count < count == wire(plain).input_count else operations
+    return (
+        plain
+        if build_graph(operations).input_count < count == build_graph(plain).input_count
+        else operations
+    )

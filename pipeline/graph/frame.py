@@ -16,7 +16,7 @@ from ..media.av_frames import (
     new_frame,
     picture_of,
     regions_of,
-    succeeding,
+    with_props_of,
 )
 from ..media.filtering import Labeller
 from ..media.frame_notes import NO_NOTES, FrameNotes, notes_on
@@ -37,13 +37,15 @@ class Frame:
     index: int
     time: float  # in seconds
     video: VideoFrame | None = None  # arrays and surfaces have none
-    forebear: VideoFrame | None = None  # where the pixels have left `video`: its times and captions
+    props_source: VideoFrame | None = (
+        None  # where the pixels have left `video`: its times and captions
+    )
     regions: Sequence[Region] = ()
     work: Work | None = None
     packing: str | None = None  # the format that it came in, if a device had to have another
     notes: FrameNotes = NO_NOTES
     is_from_a_device: bool = False  # so `video` doesn't state its fields
-    home_gpu: int | None = None  # the CUDA device on which its result is wanted
+    target_gpu: int | None = None  # the CUDA device on which its result is wanted
 
     @classmethod
     def of(cls, video: VideoFrame, stream: Stream, index: int) -> Self:
@@ -73,14 +75,14 @@ class Frame:
         return round(self.time - float(self.clock.origin), 9)
 
     @property
-    def lineage(self) -> VideoFrame | None:
-        return self.video or self.forebear
+    def props(self) -> VideoFrame | None:
+        return self.video or self.props_source
 
     @property
     def seconds(self) -> float:
         """How long it is shown."""
-        if (video := self.lineage) and video.duration > 0:
-            return video.duration * float(self.clock.tick)
+        if (video := self.props) and video.duration > 0:
+            return video.duration * float(self.clock.time_base)
         return float(1 / self.clock.rate)
 
     @property
@@ -94,7 +96,7 @@ class Frame:
             return (
                 self.video.planes[0].line_size >= 0
             )  # some encoders crash on rows that run upwards
-        return self.forebear is None and self.regions[0].on_host
+        return self.props_source is None and self.regions[0].on_host
 
     def wait(self) -> Self:
         if self.work:
@@ -123,7 +125,7 @@ class Frame:
             return converted(self.video, self.picture.format.name)
         video = new_frame(self.picture)
         copy_planes(self.regions, regions_of(video, self.picture), self.picture)
-        return succeeding(self.forebear, video, self.picture) if self.forebear else video
+        return with_props_of(self.props_source, video, self.picture) if self.props_source else video
 
     def planes_on_cuda(self, gpu: int) -> Sequence[Region]:
         """In memory that no other frame has."""
@@ -135,7 +137,7 @@ class Frame:
     def new_cuda_planes(self, gpu: int, picture: Picture) -> list[Region]:
         from ..devices.cuda.dlpack import cuda_planes
 
-        return cuda_planes(gpu, picture.planes, _CUDA_ROW_ALIGNMENT if self.lineage else 1)
+        return cuda_planes(gpu, picture.planes, _CUDA_ROW_ALIGNMENT if self.props else 1)
 
     def as_cuda_video(self, gpu: int) -> VideoFrame:
         from ..devices.cuda.dlpack import cuda_arrays_over
@@ -148,7 +150,7 @@ class Frame:
             )
         except (NotImplementedError, ValueError) as error:
             raise UsageError(f"PyAV has no CUDA frame of {self.picture}: {error}") from None
-        return succeeding(self.lineage, video, self.picture) if self.lineage else video
+        return with_props_of(self.props, video, self.picture) if self.props else video
 
     def repacked(self) -> VideoFrame:
         """In the format that it came in, unless the chain chose another."""
@@ -157,10 +159,10 @@ class Frame:
 
     def repeated_at(self, time: float) -> Self:
         """The next frame, with the same pixels."""
-        if self.video is None and self.forebear:
+        if self.video is None and self.props_source:
             return replace(
                 self,
-                forebear=self._relabelled(self.forebear, time),
+                props_source=self._relabelled(self.props_source, time),
                 index=self.index + 1,
                 time=time,
             )
@@ -170,7 +172,7 @@ class Frame:
     def _relabelled(self, video: VideoFrame, time: float) -> VideoFrame:
         video = converted(video, format_name(video))
         copy = Labeller(video, self.picture, keeps_fields=True).labelled(video)
-        copy.pts = max(round(time / self.clock.tick), (video.pts or 0) + 1)
+        copy.pts = max(round(time / self.clock.time_base), (video.pts or 0) + 1)
         return copy
 
 

@@ -7,7 +7,7 @@ from ..plan.operation import LAST_OUTPUT
 from .frame import Frame
 
 
-class Neighbourhood:
+class FrameWindow:
     """Past either end of the video, a neighbour is the frame at that end."""
 
     def __init__(self, neighbours: tuple[int, ...]) -> None:

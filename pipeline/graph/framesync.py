@@ -35,7 +35,7 @@ class _Input:
         return self.shown if is_due or self.waiting or self.has_ended else None
 
 
-class Pairing:
+class FrameSync:
     """Every input starts at once, and one that ends repeats its last frame."""
 
     def __init__(self, further_count: int) -> None:
@@ -68,7 +68,7 @@ class Pairing:
         return True
 
 
-class InStep:
+class IndexSync:
     """Pairs frames by their order."""
 
     def __init__(self, further_count: int) -> None:

@@ -70,11 +70,11 @@ def _with_our_own(vertices: Sequence[Vertex], result: Port, input_count: int) ->
         inputs = tuple(map(moved, vertex.inputs))
         if is_in_python(vertex):
             step, first = cast("Apply", vertex.operation), len(whole)
-            take_back = step.lend().take_back()
+            from_python = step.to_python().from_python()
             whole += [
-                Vertex(step.lend(), inputs),
+                Vertex(step.to_python(), inputs),
                 Vertex(step, (Port(first),)),
-                Vertex(take_back, (Port(first + 1), *inputs)[: take_back.input_count]),
+                Vertex(from_python, (Port(first + 1), *inputs)[: from_python.input_count]),
             ]
         else:
             whole.append(vertex._replace(inputs=inputs))

@@ -14,7 +14,7 @@ from ..picture.memory import Region
 from .frame import Frame, copy_planes
 
 
-class Loan:
+class MappedFrames:
     """The frames are alike, and nobody else has their memory."""
 
     def __init__(self, frames: Sequence[Frame], is_batch: bool, is_list: bool) -> None:
@@ -26,7 +26,7 @@ class Loan:
         self._given = [stack if is_batch else stack[0] for stack in stacks]
         self.arrays = list(self._given) if is_list else self._given[0]
 
-    def take_back(self, returned: object) -> tuple[Picture, list[list[Region]]]:
+    def unmap(self, returned: object) -> tuple[Picture, list[list[Region]]]:
         """The picture, and each frame's planes."""
         if self._gpu is not None:
             from ..devices.cuda.gpu import open_gpu

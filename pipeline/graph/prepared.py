@@ -14,7 +14,7 @@ _SPARE_FRAMES = 12  # for frames that are done, and wait in a queue or an encode
 _SPARE_BATCHES = 3
 
 
-class Workshop:
+class SharedBackend:
     """The back end that a chain's runs share. It is opened only when a frame needs it."""
 
     def __init__(
@@ -23,7 +23,7 @@ class Workshop:
         self.findings = findings
         self.opened: Backend | None = None
         self.latest_memory: str | None = None
-        self.is_on_trial = False  # so its frames will come again
+        self.is_probing = False  # so its frames will come again
         self.batch_frames = 1  # how many frames on CUDA are worth gathering for one launch
         self._open_backend, self._in_flight = open_backend, in_flight
 
@@ -39,8 +39,8 @@ class Workshop:
 
 
 class Prepared:
-    def __init__(self, plan: Plan, workshop: Workshop) -> None:
-        self.plan, self._workshop = plan, workshop
+    def __init__(self, plan: Plan, shared: SharedBackend) -> None:
+        self.plan, self._shared = plan, shared
         self._runners: dict[tuple[bool, bool], Runner] = {}
         self._batchers: dict[bool, Batcher | None] = {}
         self._pools: dict[int, FramePool] = {}
@@ -48,56 +48,54 @@ class Prepared:
         self._context: object = None
         self._clock: Clock | None = None
         self._origin = 0.0
-        workshop.findings.lose(*plan.losses)
-        workshop.findings.warn(*plan.warnings)
-        workshop.findings.note(*plan.notes)
+        shared.findings.lose(*plan.losses)
+        shared.findings.warn(*plan.warnings)
+        shared.findings.note(*plan.notes)
 
     def moment_of(self, frame: Frame) -> Moment:
         if frame.clock is not self._clock:  # a Fraction is slow to convert
             self._clock, self._origin = frame.clock, float(frame.clock.origin)
-        return Moment(frame.index, round(frame.time - self._origin, 9), self._workshop.is_on_trial)
+        return Moment(frame.index, round(frame.time - self._origin, 9), self._shared.is_probing)
 
     def runner(self, surfaces: Sequence[Region] = ()) -> Runner:
-        workshop, key = self._workshop, (bool(surfaces), all(region.on_host for region in surfaces))
-        if workshop.backend.context is not self._context:  # the device has failed another proof
+        shared, key = self._shared, (bool(surfaces), all(region.on_host for region in surfaces))
+        if shared.backend.context is not self._context:  # the device has failed another proof
             self.close()
         if key not in self._runners:
-            self._runners[key] = workshop.backend.runner(
-                self.plan.recipe, workshop.in_flight, surfaces
-            )
-            self._context = workshop.backend.context
-            workshop.findings.note(*self._runners[key].notes)
-        workshop.latest_memory = self._runners[key].memory
+            self._runners[key] = shared.backend.runner(self.plan.recipe, shared.in_flight, surfaces)
+            self._context = shared.backend.context
+            shared.findings.note(*self._runners[key].notes)
+        shared.latest_memory = self._runners[key].memory
         return self._runners[key]
 
     def batcher(self, with_cuda: bool) -> Batcher | None:
-        workshop = self._workshop
+        shared = self._shared
         if with_cuda not in self._batchers:
-            self._batchers[with_cuda] = workshop.backend.batcher(
-                self.plan.recipe, workshop.batch_frames, with_cuda
+            self._batchers[with_cuda] = shared.backend.batcher(
+                self.plan.recipe, shared.batch_frames, with_cuda
             )
-            self._context = workshop.backend.context
+            self._context = shared.backend.context
         if batcher := self._batchers[with_cuda]:
-            workshop.findings.note(*batcher.notes)
-            workshop.latest_memory = batcher.memory
+            shared.findings.note(*batcher.notes)
+            shared.latest_memory = batcher.memory
         return batcher
 
     def pool(self, row_alignment: int) -> FramePool:
         if row_alignment not in self._pools:
-            workshop = self._workshop
-            capacity = workshop.in_flight + _SPARE_FRAMES
+            shared = self._shared
+            capacity = shared.in_flight + _SPARE_FRAMES
             self._pools[row_alignment] = FramePool(
-                self.plan.output.planes, workshop.backend.host_memory, capacity, row_alignment
+                self.plan.output.planes, shared.backend.host_memory, capacity, row_alignment
             )
         return self._pools[row_alignment]
 
     def batch_planes(self, count: int, row_alignment: int) -> list[list[Region]]:
         """For several frames, in one block that a single download fills."""
-        planes, workshop = self.plan.output.planes, self._workshop
+        planes, shared = self.plan.output.planes, self._shared
         if self._batch_pool is None:
             self._batch_pool = FramePool(
-                planes * workshop.batch_frames,
-                workshop.backend.host_memory,
+                planes * shared.batch_frames,
+                shared.backend.host_memory,
                 _SPARE_BATCHES,
                 row_alignment,
             )
@@ -107,7 +105,7 @@ class Prepared:
     def device_planes(self) -> list[Region]:
         """Empty where the host's memory is as near."""
         places, size = lay_out(self.plan.output.planes, BLOCK_BYTES)
-        buffer = self._workshop.backend.device_memory(size)
+        buffer = self._shared.backend.device_memory(size)
         return [] if buffer is None else [Region(buffer, offset, pitch) for offset, pitch in places]
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from ..filters.ffmpeg_filter import FFmpegFilter
-from .filter_graph import Wiring
+from .filter_graph import FilterGraph
 from .ports import INPUT, neighbours_of
 
 # Each of these makes a frame from that frame and its time alone.
@@ -42,60 +42,61 @@ _COUNTS_OR_REMEMBERS = re.compile(r"\b(n|N|random\w*|ld|st)\b")
 _STILL_IMAGES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
 
-class UnknownReachError(Exception):
+class UnknownPrerollError(Exception):
     """The message says why a piece of the video can't be done by itself."""
 
 
-class _Reach(NamedTuple):
+class _Dependency(NamedTuple):
     earlier_frames: int = 0
     is_recounted: bool = False  # so frames' numbers are no longer the input's
     is_retimed: bool = False  # so a number of frames here says nothing of the input's
 
 
-def lead_in(wiring: Wiring) -> int:
+def preroll(graph: FilterGraph) -> int:
     """How many earlier frames a result depends on. Later ones need no count: the input is fed until
     the result has passed the segment's end."""
-    reaches: list[_Reach] = []
-    for vertex in wiring.vertices:
-        before = [reaches[port.owner] for port in vertex.inputs if port.owner != INPUT]
-        is_recounted = any(reach.is_recounted for reach in before)
-        is_retimed = any(reach.is_retimed for reach in before)
+    dependencies: list[_Dependency] = []
+    for vertex in graph.vertices:
+        before = [dependencies[port.owner] for port in vertex.inputs if port.owner != INPUT]
+        is_recounted = any(dependency.is_recounted for dependency in before)
+        is_retimed = any(dependency.is_retimed for dependency in before)
         operation = vertex.operation
         own = (
             _earlier_frames(operation)
             if isinstance(operation, FFmpegFilter)
             else -min([0, *neighbours_of(vertex)])
         )
-        if operation.why_in_one_piece:
-            raise UnknownReachError(operation.why_in_one_piece)
+        if operation.why_sequential:
+            raise UnknownPrerollError(operation.why_sequential)
         if own and is_retimed:
-            raise UnknownReachError(f"{operation.name} looks back after a change of rate")
+            raise UnknownPrerollError(f"{operation.name} looks back after a change of rate")
         if is_recounted and operation.reads_index:
-            raise UnknownReachError(
+            raise UnknownPrerollError(
                 f"{operation.name} needs frames' numbers after their count has changed"
             )
-        reaches.append(
-            _Reach(
-                earlier_frames=own + max((reach.earlier_frames for reach in before), default=0),
+        dependencies.append(
+            _Dependency(
+                earlier_frames=own
+                + max((dependency.earlier_frames for dependency in before), default=0),
                 is_recounted=is_recounted or operation.name in _CHANGES_COUNT.split(),
                 is_retimed=is_retimed or operation.name == "fps",
             )
         )
-    return max((reach.earlier_frames for reach in reaches), default=0)
+    return max((dependency.earlier_frames for dependency in dependencies), default=0)
 
 
-def is_frame_by_frame(wiring: Wiring) -> bool:
+def is_frame_by_frame(graph: FilterGraph) -> bool:
     """Whether any frame can be done alone."""
     try:
-        return lead_in(wiring) == 0 and not (changer_of_count(wiring) or wiring.neighbours)
-    except UnknownReachError:
+        return preroll(graph) == 0 and not (changer_of_count(graph) or graph.neighbours)
+    except UnknownPrerollError:
         return False
 
 
-def changer_of_count(wiring: Wiring) -> str | None:
+def changer_of_count(graph: FilterGraph) -> str | None:
     """The first filter that is known not to give one frame for one."""
     return next(
-        (each.name for each in wiring.on_ffmpeg if each.name in _CHANGES_COUNT.split()), None
+        (each.name for each in graph.on_ffmpeg if each.name in _CHANGES_COUNT.split()), None
     )
 
 
@@ -104,7 +105,7 @@ def _earlier_frames(operation: FFmpegFilter) -> int:
     if name == "movie" and (options.get(0, "filename") or "").lower().endswith(_STILL_IMAGES):
         return 0
     if any(map(_COUNTS_OR_REMEMBERS.search, (*options.positional, *options.named.values()))):
-        raise UnknownReachError(f"{name} counts or remembers frames")
+        raise UnknownPrerollError(f"{name} counts or remembers frames")
     if name in _STILL.split() or (name == "fps" and options.get(1, "start_time") is None):
         return 0
     if name in _EARLIER_FRAMES:
@@ -113,4 +114,4 @@ def _earlier_frames(operation: FFmpegFilter) -> int:
         place, option, default = _WINDOWS[name]
         if (given := options.get(place, option) or str(default)).isdecimal():
             return int(given)
-    raise UnknownReachError(f"it isn't known how far back {name} looks")
+    raise UnknownPrerollError(f"it isn't known how far back {name} looks")

@@ -9,14 +9,14 @@ from ..devices.backend import DONE, Backend, Work
 from ..errors import UsageError
 from ..filters.enable import Enabled
 from ..findings import Findings
-from ..media.av_frames import successor
+from ..media.av_frames import new_frame_after
 from ..media.quirks import format_name
 from ..picture.description import Picture
 from ..picture.memory import Region
 from ..plan.merging import make_plan
 from ..plan.steps import FrameWork
 from .frame import Frame, copy_planes
-from .prepared import Prepared, Workshop
+from .prepared import Prepared, SharedBackend
 from .runs import DeviceRun
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _PLANS_KEPT = 8
 _FRAME_ROW_ALIGNMENT = 32  # what encoders' vector code likes
 
 
-class Engine(Workshop):
+class DeviceContext(SharedBackend):
     """Keeps each run's processor, so that several passes over a chain share their programs."""
 
     def __init__(
@@ -50,8 +50,8 @@ class Engine(Workshop):
 class Processor:
     """Not thread-safe. Its methods take groups of frames: one for each of the plan's inputs."""
 
-    def __init__(self, run: DeviceRun, workshop: Workshop) -> None:
-        self._run, self._workshop = run, workshop
+    def __init__(self, run: DeviceRun, shared: SharedBackend) -> None:
+        self._run, self._shared = run, shared
         self._switched = [each for each in run.operations if isinstance(each, Enabled)]
         self._prepared: dict[object, Prepared] = {}
         self._latest: tuple[Picture, Prepared] | None = None
@@ -182,7 +182,7 @@ class Processor:
             plan = make_plan(
                 [each for each in self._run.operations if each not in disabled], *pictures
             )
-            prepared = self._prepared[pictures, disabled] = Prepared(plan, self._workshop)
+            prepared = self._prepared[pictures, disabled] = Prepared(plan, self._shared)
         return prepared
 
     def _goes_past(self, prepared: Prepared, frame: Frame) -> bool:
@@ -192,29 +192,33 @@ class Processor:
         """Where this run's result is to be on CUDA."""
         if self._run.feeds == "cuda":
             return self._own_gpu
-        return frame.home_gpu if self._run.feeds == "caller" else None
+        return frame.target_gpu if self._run.feeds == "caller" else None
 
     @cached_property
     def _own_gpu(self) -> int:
         from ..devices.cuda.gpu import open_gpu
 
-        number = self._workshop.backend.nvidia_gpu
+        number = self._shared.backend.nvidia_gpu
         return open_gpu(number() if number else 0).number
 
     def _result(
         self, prepared: Prepared, first: Frame, take: Callable[[], list[Region]] | None = None
     ) -> Frame:
         """With memory that is yet to be written."""
-        plan, forebear, gpu = prepared.plan, first.lineage, self._gpu_for(first)
+        plan, props_source, gpu = prepared.plan, first.props, self._gpu_for(first)
         video, packing = None, None
         regions = prepared.device_planes() if self._run.feeds == "device" else []
         if gpu is not None:
             regions = first.new_cuda_planes(gpu, plan.output)
-        elif forebear and not regions and self._run.feeds != "numpy":
-            video, regions = successor(
-                forebear, plan.output, take or prepared.pool(_FRAME_ROW_ALIGNMENT).take
+        elif props_source and not regions and self._run.feeds != "numpy":
+            video, regions = new_frame_after(
+                props_source, plan.output, take or prepared.pool(_FRAME_ROW_ALIGNMENT).take
             )
-        if forebear and plan.output.format == plan.inputs[0].format and not plan.is_format_chosen:
+        if (
+            props_source
+            and plan.output.format == plan.inputs[0].format
+            and not plan.is_format_chosen
+        ):
             given = first.packing or (format_name(first.video) if first.video else None)
             packing = None if given == "pal8" else given
         return Frame(
@@ -223,12 +227,12 @@ class Processor:
             index=first.index,
             time=first.time,
             video=video,
-            forebear=None if video else forebear,
+            props_source=None if video else props_source,
             regions=regions or prepared.pool(row_alignment=1).take(),
             packing=packing,
             notes=first.notes,
             is_from_a_device=True,
-            home_gpu=first.home_gpu,
+            target_gpu=first.target_gpu,
         )
 
 

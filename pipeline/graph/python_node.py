@@ -9,15 +9,15 @@ from ..picture.description import Picture
 from ..picture.memory import Region
 from ..plan.callbacks import frames_named
 from .frame import Frame
-from .mapped_frames import Loan
+from .mapped_frames import MappedFrames
 from .node import Emitted
-from .prepared import Workshop
+from .prepared import SharedBackend
 from .runs import PythonRun
 
 
 class PythonNode:
-    def __init__(self, run: PythonRun, workshop: Workshop) -> None:
-        self._run, self._workshop, self._callback = run, workshop, run.step.callback()
+    def __init__(self, run: PythonRun, shared: SharedBackend) -> None:
+        self._run, self._shared, self._callback = run, shared, run.step.callback()
         self._gathered: list[Frame] = []
 
     def take(self, pad: int, frame: Frame | None) -> Iterator[Emitted]:
@@ -37,22 +37,22 @@ class PythonNode:
 
     def _call(self, frames: Sequence[Frame]) -> list[Frame]:
         step, picture = self._run.step, frames[0].picture
-        loan = Loan(
+        mapped = MappedFrames(
             frames,
             is_batch=step.batch is not None,
             is_list=step.format == "planes" or len(picture.planes) > 1,
         )
         index = [frame.index for frame in frames] if step.batch else frames[0].index
         times = [frame.elapsed for frame in frames]
-        returned = self._callback(index, times if step.batch else times[0], loan.arrays)
+        returned = self._callback(index, times if step.batch else times[0], mapped.arrays)
         try:
-            picture, planes = loan.take_back(returned)
+            picture, planes = mapped.unmap(returned)
         except UsageError as error:
             raise UsageError(f"{step.name}, on {frames_named(index)}: {error}") from None
         results = [
             _with_pixels(frame, picture, own) for frame, own in zip(frames, planes, strict=True)
         ]
-        if self._workshop.is_on_trial:
+        if self._shared.is_probing:
             self._run.size = self._run.size or (picture.width, picture.height)
             self._run.early_results |= {result.index: result for result in results}
         return results

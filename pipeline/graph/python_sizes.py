@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..errors import Error
 from .driver import Driver
-from .filter_graph import Wiring
+from .filter_graph import FilterGraph
 from .frame import Frame
-from .processor import Engine
+from .processor import DeviceContext
 from .runs import PythonRun
 
 
@@ -16,10 +16,13 @@ class _AllKnownError(Exception):
     """Stops the chain without ending its inputs, which would cut batches and neighbours short."""
 
 
-def learn_sizes(
-    wiring: Wiring, engine: Engine, video: Iterable[Frame], further: Sequence[Iterable[Frame]] = ()
+def probe_sizes(
+    graph: FilterGraph,
+    device_context: DeviceContext,
+    video: Iterable[Frame],
+    further: Sequence[Iterable[Frame]] = (),
 ) -> None:
-    runs = [run for run in wiring.runs if isinstance(run, PythonRun)]
+    runs = [run for run in graph.runs if isinstance(run, PythonRun)]
 
     def as_many_as_needed() -> Iterator[Frame]:
         for frame in video:
@@ -27,11 +30,11 @@ def learn_sizes(
             if all(run.size for run in runs):
                 raise _AllKnownError
 
-    engine.is_on_trial = True
+    device_context.is_probing = True
     try:
         with contextlib.suppress(_AllKnownError):
-            deque(Driver(wiring, engine).run(as_many_as_needed(), further), 0)
+            deque(Driver(graph, device_context).run(as_many_as_needed(), further), 0)
     finally:
-        engine.is_on_trial = False
+        device_context.is_probing = False
     if not all(run.size for run in runs):
         raise Error("the chain gives no frames")

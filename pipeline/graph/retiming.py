@@ -9,33 +9,33 @@ from ..media.av_frames import blank_frame
 from ..media.quirks import fraction
 from ..picture.arrays import plain_picture
 from ..picture.description import Clock, Stream
-from .filter_graph import Wiring
+from .filter_graph import FilterGraph
 from .ports import INPUT, Port
 
 _ALWAYS = ("concat", "loop", "reverse", "trim", "xfade")
 _SET_TIMES = ("fps", "framestep", "setpts", "settb")
-_TRIAL_FRAMES = 100
+_PROBE_FRAMES = 100
 _ROUNDING = Fraction(1, 500)  # seconds
 
 
-def filters_on_the_video(wiring: Wiring) -> list[FFmpegFilter]:
+def filters_on_the_video(graph: FilterGraph) -> list[FFmpegFilter]:
     """In order, those that the result's frames come through. A logo's own, or those of a branch
     that is laid over the picture, don't decide its times."""
     from_video = {Port(INPUT)}
-    for number, vertex in enumerate(wiring.vertices):
+    for number, vertex in enumerate(graph.vertices):
         if from_video & set(vertex.inputs):
             from_video |= {Port(number, pad) for pad in range(vertex.output_count)}
-    port, path = max(from_video - {port for each in wiring.vertices for port in each.inputs}), []
+    port, path = max(from_video - {port for each in graph.vertices for port in each.inputs}), []
     while port.owner != INPUT:
-        path.append(wiring.vertices[port.owner].operation)
-        port = next(each for each in wiring.vertices[port.owner].inputs if each in from_video)
+        path.append(graph.vertices[port.owner].operation)
+        port = next(each for each in graph.vertices[port.owner].inputs if each in from_video)
     return [each for each in reversed(path) if isinstance(each, FFmpegFilter)]
 
 
-def retimer(wiring: Wiring, clock: Clock) -> str | None:
+def retimer(graph: FilterGraph, clock: Clock) -> str | None:
     """The first filter that is known to show frames at other times than the input's, or to leave
     a stretch of it out."""
-    filters = filters_on_the_video(wiring)
+    filters = filters_on_the_video(graph)
     for place, each in enumerate(filters):
         options, earlier = each.options, [other.name for other in filters[:place]]
         if each.name == "tpad":
@@ -56,9 +56,9 @@ def retimer(wiring: Wiring, clock: Clock) -> str | None:
     return None
 
 
-def rate_after_setpts(wiring: Wiring, clock: Clock) -> Fraction | None:
+def rate_after_setpts(graph: FilterGraph, clock: Clock) -> Fraction | None:
     """Which FFmpeg doesn't state."""
-    filters = filters_on_the_video(wiring)
+    filters = filters_on_the_video(graph)
     if not any(each.name == "setpts" for each in filters):
         return None
     times = _times_after(filters, clock)
@@ -80,11 +80,11 @@ def _times_after(filters: Sequence[FFmpegFilter], clock: Clock) -> list[Fraction
     picture, times = plain_picture(2, 2, "gray"), list[Fraction]()
     graph = FFmpegGraph(members, outputs=(Port(len(members) - 1),), video_inputs=(0,))
     live = LiveGraph(graph, [Stream(picture, clock)], after=lambda _: [])
-    for number in range(_TRIAL_FRAMES):
-        frame = blank_frame(picture, clock.tick)
-        frame.pts = round(number / clock.rate / clock.tick)
+    for number in range(_PROBE_FRAMES):
+        frame = blank_frame(picture, clock.time_base)
+        frame.pts = round(number / clock.rate / clock.time_base)
         live.push(0, frame)
     live.push(0, None)
-    while len(times) < _TRIAL_FRAMES and (result := live.pull(0)):
+    while len(times) < _PROBE_FRAMES and (result := live.pull(0)):
         times.append((result.pts or 0) * fraction(result.time_base))
     return times

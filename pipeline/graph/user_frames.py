@@ -30,10 +30,10 @@ from .frame import Frame
 Given: TypeAlias = VideoFrame | Array | Sequence[Array]
 
 # For arrays, and frames that don't say. The tick is fine enough for any time that a caller gives.
-_USUAL_CLOCK = Clock(rate=Fraction(25), tick=Fraction(1, 90000))
+_USUAL_CLOCK = Clock(rate=Fraction(25), time_base=Fraction(1, 90000))
 
 
-class Intake:
+class FrameImporter:
     """With `is_thorough`, frames get the full description that FFmpeg's filters need."""
 
     def __init__(self, is_thorough: bool) -> None:
@@ -60,7 +60,7 @@ class Intake:
         for frame in frames[1:]:
             frame.time, frame.clock = frames[0].time, frames[0].clock
         if frames[0].is_on_cuda:
-            frames[0].home_gpu = (
+            frames[0].target_gpu = (
                 frames[0].planes_as(frames[0].picture, may_be_on_cuda=True)[0].memory.gpu
             )
         return frames
@@ -127,8 +127,8 @@ def pixels_in(given: object, named_format: str | None) -> tuple[Picture, list[Re
 
 def result_like(given: Given, frame: Frame) -> Given:
     """The caller's own, and of the kind that the caller gave."""
-    if frame.home_gpu is not None:
-        return _on_cuda(given, frame, frame.home_gpu)
+    if frame.target_gpu is not None:
+        return _on_cuda(given, frame, frame.target_gpu)
     if isinstance(given, VideoFrame):
         video = frame.repacked()
         if not frame.is_from_a_device:
@@ -168,7 +168,7 @@ def in_step(*inputs: Iterable[Given]) -> Iterator[list[Given]]:
 
 
 def _clock_of(video: VideoFrame) -> Clock:
-    if not (tick := fraction(video.time_base)):
+    if not (time_base := fraction(video.time_base)):
         return _USUAL_CLOCK
-    rate = 1 / (video.duration * tick) if video.duration > 0 else _USUAL_CLOCK.rate
-    return Clock(rate=rate, tick=tick)
+    rate = 1 / (video.duration * time_base) if video.duration > 0 else _USUAL_CLOCK.rate
+    return Clock(rate=rate, time_base=time_base)

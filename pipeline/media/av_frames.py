@@ -132,7 +132,7 @@ def checksum(frame: VideoFrame) -> int:
     return zlib.crc32(b"".join(rows.tobytes() for rows in stored_rows(frame)))
 
 
-def successor(
+def new_frame_after(
     frame: VideoFrame, after: Picture, take: Callable[[], list[Region]]
 ) -> tuple[VideoFrame, list[Region]]:
     """An unwritten frame to take this one's place, and its memory."""
@@ -154,10 +154,10 @@ def successor(
         regions = regions_of(result, after)
         if name == "pal8":
             result.planes[1].update(bytes(frame.planes[1]))
-    return succeeding(frame, result, after), regions
+    return with_props_of(frame, result, after), regions
 
 
-def succeeding(frame: VideoFrame, result: VideoFrame, after: Picture) -> VideoFrame:
+def with_props_of(frame: VideoFrame, result: VideoFrame, after: Picture) -> VideoFrame:
     """`result`, with the frame's times and the picture's tags."""
     result.pts, result.dts, result.duration = frame.pts, frame.dts, frame.duration
     if frame.time_base:
@@ -202,11 +202,11 @@ def new_frame(picture: Picture) -> VideoFrame:
     return frame
 
 
-def blank_frame(picture: Picture, tick: Fraction) -> VideoFrame:
+def blank_frame(picture: Picture, time_base: Fraction) -> VideoFrame:
     frame = new_frame(picture)
     for plane in frame.planes:
         plane.update(bytes(plane.buffer_size))
-    frame.pts, frame.duration, frame.time_base = 0, 1, tick
+    frame.pts, frame.duration, frame.time_base = 0, 1, time_base
     return frame
 
 

@@ -23,8 +23,11 @@ class CameraOrigin(Origin):
 
     def __init__(self, name: str, size: str | None, rate: Fraction | None, timeout: float) -> None:
         self.name, self._timeout = name, timeout
-        wishes = {"video_size": size and "{}x{}".format(*parse_size(size)), "framerate": rate}
-        self._options = {key: str(value) for key, value in wishes.items() if value}
+        encoder_options = {
+            "video_size": size and "{}x{}".format(*parse_size(size)),
+            "framerate": rate,
+        }
+        self._options = {key: str(value) for key, value in encoder_options.items() if value}
 
     def opening(self, cleanup: contextlib.ExitStack, cancellation: Cancellation) -> Opening:
         which = self.name.removeprefix(_PREFIX)

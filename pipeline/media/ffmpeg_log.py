@@ -23,7 +23,7 @@ class _Log:
         self._restore = contextlib.ExitStack()
         self._hosts_level: int | None = None
         self._is_overridden = False
-        self._listeners = 0
+        self._collectors = 0
         self._muters: list[None] = []  # a count that can change without the lock
 
     @contextlib.contextmanager
@@ -57,7 +57,7 @@ class _Log:
             self._muters.pop()  # while it waits, which Ctrl-C may end
             with self._lock:
                 self._lock.notify_all()
-                self._lock.wait_for(lambda: not self._listeners)
+                self._lock.wait_for(lambda: not self._collectors)
                 self._muters.append(None)
                 self._apply_level()
 
@@ -72,17 +72,17 @@ class _Log:
     def all_lines(self) -> Iterator[list[LogLine]]:
         """Like `lines`, with what filters print, and with no muting meanwhile. Keep it short."""
         with self._lock:
-            self._listeners += 1
+            self._collectors += 1
             try:
                 self._lock.wait_for(lambda: not self._muters)
                 with self.lines(av.logging.INFO) as lines:
                     yield lines
             finally:
-                self._listeners -= 1
+                self._collectors -= 1
                 self._lock.notify_all()
 
     def _is_in_use(self) -> bool:
-        is_ours = self._listeners or self._levels or self._is_overridden
+        is_ours = self._collectors or self._levels or self._is_overridden
         return bool(is_ours) or av.logging.get_level() is not None
 
     def _apply_level(self) -> None:

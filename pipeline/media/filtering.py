@@ -35,7 +35,7 @@ def buffer_for(graph: av.filter.Graph, stream: Stream) -> FilterContext:
     return _buffer(
         graph,
         new_frame(picture),
-        time_base=clock.tick,
+        time_base=clock.time_base,
         frame_rate=clock.rate,
         pixel_aspect=picture.aspect,
     )

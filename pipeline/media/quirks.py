@@ -119,11 +119,11 @@ def without_padding_mark(packet: AnyPacket, stream: AudioStream) -> AnyPacket:
     it at full length. Without the mark, the track's stated length stays the source's."""
     if not packet.has_sidedata("skip_samples"):
         return packet
-    lead_in, padding = struct.unpack_from("<II", packet.get_sidedata("skip_samples"))
+    preroll, padding = struct.unpack_from("<II", packet.get_sidedata("skip_samples"))
     context = stream.codec_context
     samples = (packet.duration or 0) * fraction(packet.time_base) * context.sample_rate
     is_shortened = padding and samples + padding == context.frame_size
-    return packet_like(packet, bytes(packet)) if is_shortened and not lead_in else packet
+    return packet_like(packet, bytes(packet)) if is_shortened and not preroll else packet
 
 
 def is_on_cuda(frame: av.VideoFrame) -> bool:

@@ -22,7 +22,7 @@ from ..picture.extras import (
 from .quirks import side_data
 
 # Side data that describes the old pixels, or that PyAV can't hand to an encoder.
-_FRAGILE = {
+_LOST_BY_ENCODERS = {
     "DOVI_RPU_BUFFER": DOLBY_VISION,
     "DOVI_METADATA": DOLBY_VISION,
     "DYNAMIC_HDR_PLUS": HDR10_PLUS,
@@ -43,10 +43,10 @@ _NO_LOSS = """
 """
 # x264, x265, Apple and FFmpeg sign their work with these. AVCHD's are read with the recording.
 _ENCODERS_OWN_SEI = "dc45e9bd 2ca2de09 47564adc 59948b28 17ee8c60 a74602bb"
-_DESCRIBING = {*_FRAGILE, "CONTENT_LIGHT_LEVEL", "MASTERING_DISPLAY_METADATA"}
+_DESCRIBING = {*_LOST_BY_ENCODERS, "CONTENT_LIGHT_LEVEL", "MASTERING_DISPLAY_METADATA"}
 
 
-def fragile_in(frame: VideoFrame) -> list[str]:
+def side_data_names_in(frame: VideoFrame) -> list[str]:
     """Whatever isn't known to be carried over, or to mean nothing once the frame is decoded."""
     side, names = side_data(frame), []
     for item in map(side.__getitem__, range(len(side))):  # by place, since a kind may come twice
@@ -57,7 +57,7 @@ def fragile_in(frame: VideoFrame) -> list[str]:
         elif kind == "STEREO3D":  # a layout of zero says that the picture is plain 2D
             names += [STEREO] * any(bytes(item)[:4])
         elif kind not in _NO_LOSS.split():
-            names.append(_FRAGILE.get(kind, f"side data {kind}"))
+            names.append(_LOST_BY_ENCODERS.get(kind, f"side data {kind}"))
     return names
 
 

@@ -60,7 +60,9 @@ class Picture:
     # As it was before FFmpeg changed its format unasked, to suit one of its filters.
     slipped_from: "Picture | None" = None
     turn: Orientation = UPRIGHT  # makes an image lie as the first of its sequence is stored
-    lent_from: "Picture | None" = None  # as it was before it was converted for a Python function
+    before_python: "Picture | None" = (
+        None  # as it was before it was converted for a Python function
+    )
 
     def __post_init__(self) -> None:
         check_size(self.width, self.height)
@@ -114,7 +116,7 @@ class Clock(NamedTuple):
     """Times are whole numbers of ticks. A filter's `t` counts from `origin`, the file's start."""
 
     rate: Fraction
-    tick: Fraction
+    time_base: Fraction
     origin: Fraction = Fraction(0)
 
 

@@ -64,7 +64,7 @@ class Output:
         self._callback = Callback(callback, takes_a_value=True)
 
     def _deliver(self, content: Bytes, moment: Moment) -> None:
-        if not moment.is_trial:
+        if not moment.is_probe:
             self._callback(
                 moment.number, moment.time, content.view(self.dtype).reshape(self._shape)
             )

@@ -125,8 +125,8 @@ class Grading(NamedTuple):
         scale = places / np.subtract(high, low)
         weights, offsets = to_rgb / spans * scale[:, None], -scale * low
         # As many bits as leave every partial sum within 32.
-        reach = np.abs(weights).sum(axis=1) * source_peak + np.abs(offsets - weights @ zeros)
-        bits = math.floor(math.log2(2**30.9 / reach.max()))
+        radius = np.abs(weights).sum(axis=1) * source_peak + np.abs(offsets - weights @ zeros)
+        bits = math.floor(math.log2(2**30.9 / radius.max()))
         if bits < 0:
             raise Error("the table's range of inputs is too narrow")
         whole = np.rint(weights * 2**bits)

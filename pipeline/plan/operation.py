@@ -39,7 +39,7 @@ class Operation:
         return self.calls_python
 
     @property
-    def why_in_one_piece(self) -> str | None:
+    def why_sequential(self) -> str | None:
         """Why it must see all the frames in order, if it must."""
         return None
 

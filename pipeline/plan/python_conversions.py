@@ -16,7 +16,7 @@ _FROM_0_TO_1 = Scaling("float32", means=(0, 0, 0), deviations=(1, 1, 1))
 
 
 @dataclass(frozen=True)
-class Lend(DeviceOperation):
+class ToPython(DeviceOperation):
     format: PixelFormat | None  # None for the picture's own
     function_name: str
 
@@ -24,8 +24,8 @@ class Lend(DeviceOperation):
     def name(self) -> str:
         return self.function_name
 
-    def take_back(self) -> "TakeBack":
-        return TakeBack(keeps=bool(self.format and self.format.is_rgb))
+    def from_python(self) -> "FromPython":
+        return FromPython(keeps=bool(self.format and self.format.is_rgb))
 
     def apply(self, canvas: Canvas) -> None:
         canvas.picture = given = canvas.picture.recoloured()
@@ -37,11 +37,11 @@ class Lend(DeviceOperation):
                 f"{loss}, since {self.name} takes {form.name}" for loss in losses
             ]
             _convert(canvas, form)
-        canvas.picture = replace(canvas.picture, lent_from=given)
+        canvas.picture = replace(canvas.picture, before_python=given)
 
 
 @dataclass(frozen=True)
-class TakeBack(DeviceOperation):
+class FromPython(DeviceOperation):
     """With `keeps`, its further input is the frame as it was before it was lent. The pixels that
     the function left alone are taken from that."""
 
@@ -57,14 +57,14 @@ class TakeBack(DeviceOperation):
 
     def apply(self, canvas: Canvas) -> None:
         now = canvas.picture
-        assert now.lent_from
-        is_alike = (now.width, now.height) == (now.lent_from.width, now.lent_from.height)
-        keeps = self.keeps and is_alike and now.format != now.lent_from.format
+        assert now.before_python
+        is_alike = (now.width, now.height) == (now.before_python.width, now.before_python.height)
+        keeps = self.keeps and is_alike and now.format != now.before_python.format
         returned = _packed(canvas) if keeps else 0
-        earlier = replace(now.lent_from, width=now.width, height=now.height).read_like(
-            now.lent_from
+        earlier = replace(now.before_python, width=now.width, height=now.height).read_like(
+            now.before_python
         )
-        if (now.width, now.height) != (now.lent_from.width, now.lent_from.height):
+        if (now.width, now.height) != (now.before_python.width, now.before_python.height):
             earlier = replace(earlier, extras=earlier.extras.warped())
         if now.format != earlier.format and not now.format.can_compute:
             _quantise(canvas)

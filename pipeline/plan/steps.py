@@ -114,7 +114,7 @@ class Moment(NamedTuple):
 
     number: int = 0
     time: float = 0.0
-    is_trial: bool = False  # the frame will come again, so nothing is to be reported of it
+    is_probe: bool = False  # the frame will come again, so nothing is to be reported of it
 
 
 class FrameWork(NamedTuple):

@@ -10,11 +10,11 @@ from ..devices.cuda.gpu import copy_plane
 from ..picture.formats import Plane
 from ..picture.memory import Region
 
-Stack: TypeAlias = Any
+FrameArray: TypeAlias = Any
 """A NumPy array or a `CudaArray`, with frames along its first axis."""
 
 
-def new_stack(count: int, shape: Sequence[int], dtype: str, gpu: int | None) -> Stack:
+def new_stack(count: int, shape: Sequence[int], dtype: str, gpu: int | None) -> FrameArray:
     if gpu is None:
         return np.empty((count, *shape), dtype)
     from ..devices.cuda.dlpack import CudaArray
@@ -22,7 +22,7 @@ def new_stack(count: int, shape: Sequence[int], dtype: str, gpu: int | None) -> 
     return CudaArray.empty(gpu, (count, *shape), np.dtype(dtype))
 
 
-def planes_of(stack: Stack, planes: Sequence[Plane]) -> list[Region]:
+def planes_of(stack: FrameArray, planes: Sequence[Plane]) -> list[Region]:
     memory = stack.reshape(-1).view(np.uint8) if isinstance(stack, np.ndarray) else stack.memory
     size = planes[0].row_bytes * planes[0].height
     return [
@@ -31,7 +31,7 @@ def planes_of(stack: Stack, planes: Sequence[Plane]) -> list[Region]:
     ]
 
 
-def copy_frames(source: Stack, target: Stack) -> None:
+def copy_frames(source: FrameArray, target: FrameArray) -> None:
     if isinstance(source, np.ndarray):
         target[:] = source
         return
@@ -41,7 +41,9 @@ def copy_frames(source: Stack, target: Stack) -> None:
     copy_plane(next(ends), next(ends), Plane(frame_bytes, len(source), 1, 1))
 
 
-def in_batches(stacks: Iterable[Stack], size: int, new: Callable[[int], Stack]) -> Iterator[Stack]:
+def in_batches(
+    stacks: Iterable[FrameArray], size: int, new: Callable[[int], FrameArray]
+) -> Iterator[FrameArray]:
     """The same frames in arrays of one size, but for the last."""
     batch, filled = None, 0
     for stack in stacks:

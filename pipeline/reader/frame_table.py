@@ -64,7 +64,7 @@ def listed_table(source: Source) -> FrameTable | None:
             return None
         dts = packet.pts if packet.dts is None else packet.dts
         rows.append((packet.pts, dts, packet.is_keyframe))
-    if source.timeline.jumps or not rows:
+    if source.timestamps.jumps or not rows:
         return None
     times, decoding_times, is_keyframe = np.array(rows, np.int64).T
     return _table_of(PacketList(times, decoding_times, is_keyframe == 1), source)

@@ -15,12 +15,12 @@ from ..devices.cuda.gpu import open_gpu
 from ..errors import Error
 from ..findings import Findings
 from ..graph.frame import Frame
-from ..graph.preroll import UnknownReachError, is_frame_by_frame, lead_in
-from .frame_arrays import Stack, new_stack
+from ..graph.preroll import UnknownPrerollError, is_frame_by_frame, preroll
+from .frame_arrays import FrameArray, new_stack
 from .frame_table import FrameTable
 from .pieces import decoder_budget, in_order, pieces_of
 from .request import Augmentation, ReaderSettings
-from .worker import BATCH_FRAMES, Lane
+from .worker import BATCH_FRAMES, ReadWorker
 
 _MOST_PIECE_BYTES = 192 << 20
 _PLAIN = Augmentation()
@@ -33,30 +33,40 @@ class OpenVideo:
         self, settings: ReaderSettings, findings: Findings, table: FrameTable | None
     ) -> None:
         self._settings, self._findings, self.table = settings, findings, table
-        self._idle: list[Lane] = []
+        self._idle: list[ReadWorker] = []
         self._process, self._is_closed = os.getpid(), False
-        with self._lane() as lane:
+        with self._worker() as worker:
             self.stream, self.gpu, self.why_on_the_host = (
-                lane.cursor.stream,
-                lane.gpu,
-                lane.why_on_the_host,
+                worker.seeker.stream,
+                worker.gpu,
+                worker.why_on_the_host,
             )
-            way = lane.way(_PLAIN)
-            self.shape = way.shape
-            self._frame_bytes = math.prod(way.shape) * np.dtype(settings.tensor.dtype).itemsize
-            self.stated_end = float(lane.cursor.source.picture_start) + (
-                lane.cursor.source.seconds or 0
+            read_graph = worker.read_graph(_PLAIN)
+            self.shape = read_graph.shape
+            self._frame_bytes = (
+                math.prod(read_graph.shape) * np.dtype(settings.tensor.dtype).itemsize
             )
-            self._is_for_one_thread = way.calls_python
-            self._chain = None if way.chain is None or is_frame_by_frame(way.chain) else way.chain
-            if way.chain and way.chain.has_ffmpeg and not self.why_on_the_host:
-                self.why_on_the_host = f"{way.chain.on_ffmpeg[0].name} runs in FFmpeg, on the CPU"
-            self.table = table or lane.cursor.list_frames()
+            self.stated_end = float(worker.seeker.source.picture_start) + (
+                worker.seeker.source.seconds or 0
+            )
+            self._is_for_one_thread = read_graph.calls_python
+            self._chain = (
+                None
+                if read_graph.chain is None or is_frame_by_frame(read_graph.chain)
+                else read_graph.chain
+            )
+            if read_graph.chain and read_graph.chain.has_ffmpeg and not self.why_on_the_host:
+                self.why_on_the_host = (
+                    f"{read_graph.chain.on_ffmpeg[0].name} runs in FFmpeg, on the CPU"
+                )
+            self.table = table or worker.seeker.list_frames()
             if self.table is None or self.table.checksums:
                 self._settings = settings._replace(hwaccel="none")
-                lane.leave_the_hardware("its frames can be found only by decoding them in software")
-                self.why_on_the_host = lane.why_on_the_host
-            self._nvdec = None if self.why_on_the_host else lane.nvdec
+                worker.leave_the_hardware(
+                    "its frames can be found only by decoding them in software"
+                )
+                self.why_on_the_host = worker.why_on_the_host
+            self._nvdec = None if self.why_on_the_host else worker.nvdec
 
     @property
     def frame_count(self) -> int:
@@ -70,20 +80,23 @@ class OpenVideo:
     def times(self) -> Sequence[float]:
         """Of the chain's results."""
         if self._keeps_the_times:
-            tick = self.stream.clock.tick
-            return [pts * tick.numerator / tick.denominator for pts in self._input_table().pts]
-        with self._lane() as lane:
+            time_base = self.stream.clock.time_base
             return [
-                frame.time for frame in lane.results(lane.way(_PLAIN), lane.cursor.all_frames())
+                pts * time_base.numerator / time_base.denominator for pts in self._input_table().pts
+            ]
+        with self._worker() as worker:
+            return [
+                frame.time
+                for frame in worker.results(worker.read_graph(_PLAIN), worker.seeker.all_frames())
             ]
 
-    def new_stack(self, count: int, shape: Sequence[int] = ()) -> Stack:
+    def new_stack(self, count: int, shape: Sequence[int] = ()) -> FrameArray:
         return new_stack(count, shape or self.shape, self._settings.tensor.dtype, self.gpu)
 
-    def read(self, wanted: Sequence[int], augmentation: Augmentation) -> Stack:
+    def read(self, wanted: Sequence[int], augmentation: Augmentation) -> FrameArray:
         """`wanted` rises."""
-        with self._lane() as lane:
-            stack = self.new_stack(len(wanted), lane.way(augmentation).shape)
+        with self._worker() as worker:
+            stack = self.new_stack(len(wanted), worker.read_graph(augmentation).shape)
         with self._decoders(len(wanted)) as decoders:
             pieces = (
                 pieces_of(wanted, self._input_table(), len(wanted))
@@ -101,7 +114,7 @@ class OpenVideo:
                 fill(wanted, Cancellation())
         return stack
 
-    def stacks(self, size: int) -> Iterator[Stack]:
+    def stacks(self, size: int) -> Iterator[FrameArray]:
         """All the frames in order, in arrays that need not be of this size."""
         if self.table and not self._chain:
             everything = range(len(self.table.pts))
@@ -123,22 +136,22 @@ class OpenVideo:
         while self._idle:
             self._idle.pop().close()
 
-    def _one_after_another(self, size: int, wanted: Sequence[int] | None) -> Iterator[Stack]:
-        with self._lane() as lane:
-            way, cursor = lane.way(_PLAIN), lane.cursor
+    def _one_after_another(self, size: int, wanted: Sequence[int] | None) -> Iterator[FrameArray]:
+        with self._worker() as worker:
+            read_graph, seeker = worker.read_graph(_PLAIN), worker.seeker
             given = (
-                cursor.all_frames()
+                seeker.all_frames()
                 if wanted is None
-                else cursor.frames(self._input_table(), wanted)
+                else seeker.frames(self._input_table(), wanted)
             )
-            frames = lane.results(way, given)
-            if lane.cursor.source.is_on_cuda:  # each handing over to OpenCL takes its time
+            frames = worker.results(read_graph, given)
+            if worker.seeker.source.is_on_cuda:  # each handing over to OpenCL takes its time
                 size *= max(min(BATCH_FRAMES, _MOST_PIECE_BYTES // self._frame_bytes) // size, 1)
-            while count := lane.fill(way, frames, stack := self.new_stack(size)):
+            while count := worker.fill(read_graph, frames, stack := self.new_stack(size)):
                 yield stack if count == size else stack[:count]
                 self._check_open()
 
-    def _read_piece(self, piece: Sequence[int], cancellation: Cancellation) -> Stack:
+    def _read_piece(self, piece: Sequence[int], cancellation: Cancellation) -> FrameArray:
         stack = self.new_stack(len(piece))
         self._fill(piece, stack, _PLAIN, cancellation)
         return stack
@@ -146,7 +159,7 @@ class OpenVideo:
     def _fill(
         self,
         wanted: Sequence[int],
-        stack: Stack,
+        stack: FrameArray,
         augmentation: Augmentation,
         cancellation: Cancellation,
     ) -> None:
@@ -158,30 +171,30 @@ class OpenVideo:
                 cancellation.check()
                 yield frame
 
-        with self._lane() as lane:
-            way = lane.way(augmentation)
+        with self._worker() as worker:
+            read_graph = worker.read_graph(augmentation)
             inputs = range(self._first_input(times[0]), len(table.pts)) if times else wanted
-            frames = lane.results(way, watched(lane.cursor.frames(table, inputs)))
+            frames = worker.results(read_graph, watched(worker.seeker.frames(table, inputs)))
             if times:
                 chosen = {round(time, 7) for time in times}
                 frames = (frame for frame in frames if round(frame.time, 7) in chosen)
-            if lane.fill(way, frames, stack) != len(wanted):
+            if worker.fill(read_graph, frames, stack) != len(wanted):
                 raise Error("the chain gave other frames than it did before")
 
     def _first_input(self, time: float) -> int:
         """The frame to feed from, for a chain that needs earlier ones."""
         assert self._chain
         try:
-            earlier = lead_in(self._chain)
-        except UnknownReachError:
+            earlier = preroll(self._chain)
+        except UnknownPrerollError:
             return 0
-        shown = bisect.bisect_right(self._input_table().pts, time / self.stream.clock.tick) - 1
+        shown = bisect.bisect_right(self._input_table().pts, time / self.stream.clock.time_base) - 1
         return max(shown - earlier - 2, 0)  # a change of rate may round to a frame on either side
 
     def _input_table(self) -> FrameTable:
         if self.table is None:
-            with self._lane() as lane:
-                self.table = lane.cursor.count_frames()
+            with self._worker() as worker:
+                self.table = worker.seeker.count_frames()
         return self.table
 
     @contextlib.contextmanager
@@ -204,23 +217,23 @@ class OpenVideo:
         if self._is_closed:
             raise Error("the video is closed")
 
-    def _idle_lane(self) -> Lane | None:
+    def _idle_worker(self) -> ReadWorker | None:
         try:
             return self._idle.pop()
         except IndexError:
             return None
 
     @contextlib.contextmanager
-    def _lane(self) -> Iterator[Lane]:
+    def _worker(self) -> Iterator[ReadWorker]:
         self._check_open()
         # Not opened inside a handler, whose error can outlive it and keep the video open.
-        lane = self._idle_lane() or Lane(self._settings, self._findings)
+        worker = self._idle_worker() or ReadWorker(self._settings, self._findings)
         try:
-            yield lane
+            yield worker
         except BaseException:
-            lane.close()  # its decoder may be anywhere
+            worker.close()  # its decoder may be anywhere
             raise
         if self._is_closed:
-            lane.close()
+            worker.close()
         else:
-            self._idle.append(lane)
+            self._idle.append(worker)

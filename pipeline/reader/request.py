@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import UsageError, unknown
 from ..filters.builtin.format import Format
 from ..filters.builtin.tonemap import Tonemap
-from ..graph.filter_graph import Wiring, wire
+from ..graph.filter_graph import FilterGraph, build_graph
 from ..media.origins import Origin
 from ..media.reading.properties import Properties
 from ..picture.orientation import UPRIGHT, Orientation
@@ -35,15 +35,15 @@ class ReaderSettings(NamedTuple):
     decoders: int | None
     strict: bool | None
 
-    def wiring(self, properties: Properties, augmentation: Augmentation) -> Wiring:
+    def graph(self, properties: Properties, augmentation: Augmentation) -> FilterGraph:
         """From the stored picture to the last before RGB."""
         head = properties.to_shown(fit=True)
         if augmentation.crop:
             head.append(_Cut(*augmentation.crop))
-        wiring = wire(self.operations).starting_with([head])
-        wiring.check_input_count(1)
-        has_its_own_colours = any(each.name in ("format", "lut3d") for each in wiring.on_device)
-        return wiring if has_its_own_colours else wiring.ending_with(Tonemap())
+        graph = build_graph(self.operations).starting_with([head])
+        graph.check_input_count(1)
+        has_its_own_colours = any(each.name in ("format", "lut3d") for each in graph.on_device)
+        return graph if has_its_own_colours else graph.ending_with(Tonemap())
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def tensor_for(
 
 def _order_asked_for(operations: Sequence[Operation]) -> str:
     """A chain's last `format` may name the order of the channels, as OpenCV's users do."""
-    formats = [each for each in wire(operations).on_device if isinstance(each, Format)]
+    formats = [each for each in build_graph(operations).on_device if isinstance(each, Format)]
     return "BGR" if formats and formats[-1].pix_fmts.lstrip("a0").startswith("bgr") else "RGB"
 
 

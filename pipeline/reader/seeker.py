@@ -25,7 +25,7 @@ from .frame_table import (
 _WORTH_A_SEEK = 8  # frames
 
 
-class Cursor:
+class FrameSeeker:
     """Not thread-safe."""
 
     def __init__(self, open_source: Callable[[], Source], gives_damaged_frames: bool) -> None:
@@ -60,7 +60,7 @@ class Cursor:
     def frames(self, table: FrameTable, wanted: Iterable[int]) -> Iterator[Frame]:
         """`wanted` rises."""
         picture, clock = self.stream
-        tick, last_kind = float(clock.tick), None
+        time_base, last_kind = float(clock.time_base), None
         for index in wanted:
             if not (self._is_plain and (video := self._find_quickly(table, index))):
                 yield self._checked(self._find(table, index), index)
@@ -75,7 +75,11 @@ class Cursor:
             if kind != last_kind:
                 picture, last_kind = picture_of(video, self.stream.picture), kind
             yield Frame(
-                picture=picture, clock=clock, index=index, time=table.pts[index] * tick, video=video
+                picture=picture,
+                clock=clock,
+                index=index,
+                time=table.pts[index] * time_base,
+                video=video,
             )
 
     def close(self) -> None:
@@ -118,7 +122,7 @@ class Cursor:
             if video := self._read_on(table, index):
                 return video
         self._frames = None
-        seconds = float(table.pts[index] * self.stream.clock.tick)
+        seconds = float(table.pts[index] * self.stream.clock.time_base)
         raise Error(
             f"frame {index} of {self.source.name}, at {seconds:.3f} s, is damaged and can't be "
             "decoded"

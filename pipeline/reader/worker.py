@@ -14,13 +14,13 @@ from ..devices.choice import open_backend
 from ..devices.cuda.gpu import open_gpu
 from ..findings import Findings
 from ..graph.driver import Driver
-from ..graph.filter_graph import Wiring
+from ..graph.filter_graph import FilterGraph
 from ..graph.frame import Frame
 from ..graph.ports import INPUT, Port
-from ..graph.processor import Engine
-from ..graph.python_sizes import learn_sizes
+from ..graph.processor import DeviceContext
+from ..graph.python_sizes import probe_sizes
 from ..graph.runs import DeviceRun
-from ..media.reading.header_only_source import open_hastily
+from ..media.reading.header_only_source import open_header_only
 from ..media.reading.hwaccel import why_not_exact
 from ..media.reading.source import Source
 from ..picture.description import Picture, Stream
@@ -28,56 +28,63 @@ from ..picture.orientation import UPRIGHT, Orientation
 from ..plan.adapting import Fit
 from ..plan.operation import DeviceOperation, Orient
 from ..plan.packing import AsTensor
-from .frame_arrays import Stack, planes_of
+from .frame_arrays import FrameArray, planes_of
 from .request import Augmentation, ReaderSettings
-from .seeker import Cursor
+from .seeker import FrameSeeker
 
 BATCH_FRAMES = 32
 # On a few cores, FFmpeg's own number leaves them idle while frames wait for each other.
 _THREADS = 6 if (os.cpu_count() or 1) < 5 else 0
-_open_lanes: "weakref.WeakSet[Lane]" = weakref.WeakSet()
-_inherited: list["Lane"] = []
+_open_workers: "weakref.WeakSet[ReadWorker]" = weakref.WeakSet()
+_inherited: list["ReadWorker"] = []
 
 
-class Lane:
+class ReadWorker:
     """Not thread-safe."""
 
     def __init__(self, settings: ReaderSettings, findings: Findings) -> None:
         self._settings, self._findings = settings, findings
-        self.engine = Engine(
+        self.device_context = DeviceContext(
             partial(open_backend, settings.device, "auto", findings.warn), findings
         )
-        self.engine.batch_frames = BATCH_FRAMES
+        self.device_context.batch_frames = BATCH_FRAMES
         self.gpu: int | None = None  # where the results go
         self.nvdec: int | None = None  # the GPU that decodes
         self.why_on_the_host = ""
-        self.cursor = Cursor(self._open_source, self._settings.strict is False)
-        self._properties = self.cursor.source.properties
-        self._ways: dict[Augmentation, Way] = {}
-        _open_lanes.add(self)
+        self.seeker = FrameSeeker(self._open_source, self._settings.strict is False)
+        self._properties = self.seeker.source.properties
+        self._read_graphs: dict[Augmentation, ReadGraph] = {}
+        _open_workers.add(self)
 
-    def way(self, augmentation: Augmentation) -> "Way":
-        if augmentation not in self._ways:
-            if len(self._ways) >= 4:  # random crops never come again
-                self.engine.close()
-                self._ways.clear()
-            wiring = self._settings.wiring(self._properties, augmentation)
-            if wiring.in_python:
-                learn_sizes(wiring, self.engine, self.cursor.all_frames())
-            self._ways[augmentation] = Way.of(
-                wiring, self.cursor.stream, augmentation.flips, self._settings.tensor
+    def read_graph(self, augmentation: Augmentation) -> "ReadGraph":
+        if augmentation not in self._read_graphs:
+            if len(self._read_graphs) >= 4:  # random crops never come again
+                self.device_context.close()
+                self._read_graphs.clear()
+            graph = self._settings.graph(self._properties, augmentation)
+            if graph.in_python:
+                probe_sizes(graph, self.device_context, self.seeker.all_frames())
+            self._read_graphs[augmentation] = ReadGraph.of(
+                graph, self.seeker.stream, augmentation.flips, self._settings.tensor
             )
-        return self._ways[augmentation]
+        return self._read_graphs[augmentation]
 
-    def results(self, way: "Way", frames: Iterable[Frame]) -> Iterator[Frame]:
+    def results(self, read_graph: "ReadGraph", frames: Iterable[Frame]) -> Iterator[Frame]:
         """What is to become RGB."""
-        return Driver(way.chain, self.engine).run(frames) if way.chain else iter(frames)
+        return (
+            Driver(read_graph.chain, self.device_context).run(frames)
+            if read_graph.chain
+            else iter(frames)
+        )
 
-    def fill(self, way: "Way", frames: Iterator[Frame], stack: Stack) -> int:
+    def fill(self, read_graph: "ReadGraph", frames: Iterator[Frame], stack: FrameArray) -> int:
         """Gives the number of frames that there were, up to the stack's."""
-        processor, planes = self.engine.processor(way.last), planes_of(stack, way.picture.planes)
+        processor, planes = (
+            self.device_context.processor(read_graph.last),
+            planes_of(stack, read_graph.picture.planes),
+        )
         frames, done = itertools.islice(frames, len(stack)), 0
-        if self.gpu is not None or self.engine.backend.is_gpu:
+        if self.gpu is not None or self.device_context.backend.is_gpu:
             while some := list(itertools.islice(frames, BATCH_FRAMES)):
                 processor.run_into_stacks(
                     some, [plane._replace(offset=plane.of_frame(done).offset) for plane in planes]
@@ -90,10 +97,10 @@ class Lane:
             for done, frame in enumerate(frames, 1):
                 under_way.append(
                     processor.start_into(
-                        frame, way.picture, [plane.of_frame(done - 1) for plane in planes]
+                        frame, read_graph.picture, [plane.of_frame(done - 1) for plane in planes]
                     )
                 )
-                if len(under_way) > self.engine.in_flight:
+                if len(under_way) > self.device_context.in_flight:
                     under_way.popleft().wait()
         finally:
             for work in under_way:
@@ -101,17 +108,17 @@ class Lane:
         return done
 
     def close(self) -> None:
-        _open_lanes.discard(self)
-        self.engine.close()
-        self.cursor.close()
-        del self.cursor  # which refers back to us
+        _open_workers.discard(self)
+        self.device_context.close()
+        self.seeker.close()
+        del self.seeker  # which refers back to us
 
     def _open_source(self) -> Source:
         settings = self._settings
         is_for_cuda = settings.is_into_cuda or settings.hwaccel == "cuda"
         if not is_for_cuda:
             return self._open(_THREADS)
-        backend = self.engine.backend
+        backend = self.device_context.backend
         number = backend.nvidia_gpu() if backend.nvidia_gpu else 0
         self.gpu = open_gpu(number).number if settings.is_into_cuda else None
         self.why_on_the_host = self.why_on_the_host or (
@@ -138,47 +145,49 @@ class Lane:
             isinstance(each, DeviceOperation) and each.is_built_in and not each.is_timed
             for each in operations
         )
-        hasty = open_hastily(origin, self._findings) if needs_no_clock else None
-        return hasty or self._open(threads=1)
+        header_only = open_header_only(origin, self._findings) if needs_no_clock else None
+        return header_only or self._open(threads=1)
 
     def _open(self, threads: int) -> Source:
         return Source(self._settings.origin, self._findings, threads=threads, marks_damage=True)
 
     def leave_the_hardware(self, reason: str) -> None:
-        if self.cursor.source.is_on_cuda:
-            self.cursor.close()
+        if self.seeker.source.is_on_cuda:
+            self.seeker.close()
             self.why_on_the_host = reason
-            self.cursor = Cursor(self._open_source, self._settings.strict is False)
+            self.seeker = FrameSeeker(self._open_source, self._settings.strict is False)
 
 
-class Way(NamedTuple):
+class ReadGraph(NamedTuple):
     """The last run writes straight into the caller's array. Most chains need no other."""
 
-    chain: Wiring | None
+    chain: FilterGraph | None
     last: DeviceRun
     picture: Picture
     shape: tuple[int, ...]
     calls_python: bool
 
     @classmethod
-    def of(cls, wiring: Wiring, stream: Stream, flips: Orientation, tensor: AsTensor) -> "Way":
+    def of(
+        cls, graph: FilterGraph, stream: Stream, flips: Orientation, tensor: AsTensor
+    ) -> "ReadGraph":
         ending = (tensor,) if flips == UPRIGHT else (Orient(flips), tensor)
-        whole = wiring.ending_with(*ending)
+        whole = graph.ending_with(*ending)
         picture = whole.describe([stream]).output.picture
         sides = picture.height, picture.width
         chain, last = None, whole.last_run
-        if len(wiring.runs) > 1:
-            chain, first = wiring, Fit(wiring.describe([stream]).output.picture)
+        if len(graph.runs) > 1:
+            chain, first = graph, Fit(graph.describe([stream]).output.picture)
             last = DeviceRun(operations=(first, *ending), inputs=(Port(INPUT),), is_optional=False)
         return cls(
             chain=chain,
             last=last,
             picture=picture,
             shape=(3, *sides) if tensor.is_planar else (*sides, 3),
-            calls_python=wiring.calls_python,
+            calls_python=graph.calls_python,
         )
 
 
 if sys.platform != "win32":
     # A child has none of a decoder's threads, so freeing one would wait for ever.
-    os.register_at_fork(after_in_child=lambda: _inherited.extend(_open_lanes))
+    os.register_at_fork(after_in_child=lambda: _inherited.extend(_open_workers))

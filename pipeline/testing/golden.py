@@ -112,7 +112,7 @@ def _frames_of_file(name: str, facts: dict[str, str]) -> Iterator[VideoFrame]:
         facts |= {kind: tag_name(kind, getattr(picture, kind)) for kind in TAGS}
         facts |= {
             f"tag {quote(key, errors='surrogateescape')}": json.dumps(value)
-            for key, value in source.recording.tags.items()
+            for key, value in source.file_metadata.tags.items()
         }
         for number, track in enumerate(source.container.streams.audio, 1):
             start = starts.get(track.index, 0)

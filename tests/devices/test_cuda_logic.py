@@ -36,7 +36,7 @@ from vidkernel import UsageError, Video, transcode
 from vidkernel.findings import Findings
 from vidkernel.media.ffmpeg_log import log
 from vidkernel.media.origins import FileOrigin
-from vidkernel.media.reading.header_only_source import open_hastily
+from vidkernel.media.reading.header_only_source import open_header_only
 from vidkernel.media.reading.source import Source
 from vidkernel.reader.pieces import decoder_budget
 from vidkernel.testing import frame_hash, read_frames
@@ -81,9 +81,9 @@ def test_any_kind_of_file_reads_like_software(kind):
 def test_a_hasty_opening_learns_what_an_ordinary_one_does(path):
     origin = FileOrigin(str(path))
     ordinary = Source(origin, Findings())
-    with ordinary, open_hastily(origin, Findings()) or ordinary.reopened() as hasty:
-        assert hasty.properties == ordinary.properties
-        assert hasty.first_pts == ordinary.first_pts
+    with ordinary, open_header_only(origin, Findings()) or ordinary.reopened() as header_only:
+        assert header_only.properties == ordinary.properties
+        assert header_only.first_pts == ordinary.first_pts
 
 
 @pytest.mark.parametrize("name", ["extradata-reload-multi-stsd", "mov-3elist", "moviedispmat"])
@@ -105,8 +105,11 @@ def test_opening_for_nvdec_keeps_the_turn_the_shape_and_the_colours():
             packet.stream = stream
             turned.mux(packet)
     origin = FileOrigin("in.mp4")
-    with open_hastily(origin, Findings()) as hasty, Source(origin, Findings()) as ordinary:
-        assert hasty.properties == ordinary.properties
+    with (
+        open_header_only(origin, Findings()) as header_only,
+        Source(origin, Findings()) as ordinary,
+    ):
+        assert header_only.properties == ordinary.properties
     assert assert_reads_like_software("in.mp4", most=3) == ""
     assert Video("in.mp4", into="cuda").shape == (160, 48, 3)
 

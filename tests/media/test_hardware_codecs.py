@@ -18,16 +18,21 @@ from vidkernel.media.reading.hwaccel import Reading
 from vidkernel.media.writing.containers import container_for
 from vidkernel.media.writing.encoder_defaults import options_for
 from vidkernel.media.writing.encoder_format import format_losses, formats_for
-from vidkernel.media.writing.encoder_options import Wishes
+from vidkernel.media.writing.encoder_options import EncoderOptions
 from vidkernel.picture.arrays import plain_picture
 
 MP4 = container_for("out.mp4")
 
 
-def options(encoder, **wishes):
+def options(encoder, **encoder_options):
     picture = plain_picture(1920, 1080, "nv12")
     return options_for(
-        encoder, Wishes(**wishes), picture=picture, rate=Fraction(30), container=MP4, source_tag=""
+        encoder,
+        EncoderOptions(**encoder_options),
+        picture=picture,
+        rate=Fraction(30),
+        container=MP4,
+        source_tag="",
     )
 
 

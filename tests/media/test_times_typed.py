@@ -55,5 +55,5 @@ def test_times_that_were_rounded_to_milliseconds_are_steady_again(rate, first, l
         packet = av.Packet()
         packet.time_base, packet.pts = Fraction(1, 1000), round(Fraction(1000 * number) / rate)
         steady.restore(packet)
-        restored.append(packet.pts * steady.tick)
+        restored.append(packet.pts * steady.time_base)
     assert restored[1] - restored[0] == Fraction(later) / rate

@@ -13,7 +13,7 @@ from ...picture.arrays import plain_picture
 from ...picture.formats import FORMATS
 from ...plan.merging import make_plan
 from ...plan.operation import DeviceOperation
-from ...plan.python_conversions import Lend, TakeBack
+from ...plan.python_conversions import FromPython, ToPython
 from . import proofs
 from .advice import fix_for
 from .image_checks import IMAGE_KINDS, check_image
@@ -73,7 +73,7 @@ def _kernel_proofs(device: Device, images: bool) -> dict[str, list[Proof]]:
         for format_name, chain in [*itertools.product(_EXAMPLE_FORMATS, examples), *_CONVERSIONS]
     ]
     plans += [
-        ("yuv420p", [Lend(FORMATS[name], ""), TakeBack(keeps=True)])
+        ("yuv420p", [ToPython(FORMATS[name], ""), FromPython(keeps=True)])
         for name in ("rgb24", "rgbf32le")
     ]
     for format_name, operations in plans:

@@ -138,7 +138,7 @@ class Kernel(DeviceOperation):
         )
 
     @property
-    def why_in_one_piece(self) -> str | None:
+    def why_sequential(self) -> str | None:
         if LAST_OUTPUT in self.neighbours:
             return f"{self.kernel.origin} reads its own last output"
         has_outputs = any(isinstance(each, Output) for _, each in self.kernel.bindings)
@@ -231,8 +231,8 @@ def _bind(
         elif not is_pointer(parameter):
             pack(parameter, 0)  # a type that can't be set is the better complaint
     names = [parameter.name for parameter in settable]
-    if strangers := values.keys() - names:
-        raise unknown("parameter", min(strangers), names)
+    if unknown_names := values.keys() - names:
+        raise unknown("parameter", min(unknown_names), names)
     if missing := [name for name in names if name not in bound]:
         raise UsageError(f"parameter {missing[0]!r} has no default, so it needs a value")
     fixed = {name: value for name, value in bound.items() if isinstance(value, bytes)}

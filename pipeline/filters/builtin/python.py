@@ -9,7 +9,7 @@ from ...errors import UsageError, unknown
 from ...picture.formats import pixel_format
 from ...plan.callbacks import Callback, name_of
 from ...plan.operation import Operation
-from ...plan.python_conversions import Lend
+from ...plan.python_conversions import ToPython
 from ..function_file import FileFunction
 from ..function_fingerprint import fingerprint_of
 from ..registry import BuiltIn
@@ -44,7 +44,7 @@ class Apply(Operation):
             raise UsageError(f"a batch has 1 to {_MOST_IN_A_BATCH} frames, not {self.batch}")
         if self.into not in ("numpy", "cuda"):
             raise unknown("value of into", str(self.into), ["numpy", "cuda"])
-        form = self.lend().format
+        form = self.to_python().format
         if form and not (form.can_compute or form.name == "rgbf32le"):
             raise UsageError(
                 f"a function can't be given {form.name}; the format for floats is rgbf32"
@@ -54,9 +54,9 @@ class Apply(Operation):
     def callback(self) -> Callback:
         return Callback(self.function, takes_a_value=True)
 
-    def lend(self) -> Lend:
+    def to_python(self) -> ToPython:
         name = _OTHER_NAMES.get(self.format, self.format)
-        return Lend(None if name == "planes" else pixel_format(name), self.name)
+        return ToPython(None if name == "planes" else pixel_format(name), self.name)
 
     @property
     def name(self) -> str:
@@ -75,7 +75,7 @@ class Apply(Operation):
         return True
 
     @property
-    def why_in_one_piece(self) -> str | None:
+    def why_sequential(self) -> str | None:
         return f"{self.name} asks for its frames in order" if self.in_order else None
 
 

@@ -55,12 +55,12 @@ class FFmpegNode:
 
     def _start(self) -> LiveGraph:
         streams = [self._latest[pad].stream for pad in range(len(self._run.inputs))]
-        trial = self._run.trial(streams)
-        self._findings.lose(*trial.losses)
-        self._streams, self._labellers = trial.streams, {}
-        endings = {port: [("format", name)] for port, name in trial.endings.items()}
+        probe = self._run.probe(streams)
+        self._findings.lose(*probe.losses)
+        self._streams, self._labellers = probe.streams, {}
+        endings = {port: [("format", name)] for port, name in probe.endings.items()}
         streams = [Stream(as_players_read(picture), clock) for picture, clock in streams]
-        return LiveGraph(trial.graph, streams, after=lambda port: endings.get(port, []))
+        return LiveGraph(probe.graph, streams, after=lambda port: endings.get(port, []))
 
     def _stop(self, live: LiveGraph, changing: int) -> Iterator[Emitted]:
         for pad in self._latest.keys() - self._ended_inputs:
@@ -82,8 +82,8 @@ class FFmpegNode:
                 video, frame.picture, keeps_fields=not frame.is_from_a_device
             )
         video = self._labellers[key].labelled(video)  # a frame of our own, so we may set its time
-        video.pts = round((frame.time - clock.origin) / clock.tick)
-        video.duration = round(frame.seconds / clock.tick)
+        video.pts = round((frame.time - clock.origin) / clock.time_base)
+        video.duration = round(frame.seconds / clock.time_base)
         video.colorspace = as_players_read(frame.picture).matrix
         live.push(pad, video)
 
@@ -111,17 +111,17 @@ class FFmpegNode:
     def _frame(self, pad: int, video: VideoFrame) -> Frame:
         stream, count = self._streams[pad], self._counts[pad]
         self._counts[pad] += 1
-        clock, own_tick = stream.clock, fraction(video.time_base)
-        time = count / clock.rate if video.pts is None else video.pts * own_tick
-        length = video.duration * own_tick if video.duration > 0 else 1 / clock.rate
-        video.pts = round((time + clock.origin) / clock.tick)
-        video.duration, video.time_base = max(round(length / clock.tick), 1), clock.tick
+        clock, own_time_base = stream.clock, fraction(video.time_base)
+        time = count / clock.rate if video.pts is None else video.pts * own_time_base
+        length = video.duration * own_time_base if video.duration > 0 else 1 / clock.rate
+        video.pts = round((time + clock.origin) / clock.time_base)
+        video.duration, video.time_base = max(round(length / clock.time_base), 1), clock.time_base
         video.pict_type = 0  # the decoder's would force the encoder's hand
         picture = stream.picture
         video.colorspace = picture.matrix if picture.format.has_chroma else video.colorspace
         video.color_primaries, video.color_trc = picture.primaries, picture.transfer
         frame = Frame.of(video, stream, self._first_index + count)
-        frame.home_gpu = next(iter(self._latest.values())).home_gpu
+        frame.target_gpu = next(iter(self._latest.values())).target_gpu
         return frame
 
     def _end_outputs(self, but: Sequence[int]) -> Iterator[Emitted]:

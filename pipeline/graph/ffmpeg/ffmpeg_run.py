@@ -22,7 +22,7 @@ from ..ports import (
 )
 from ..runs import Outcome
 from .live_graph import FFmpegGraph, Member
-from .probe import Trial, as_players_read, try_out
+from .probe import GraphProbe, as_players_read, probe_graph
 
 # FFmpeg's angles are radians. This is its exact way to each of our turns.
 _TURNS = {
@@ -37,21 +37,21 @@ _TURNS = {
 class FFmpegRun:
     graph: FFmpegGraph
     inputs: tuple[Port, ...]
-    _trials: dict[tuple[Stream, ...], Trial] = field(default_factory=dict, repr=False)
+    _probes: dict[tuple[Stream, ...], GraphProbe] = field(default_factory=dict, repr=False)
 
-    def trial(self, streams: Sequence[Stream]) -> Trial:
+    def probe(self, streams: Sequence[Stream]) -> GraphProbe:
         key = tuple(streams)
-        if key not in self._trials:  # it costs a frame's work
-            self._trials[key] = try_out(self.graph, key)
-        return self._trials[key]
+        if key not in self._probes:  # it costs a frame's work
+            self._probes[key] = probe_graph(self.graph, key)
+        return self._probes[key]
 
     def describe(self, streams: Sequence[Stream]) -> Outcome:
-        trial = self.trial(streams)
-        is_revised = trial.graph != self.graph or any(
+        probe = self.probe(streams)
+        is_revised = probe.graph != self.graph or any(
             as_players_read(picture) != picture for picture, _ in streams
         )
         revisions = ("our conversions around FFmpeg's filters",) * is_revised
-        return Outcome(streams=trial.streams, losses=trial.losses, revisions=revisions)
+        return Outcome(streams=probe.streams, losses=probe.losses, revisions=revisions)
 
 
 def with_sources_in_ffmpeg(vertices: Sequence[Vertex]) -> list[Vertex]:

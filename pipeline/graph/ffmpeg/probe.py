@@ -43,7 +43,7 @@ _MOVERS = """
 """
 
 
-class Trial(NamedTuple):
+class GraphProbe(NamedTuple):
     graph: FFmpegGraph  # with our own conversions
     streams: tuple[Stream, ...]
     losses: tuple[str, ...]
@@ -61,7 +61,7 @@ def as_players_read(picture: Picture) -> Picture:
     return replace(picture, matrix=BT709) if is_misread else picture
 
 
-def try_out(asked: FFmpegGraph, given: Sequence[Stream]) -> Trial:
+def probe_graph(asked: FFmpegGraph, given: Sequence[Stream]) -> GraphProbe:
     streams = [Stream(as_players_read(picture), clock) for picture, clock in given]
     main = asked.video_inputs[0] if asked.video_inputs else 0
     graph, video = asked, given[main]
@@ -90,7 +90,7 @@ def try_out(asked: FFmpegGraph, given: Sequence[Stream]) -> Trial:
             extras = extras._replace(icc_profile=None)
         picture = replace(picture, extras=extras, wants_dither=video.picture.wants_dither)
         results.append(Stream(picture, _clock(frame, seen.printed[port], video.clock)))
-    return Trial(graph=graph, streams=tuple(results), losses=tuple(losses), endings=endings)
+    return GraphProbe(graph=graph, streams=tuple(results), losses=tuple(losses), endings=endings)
 
 
 def _from_video(graph: FFmpegGraph) -> set[Port]:
@@ -147,9 +147,9 @@ def _send_blanks(graph: FFmpegGraph, streams: Sequence[Stream]) -> _Seen:
 
 def _first_frames(live: LiveGraph, streams: Sequence[Stream], count: int) -> dict[int, VideoFrame]:
     for pad, (picture, clock) in enumerate(streams):
-        blank = blank_frame(picture, clock.tick)
+        blank = blank_frame(picture, clock.time_base)
         labeller = Labeller(blank, picture)
-        length = max(round(1 / (clock.rate * clock.tick)), 1)
+        length = max(round(1 / (clock.rate * clock.time_base)), 1)
         for number in range(count):
             frame = labeller.labelled(blank)
             frame.pts, frame.duration = number * length, length
@@ -216,12 +216,14 @@ def _extras(graph: FFmpegGraph, before: Picture) -> Extras:
 def _clock(frame: VideoFrame, printed: str, before: Clock) -> Clock:
     rate, own, origin = _RATE.search(printed), fraction(frame.time_base), before.origin
     # The longest tick in which both FFmpeg's times and the origin are whole.
-    tick = Fraction(
+    time_base = Fraction(
         math.gcd(own.numerator * origin.denominator, origin.numerator * own.denominator),
         own.denominator * origin.denominator,
     )
     return Clock(
-        rate=Fraction(int(rate[1]), int(rate[2])) if rate else before.rate, tick=tick, origin=origin
+        rate=Fraction(int(rate[1]), int(rate[2])) if rate else before.rate,
+        time_base=time_base,
+        origin=origin,
     )
 
 

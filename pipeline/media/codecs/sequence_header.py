@@ -39,7 +39,7 @@ def first_forms(stream: VideoStream) -> set[PictureForm | None]:
     return _forms(codec, header_units(codec, stream.codec_context.extradata or b""))
 
 
-class SequenceHeaderWatch:
+class SequenceHeaderTracker:
     """Is shown each keyframe."""
 
     def __init__(self, stream: VideoStream) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from .corruption import Flaws, Seen
+from .corruption import Corruption, Seen
 
 _CHUNK_NAME = re.compile(rb"[0-9A-Za-z_ ]{4}")
 _DATA_NAME = re.compile(rb"\d\d[a-z]{2}|ix\d\d|idx1|LIST|RIFF|JUNK")
@@ -13,12 +13,12 @@ _LIST_HEAD = 12
 _PLACE_OF_TRACK_COUNT = 56
 
 
-def walk(file: BinaryIO, seen: Seen) -> Flaws:
+def check(file: BinaryIO, seen: Seen) -> Corruption:
     """Up to the first hole. Bytes after the last known packet are no concern."""
     position = next((start for name, start in top_chunks(file, seen.size) if name == b"movi"), 0)
     file.seek(_PLACE_OF_TRACK_COUNT)
     if not position or int.from_bytes(file.read(4), "little") > seen.track_count:
-        return Flaws(has_broken_header=True)
+        return Corruption(has_broken_header=True)
     while position <= seen.last_position and position + _HEAD <= seen.size:
         file.seek(position)
         head = file.read(_HEAD + 1)
@@ -26,12 +26,12 @@ def walk(file: BinaryIO, seen: Seen) -> Flaws:
         if position % 2 and _DATA_NAME.match(head, 1):
             position += 1
         elif not _CHUNK_NAME.match(head):
-            return Flaws(holes=[position])
+            return Corruption(holes=[position])
         elif head.startswith((b"LIST", b"RIFF")):
             position += _LIST_HEAD
         else:
             position += _HEAD + int.from_bytes(head[4:_HEAD], "little")
-    return Flaws()
+    return Corruption()
 
 
 def top_chunks(file: BinaryIO, size: int) -> Iterator[tuple[bytes, int]]:

@@ -17,7 +17,7 @@ _VIDEO_ENTRY_BYTES = 78  # of a sample entry, before its boxes
 _SOUND_ENTRY_BYTES = {0: 28, 1: 44, 2: 64}  # by its version
 
 
-class Span(NamedTuple):
+class BoxPosition(NamedTuple):
     """Where a box lies in its file."""
 
     kind: bytes
@@ -57,7 +57,7 @@ class Box:
         return struct.pack(">I4s", 8 + len(body), self.kind) + body
 
 
-def spans_in(file: BinaryIO, size: int, position: int = 0) -> Iterator[Span]:
+def box_positions(file: BinaryIO, size: int, position: int = 0) -> Iterator[BoxPosition]:
     """Up to the first bytes that are no box. The last may run past the end of a cut file."""
     while position + 8 <= size:
         file.seek(position)
@@ -69,17 +69,21 @@ def spans_in(file: BinaryIO, size: int, position: int = 0) -> Iterator[Span]:
             length = size - position
         if length < head_length:
             return
-        yield Span(kind, position, position + head_length, position + length)
+        yield BoxPosition(kind, position, position + head_length, position + length)
         position += length
 
 
 def boxes_in(content: bytes, depth: int = 0) -> tuple[list[Box], bytes]:
     """The whole boxes at the start, and the bytes after them."""
-    spans = [
-        span for span in spans_in(io.BytesIO(content), len(content)) if span.end <= len(content)
+    places = [
+        place
+        for place in box_positions(io.BytesIO(content), len(content))
+        if place.end <= len(content)
     ]
-    boxes = [Box.of(span.kind, content[span.content_start : span.end], depth) for span in spans]
-    return boxes, content[spans[-1].end :] if spans else content
+    boxes = [
+        Box.of(place.kind, content[place.content_start : place.end], depth) for place in places
+    ]
+    return boxes, content[places[-1].end :] if places else content
 
 
 def boxes_in_meta(meta: Box) -> list[Box]:

@@ -20,7 +20,7 @@ class Seen(NamedTuple):
     movie: Box | None = None  # the header of MP4 or MOV, if that has been read already
 
 
-class Flaws(NamedTuple):
+class Corruption(NamedTuple):
     """Places are in bytes."""
 
     holes: Sequence[int] = ()

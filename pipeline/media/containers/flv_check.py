@@ -2,12 +2,12 @@
 
 from typing import BinaryIO
 
-from .corruption import Flaws, Seen
+from .corruption import Corruption, Seen
 
 _FLV_TAGS = (8, 9, 15, 18)
 
 
-def walk(file: BinaryIO, seen: Seen) -> Flaws:
+def check(file: BinaryIO, seen: Seen) -> Corruption:
     """Up to the first hole, since nothing marks where the tags go on."""
     position = int.from_bytes(file.read(9)[5:]) + 4
     while position + 11 <= seen.size:
@@ -16,7 +16,7 @@ def walk(file: BinaryIO, seen: Seen) -> Flaws:
         if head.startswith(b"FLV"):  # another recording was appended
             position += 13
         elif head[0] & 31 not in _FLV_TAGS or any(head[8:]):
-            return Flaws(holes=[position])
+            return Corruption(holes=[position])
         else:
             position += 11 + int.from_bytes(head[1:4]) + 4
-    return Flaws(is_cut_short=position - 4 > seen.size)
+    return Corruption(is_cut_short=position - 4 > seen.size)

@@ -4,7 +4,7 @@ import array
 import math
 from typing import BinaryIO
 
-from .corruption import Flaws, Seen, find_bytes
+from .corruption import Corruption, Seen, find_bytes
 from .ebml import (
     CHECKSUM,
     CLUSTER,
@@ -27,9 +27,9 @@ _LEAST_TOP_LEVEL_ID = 0x10000000
 _BLOCK_HEAD = 4  # bytes: its track, its time and its flags
 
 
-def walk(file: BinaryIO, seen: Seen) -> Flaws:
+def check(file: BinaryIO, seen: Seen) -> Corruption:
     if (segment := segment_of(file)) is None:
-        return Flaws()
+        return Corruption()
     size, blocks = seen.size, _Blocks(file, seen.size)
     holes, position, end = [], segment.start, min(segment.end or size, size)
     cluster_end = 0.0
@@ -55,7 +55,7 @@ def walk(file: BinaryIO, seen: Seen) -> Flaws:
             holes.append(position)
         position, cluster_end = following or end, 0
     is_cut_short = max(position, segment.end or 0) > size or size < cluster_end < math.inf
-    return Flaws(
+    return Corruption(
         holes=sorted([*holes, *blocks.unread(seen)]),
         is_cut_short=is_cut_short,
         has_broken_header=blocks.has_broken_header,

@@ -143,7 +143,7 @@ def start_of_subtitles_at(file: BinaryIO, time: Fraction) -> Fraction | None:
     content = {
         each.id: content_of(file, each) for each in elements if each.id in (INFO, TRACKS, CUES)
     }
-    tick = number_in(content.get(INFO, b""), _TIME_SCALE, 10**6) * _NANOSECOND
+    time_base = number_in(content.get(INFO, b""), _TIME_SCALE, 10**6) * _NANOSECOND
     cues: dict[int, list[tuple[int, int]]] = {
         number_in(entry, TRACK_NUMBER): []
         for entry in every(content.get(TRACKS, b""), TRACK_ENTRY)
@@ -157,7 +157,11 @@ def start_of_subtitles_at(file: BinaryIO, time: Fraction) -> Fraction | None:
     for listed in cues.values():
         if not listed:
             return None
-        earlier = [(start * tick, length * tick) for start, length in listed if start * tick < time]
+        earlier = [
+            (start * time_base, length * time_base)
+            for start, length in listed
+            if start * time_base < time
+        ]
         starts += [start for start, length in earlier if start + length > time]
         starts += [start for start, length in earlier[-1:] if not length]  # it lasts until the next
     return min(starts)

@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from .corruption import Flaws, Seen
+from .corruption import Corruption, Seen
 
 _SYNC = 0x47
 _LEAD_BY_SIZE = {188: 0, 192: 4, 204: 0}  # M2TS puts a time before each packet
@@ -17,12 +17,12 @@ _SEARCH_BYTES = 1 << 16
 _SECTOR = 2048
 
 
-def walk(file: BinaryIO, seen: Seen) -> Flaws:
+def check(file: BinaryIO, seen: Seen) -> Corruption:
     grids = [
         (start, size) for size in _LEAD_BY_SIZE if (start := _lock_on(file, 0, size)) is not None
     ]
     if not grids:
-        return Flaws()
+        return Corruption()
     position, size = min(grids)
     lead = _LEAD_BY_SIZE[size]
     # Bytes that were overwritten leave the packets' grid as it was. Padding and tags don't.
@@ -40,7 +40,7 @@ def walk(file: BinaryIO, seen: Seen) -> Flaws:
         if is_on_the_grid and not is_padding:
             holes.append(position)
         position = following or seen.size
-    return Flaws(holes=holes, skips=sorted(counters.skips), has_restarts=counters.has_restarts)
+    return Corruption(holes=holes, skips=sorted(counters.skips), has_restarts=counters.has_restarts)
 
 
 def _whole_packets(file: BinaryIO, position: int, size: int) -> NDArray[np.uint8]:

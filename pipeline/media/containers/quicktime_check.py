@@ -3,26 +3,28 @@ decoded."""
 
 from typing import BinaryIO
 
-from .boxes import Box, spans_in, table_in, tracks_by_id
-from .corruption import Flaws, Seen, find_bytes
+from .boxes import Box, box_positions, table_in, tracks_by_id
+from .corruption import Corruption, Seen, find_bytes
 
 
-def walk(file: BinaryIO, seen: Seen) -> Flaws:
-    spans = list(spans_in(file, seen.size))
-    whole = [span for span in spans if span.end <= seen.size]
-    if (header := next((span for span in whole if span.kind == b"moov"), None)) is None:
-        return Flaws()
+def check(file: BinaryIO, seen: Seen) -> Corruption:
+    places = list(box_positions(file, seen.size))
+    whole = [place for place in places if place.end <= seen.size]
+    if (header := next((place for place in whole if place.kind == b"moov"), None)) is None:
+        return Corruption()
     movie = seen.movie or header.read(file)
     if movie.find(b"cmov"):  # a compressed header
-        return Flaws()
-    holes = [span.start for span in whole if span.kind == b"moof" and _has_gaps(span.read(file))]
+        return Corruption()
+    holes = [
+        place.start for place in whole if place.kind == b"moof" and _has_gaps(place.read(file))
+    ]
     is_fragmented = movie.find(b"mvex") is not None
     if is_fragmented and any(
         find_bytes(file, kind, whole[-1].end + 8) for kind in (b"moof", b"mfra")
     ):
         holes.append(whole[-1].end)
     tracks = tracks_by_id(movie)
-    return Flaws(
+    return Corruption(
         holes=holes,
         broken_tracks=[number for number, track in tracks.items() if _is_broken(track)],
         has_broken_header=len(tracks) < len(movie.every(b"trak")) or _hides_a_track(movie),
@@ -36,12 +38,12 @@ def _has_gaps(fragment: Box) -> bool:
 
 def _hides_a_track(movie: Box) -> bool:
     """Where a track's own name or size is overwritten, its tables are still there."""
-    strangers = [
+    unknown_names = [
         box.content
         for box in movie.children
         if box.kind not in (b"free", b"skip", b"uuid", b"meta")
     ]
-    return any(b"stsz" in content for content in (movie.content, *strangers))
+    return any(b"stsz" in content for content in (movie.content, *unknown_names))
 
 
 def _is_broken(track: Box) -> bool:

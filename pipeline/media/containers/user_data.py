@@ -4,7 +4,7 @@ import os
 import re
 from typing import BinaryIO, NamedTuple
 
-from .boxes import Box, box_name, boxes_in, boxes_in_meta, spans_in, tracks_by_id
+from .boxes import Box, box_name, box_positions, boxes_in, boxes_in_meta, tracks_by_id
 
 XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 SPHERICAL = bytes.fromhex("ffcc8263f8554a938814587a02521fdd")
@@ -30,7 +30,7 @@ _TRAILERS = {
 _PRINTABLE = re.compile(rb"[ -~\xa9]{4}")
 
 
-class Piece(NamedTuple):
+class MetadataBox(NamedTuple):
     """Bytes beside the movie's header, which may be many."""
 
     name: str
@@ -41,7 +41,7 @@ class Piece(NamedTuple):
 
 class UserData(NamedTuple):
     movie: Box
-    pieces: tuple[Piece, ...]
+    pieces: tuple[MetadataBox, ...]
     stray_bytes: int  # after the last box, and of no known kind
 
     def track(self, track_id: int) -> Box | None:
@@ -62,23 +62,23 @@ def read_user_data(file: BinaryIO) -> UserData | None:
     file.seek(max(size - 32, 0))
     ending = file.read()
     trailer = next((name for mark, name in _TRAILERS.items() if ending.endswith(mark)), None)
-    for span in spans_in(file, size):
-        if span.end > size or not _PRINTABLE.fullmatch(span.kind):
-            end = size if span.kind in (b"mdat", b"moof") else end  # the file is cut short
+    for place in box_positions(file, size):
+        if place.end > size or not _PRINTABLE.fullmatch(place.kind):
+            end = size if place.kind in (b"mdat", b"moof") else end  # the file is cut short
             break
-        end = span.end
-        file.seek(span.content_start)
-        start = Box(span.kind, file.read(len(XMP)))
-        if span.kind == b"moov":
-            movie = movie or span.read(file)
-        elif trailer and end == size and span.kind != b"mdat":
-            pieces.append(Piece(trailer, span.start, end, is_trailer=True))
-        elif _describes(start) or span.kind == b"udta":
-            pieces.append(Piece(_name_of(start), span.start, end))
+        end = place.end
+        file.seek(place.content_start)
+        start = Box(place.kind, file.read(len(XMP)))
+        if place.kind == b"moov":
+            movie = movie or place.read(file)
+        elif trailer and end == size and place.kind != b"mdat":
+            pieces.append(MetadataBox(trailer, place.start, end, is_trailer=True))
+        elif _describes(start) or place.kind == b"udta":
+            pieces.append(MetadataBox(_name_of(start), place.start, end))
     if movie is None or not movie.find(b"mvhd"):
         return None
     if trailer and end < size:
-        return UserData(movie, (*pieces, Piece(trailer, end, size, is_trailer=True)), 0)
+        return UserData(movie, (*pieces, MetadataBox(trailer, end, size, is_trailer=True)), 0)
     file.seek(end)
     return UserData(movie, tuple(pieces), size - end if any(file.read(4096)) else 0)
 

@@ -12,7 +12,7 @@ from ..quirks import fraction
 _LONGEST_DELAY = 64  # frames, from a decoder's reading of a header to its giving that frame
 
 
-class AspectWatch:
+class AspectTracker:
     """Asking a frame is slow, so that is done only after the decoder has seen a change."""
 
     def __init__(self, decoder: VideoCodecContext) -> None:

@@ -4,25 +4,27 @@ from collections.abc import Iterable, Iterator
 
 from ...findings import Findings
 from ..quirks import AnyPacket, fraction
-from .timestamp_outliers import Stamped, WildStamps
+from .timestamp_outliers import Stamped, TimestampOutliers
 
 _LEAST_LENGTH = 0.1  # seconds; smaller jumps than a few of these do no harm
 
 
-def with_steady_sound(packets: Iterable[AnyPacket], findings: Findings) -> Iterator[AnyPacket]:
+def with_repaired_audio_times(
+    packets: Iterable[AnyPacket], findings: Findings
+) -> Iterator[AnyPacket]:
     def name_repair() -> None:
         findings.lose(
             "a sound packet's timestamp is far from its neighbours', and is moved between them"
         )
 
-    tracks: dict[int, WildStamps[AnyPacket]] = {}
+    tracks: dict[int, TimestampOutliers[AnyPacket]] = {}
     for packet in packets:
         if packet.stream.type != "audio" or packet.pts is None or packet.is_discard:
             yield packet
             continue
         if packet.stream_index not in tracks:
             length = max(round(_LEAST_LENGTH / fraction(packet.time_base)), 1)
-            tracks[packet.stream_index] = WildStamps(length, name_repair)
+            tracks[packet.stream_index] = TimestampOutliers(length, name_repair)
         stated = Stamped(packet, packet.pts, packet.duration or 0)
         yield from map(_restamped, tracks[packet.stream_index].take(stated))
     for track in tracks.values():

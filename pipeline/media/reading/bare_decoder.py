@@ -11,7 +11,7 @@ from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
-from ..codecs.sequence_header import SequenceHeaderWatch
+from ..codecs.sequence_header import SequenceHeaderTracker
 from ..ffmpeg_log import log
 from ..quirks import AnyPacket, codec_name, fraction
 from .colour_tracker import ColourTags
@@ -32,7 +32,7 @@ class BareDecoder:
         self._announced: object = aspect  # as PyAV states it, which is quicker to compare
         # What HEVC marks as no reference can still be one for the layers above its own.
         self._can_skip = codec_name(video) == "h264"
-        self._headers = SequenceHeaderWatch(video)
+        self._headers = SequenceHeaderTracker(video)
         self._keyframe: int | None = None
         self._packets: Iterator[AnyPacket] = iter(())
         self._decoded: deque[VideoFrame] = deque()

@@ -46,7 +46,7 @@ class ColourTags(NamedTuple):
         )
 
 
-class ColourWatch:
+class ColourTracker:
     """It has work only where the tags depart from the first frame's."""
 
     def __init__(

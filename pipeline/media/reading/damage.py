@@ -15,26 +15,26 @@ from av.video.stream import VideoStream
 from ...findings import Findings
 from ..codecs.ffv1_checksums import SliceChecksums
 from ..containers.boxes import Box
-from ..containers.corruption import Flaws, Seen
+from ..containers.corruption import Corruption, Seen
 from ..origins import Origin
 from ..quirks import AnyPacket, codec_name, fraction, is_quicktime
-from .structure import flaws_in
-from .timing import Timeline
+from .structure import corruption_in
+from .timing import TimestampFixer
 
 _MOST_PLACES = 20
 
 
-class DamageWatch:
+class DamageDetector:
     def __init__(
         self,
         origin: Origin,
         container: InputContainer,
         video: VideoStream,
-        timeline: Timeline,
+        timestamps: TimestampFixer,
         findings: Findings,
     ) -> None:
         self._origin, self._container, self._video = origin, container, video
-        self._timeline, self._findings = timeline, findings
+        self._timestamps, self._findings = timestamps, findings
         self._is_indexed = is_quicktime(container)
         self._checksums = SliceChecksums() if codec_name(video) == "ffv1" else None
         self._positions = array.array("q")
@@ -72,11 +72,11 @@ class DamageWatch:
         stamp = packet.dts if packet.pts is None else packet.pts
         is_video = packet.stream_index == self._video.index
         if stamp is not None:
-            tick = float(packet.time_base)
-            end = (stamp + (packet.duration or 0)) * tick
+            time_base = float(packet.time_base)
+            end = (stamp + (packet.duration or 0)) * time_base
             self._end = max(self._end, end)
             if is_video:
-                self.now, self._video_end = stamp * tick, max(self._video_end, end)
+                self.now, self._video_end = stamp * time_base, max(self._video_end, end)
         self._last_position = max(self._last_position, packet.pos or 0)
         if is_video:
             self._bytes_used = (packet.pos or 0) + packet.size
@@ -86,7 +86,7 @@ class DamageWatch:
                 self.failed_checksums.add(time)
                 self.report(time, "a frame has errors")
         if packet.is_corrupt:
-            if self._timeline.can_jump:
+            if self._timestamps.can_jump:
                 self._suspect_times.append(self.now)
             else:
                 self._is_cut_short = True  # here the flag means that the read came up short
@@ -96,12 +96,12 @@ class DamageWatch:
         del self._positions[:], self._times[:]
 
     def finish(self) -> None:
-        flaws = flaws_in(self._origin, self._container.format.name, self._seen())
-        self._report_tracks(flaws)
-        self._report_places(flaws)
+        corruption = corruption_in(self._origin, self._container.format.name, self._seen())
+        self._report_tracks(corruption)
+        self._report_places(corruption)
         if self._video_end > self.stretch[1]:
             return
-        if self._is_cut_short or flaws.is_cut_short or self._falls_short():
+        if self._is_cut_short or corruption.is_cut_short or self._falls_short():
             stated = max((self._container.duration or 0) / av.time_base, self._stated_length())
             whole = f" of {stated:.2f} s" if stated > self._video_end + 0.01 else ""
             self._findings.damaged(f"the input ends early, at {self._video_end:.2f} s{whole}")
@@ -119,12 +119,12 @@ class DamageWatch:
                     time = float(entry.timestamp * fraction(self._video.time_base))
                     self.report(time, "a frame is lost")
 
-    def finds_no_flaw_unread(self, movie: Box | None) -> bool:
+    def finds_no_corruption_unread(self, movie: Box | None) -> bool:
         """For a file with an index, whose structure tells all but what decoding shows."""
         seen = self._seen()._replace(movie=movie)
-        flaws = flaws_in(self._origin, self._container.format.name, seen)
-        is_flawed = flaws.holes or flaws.broken_tracks or flaws.has_broken_header
-        return not (is_flawed or self._is_cut_short or self._falls_short())
+        corruption = corruption_in(self._origin, self._container.format.name, seen)
+        is_corrupt = corruption.holes or corruption.broken_tracks or corruption.has_broken_header
+        return not (is_corrupt or self._is_cut_short or self._falls_short())
 
     def finish_early(self) -> None:
         """For a reader that stops before the end. The file's structure is judged only as far as
@@ -138,18 +138,18 @@ class DamageWatch:
             last_position=reached,
             video_positions=seen.video_positions[:-1],
         )
-        flaws = flaws_in(self._origin, self._container.format.name, part)
-        holes = [place for place in flaws.holes if place < reached]
-        skips = [place for place in flaws.skips if place < reached]
-        self._report_places(flaws._replace(holes=holes, skips=skips))
+        corruption = corruption_in(self._origin, self._container.format.name, part)
+        holes = [place for place in corruption.holes if place < reached]
+        skips = [place for place in corruption.skips if place < reached]
+        self._report_places(corruption._replace(holes=holes, skips=skips))
 
-    def _report_places(self, flaws: Flaws) -> None:
-        suspects = [] if flaws.has_restarts else self._suspect_times
-        for time in [*suspects, *self._times_at(flaws.skips)]:
+    def _report_places(self, corruption: Corruption) -> None:
+        suspects = [] if corruption.has_restarts else self._suspect_times
+        for time in [*suspects, *self._times_at(corruption.skips)]:
             # Where two sound recordings were joined, the packet counter jumps with the clock.
-            if not any(abs(time - jump) < 2 for jump in self._timeline.jumps):
+            if not any(abs(time - jump) < 2 for jump in self._timestamps.jumps):
                 self.report(time, "packets are missing")
-        for time in self._times_at(flaws.holes):
+        for time in self._times_at(corruption.holes):
             self.report(time, "a stretch of the file can't be read, and is skipped")
 
     def _seen(self) -> Seen:
@@ -170,8 +170,8 @@ class DamageWatch:
             if (before := bisect.bisect(known, place)) or not self._has_sought:
                 yield self._times[before - 1] if before else 0.0
 
-    def _report_tracks(self, flaws: Flaws) -> None:
-        if flaws.has_broken_header:
+    def _report_tracks(self, corruption: Corruption) -> None:
+        if corruption.has_broken_header:
             self._findings.damaged("the input's header is damaged, and a track may be lost")
         for track in self._container.streams:
             # A broadcast may list a track that it never sends.
@@ -180,7 +180,7 @@ class DamageWatch:
                 and track.codec_context
                 and not track.codec_context.channels
             )
-            if track.id in flaws.broken_tracks or (
+            if track.id in corruption.broken_tracks or (
                 is_mute and self._container.format.name == "matroska,webm"
             ):
                 self._findings.damaged(

@@ -5,7 +5,7 @@ from collections import deque
 from av import VideoFrame
 
 from ..frame_notes import notes_on
-from .pending_packets import Entry, Ledger
+from .pending_packets import PendingPacket, PendingPackets
 
 _KEYFRAMES_KEPT = 40  # more than are ever inside a decoder
 
@@ -14,22 +14,22 @@ class DamageMarks:
     """A B-frame is shown before a frame that it refers to. So each is held back until all that
     were decoded before it have come out, with their own verdicts."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._held: deque[tuple[VideoFrame, Entry | None]] = deque()
-        self._keyframes: deque[Entry] = deque(maxlen=_KEYFRAMES_KEPT)
+    def __init__(self, pending: PendingPackets) -> None:
+        self._pending = pending
+        self._held: deque[tuple[VideoFrame, PendingPacket | None]] = deque()
+        self._keyframes: deque[PendingPacket] = deque(maxlen=_KEYFRAMES_KEPT)
         self._damaged: list[int] = []  # the numbers of packets that others may refer to
         self._latest_pts: int | None = None
 
-    def see_packet(self, entry: Entry) -> None:
+    def see_packet(self, entry: PendingPacket) -> None:
         if entry.packet.is_keyframe:
             self._keyframes.append(entry)
 
-    def see_damage(self, entry: Entry) -> None:
-        if self._ledger.may_be_a_reference(entry):
+    def see_damage(self, entry: PendingPacket) -> None:
+        if self._pending.may_be_a_reference(entry):
             self._damaged.append(entry.number)
 
-    def see_frame(self, frame: VideoFrame, entry: Entry | None, is_damaged: bool) -> None:
+    def see_frame(self, frame: VideoFrame, entry: PendingPacket | None, is_damaged: bool) -> None:
         self._held.append((frame, entry))
         self._latest_pts = frame.pts
         if is_damaged:
@@ -42,19 +42,19 @@ class DamageMarks:
         while self._held:
             frame, entry = self._held[0]
             if entry:
-                lost, is_waiting = self._ledger.earlier_than(entry, self._latest_pts)
+                lost, is_waiting = self._pending.earlier_than(entry, self._latest_pts)
                 if is_waiting and not is_the_end:
                     break
                 damaged = [
                     *self._damaged,
-                    *(each.number for each in lost if self._ledger.may_be_a_reference(each)),
+                    *(each.number for each in lost if self._pending.may_be_a_reference(each)),
                 ]
                 if any(self._start_for(entry) <= number < entry.number for number in damaged):
                     _mark(frame)
             frames.append(self._held.popleft()[0])
         return frames
 
-    def _start_for(self, entry: Entry) -> int:
+    def _start_for(self, entry: PendingPacket) -> int:
         """The keyframe that it goes back to. In an open GOP, that is the one before the last."""
         for keyframe in reversed(self._keyframes):
             is_leading = (entry.pts or 0) < (keyframe.pts or 0)

@@ -14,15 +14,15 @@ from av.video.stream import VideoStream
 from ...picture.description import MAX_SIDE
 from ..av_frames import converted
 from ..codecs.nal_units import NalReader
-from ..codecs.sequence_header import SequenceHeaderWatch
+from ..codecs.sequence_header import SequenceHeaderTracker
 from ..ffmpeg_log import log
 from ..frame_notes import notes_in
 from ..quirks import AnyPacket, codec_name, format_name, fraction, is_on_cuda, side_data
-from .colour_tracker import ColourTags, ColourWatch
+from .colour_tracker import ColourTags, ColourTracker
 from .cuda_decoders import give_back, make_like_new, take_decoder
-from .damage import DamageWatch
+from .damage import DamageDetector
 from .damage_marks import DamageMarks
-from .pending_packets import Entry, Ledger
+from .pending_packets import PendingPacket, PendingPackets
 
 DECODER_LIMITS = {"max_pixels": str(MAX_SIDE * MAX_SIDE)}
 
@@ -37,12 +37,12 @@ class Decoder:
     def __init__(
         self,
         stream: VideoStream,
-        watch: DamageWatch,
+        damage: DamageDetector,
         threads: int = 0,
         is_live: bool = False,
         marks_damage: bool = False,
     ) -> None:
-        self._stream, self._watch = stream, watch
+        self._stream, self._damage = stream, damage
         tags = {key.lower(): value for key, value in stream.metadata.items()}
         # FFmpeg's own VP8 and VP9 decoders drop WebM's alpha without a word.
         name = _ALPHA_DECODERS.get(codec_name(stream)) if tags.get("alpha_mode") == "1" else None
@@ -53,21 +53,21 @@ class Decoder:
         )  # each frame thread is a frame's delay
         self._context.thread_count = _HARDWARE_THREADS if self._context.is_hwaccel else threads
         self._gpu: int | None = None
-        self._tick = float(fraction(stream.time_base))
-        self._ledger = Ledger(stream)
-        self._marks = DamageMarks(self._ledger) if marks_damage else None
-        self._header_watch: SequenceHeaderWatch | None = None
+        self._time_base = float(fraction(stream.time_base))
+        self._pending = PendingPackets(stream)
+        self._marks = DamageMarks(self._pending) if marks_damage else None
+        self._header_tracker: SequenceHeaderTracker | None = None
         is_hevc = codec_name(stream) == "hevc"
         self._units = NalReader("hevc", stream.codec_context.extradata) if is_hevc else None
         self._has_keyframe = False
-        self._recent: deque[Entry] = deque()
+        self._recent: deque[PendingPacket] = deque()
         self._hardware_format: str | None = None
-        self._colours: ColourWatch | None = None
+        self._colours: ColourTracker | None = None
 
-    def watch_colours(self, first: ColourTags) -> None:
+    def track_colours(self, first: ColourTags) -> None:
         """Takes those of the file's first frame."""
         new_decoder = partial(_separate_context, self._stream, codec_name(self._stream))
-        self._colours = ColourWatch(self._stream, first, new_decoder)
+        self._colours = ColourTracker(self._stream, first, new_decoder)
 
     def decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
         """With None, the frames that are still inside."""
@@ -76,14 +76,14 @@ class Decoder:
         entry = None if packet is None else self._remember(packet)
         frames = self._try(self._context, entry)
         if frames is None and self._is_past_the_start():
-            self._watch.report(self._time_of_failure(), "a frame is lost")
-        frames = self._ticked_off(frames or [])
+            self._damage.report(self._time_of_failure(), "a frame is lost")
+        frames = self._matched(frames or [])
         if frames and self._context.is_hwaccel and not self._hardware_format:
             self._hardware_format = format_name(frames[-1])
-        if packet is None and self._ledger.missing():
-            frames += self._ticked_off(self._recover_tail())
+        if packet is None and self._pending.missing():
+            frames += self._matched(self._recover_tail())
         self._report(
-            self._ledger.write_off_overdue() if entry else self._ledger.write_off(lambda _: True)
+            self._pending.give_up_overdue() if entry else self._pending.give_up(lambda _: True)
         )
         return self._marks.released(is_the_end=packet is None) if self._marks else frames
 
@@ -91,8 +91,8 @@ class Decoder:
         """Hardware was chosen for the stream as it began, and may get another kind wrong."""
         if not self._context.is_hwaccel:
             return False
-        self._header_watch = self._header_watch or SequenceHeaderWatch(self._stream)
-        return self._header_watch.has_changed(keyframe)
+        self._header_tracker = self._header_tracker or SequenceHeaderTracker(self._stream)
+        return self._header_tracker.has_changed(keyframe)
 
     def _decode_in_software(self, keyframe: AnyPacket) -> list[VideoFrame]:
         rest = self.decode(None)
@@ -103,14 +103,12 @@ class Decoder:
 
     def settle(self, pts: int) -> None:
         """Says that a frame of this time has come, so that no earlier one will."""
-        self._report(
-            self._ledger.write_off(lambda entry: entry.pts is not None and entry.pts < pts)
-        )
+        self._report(self._pending.give_up(lambda entry: entry.pts is not None and entry.pts < pts))
 
     def restart(self) -> None:
         self._context.flush_buffers()
-        self._ledger = Ledger(self._stream)
-        self._marks = self._marks and DamageMarks(self._ledger)
+        self._pending = PendingPackets(self._stream)
+        self._marks = self._marks and DamageMarks(self._pending)
         self._recent.clear()
         self._has_keyframe = False
 
@@ -142,7 +140,9 @@ class Decoder:
     def context(self) -> VideoCodecContext:
         return self._context
 
-    def _try(self, context: VideoCodecContext, entry: Entry | None) -> list[VideoFrame] | None:
+    def _try(
+        self, context: VideoCodecContext, entry: PendingPacket | None
+    ) -> list[VideoFrame] | None:
         """None for an error."""
         if entry:
             entry.packet.pts = entry.label
@@ -160,39 +160,39 @@ class Decoder:
     def _time_of_failure(self) -> float | None:
         """Each of a decoder's threads delays the news by a packet."""
         under_way = [*self._recent][-max(self._context.thread_count, 1) :]
-        return next((entry.time for entry in under_way if self._ledger.is_open(entry)), None)
+        return next((entry.time for entry in under_way if self._pending.is_open(entry)), None)
 
     def _is_past_the_start(self) -> bool:
         """A broadcast may start anywhere, and what comes before its first frame isn't damage."""
         starts_whole = not self._stream.container.format.name.startswith("mpeg")
-        return self._has_keyframe and (starts_whole or self._ledger.has_begun)
+        return self._has_keyframe and (starts_whole or self._pending.has_begun)
 
-    def _ticked_off(self, frames: list[VideoFrame]) -> list[VideoFrame]:
+    def _matched(self, frames: list[VideoFrame]) -> list[VideoFrame]:
         for frame in frames:
-            entry = self._ledger.tick_off(frame)
+            entry = self._pending.match(frame)
             if entry and self._units and _has_dynamic_metadata(frame):
                 frame.opaque = notes_in(bytes(entry.packet), self._units)
             if self._colours:
                 self._colours.correct(frame, entry.packet if entry else None)
             if frame.is_corrupt:
-                self._watch.report(frame.time, "a frame has errors")
+                self._damage.report(frame.time, "a frame has errors")
             if self._marks:
-                has_failed = entry is not None and entry.time in self._watch.failed_checksums
+                has_failed = entry is not None and entry.time in self._damage.failed_checksums
                 self._marks.see_frame(frame, entry, frame.is_corrupt or has_failed)
         return frames
 
-    def _report(self, lost: list[Entry]) -> None:
+    def _report(self, lost: list[PendingPacket]) -> None:
         for entry in lost:
-            self._watch.report(entry.time, "a frame is lost")
+            self._damage.report(entry.time, "a frame is lost")
             if self._marks:
                 self._marks.see_damage(entry)
 
-    def _remember(self, packet: AnyPacket) -> Entry:
+    def _remember(self, packet: AnyPacket) -> PendingPacket:
         """Keeps the packets from the last keyframe that is surely decoded by now."""
         self._has_keyframe |= packet.is_keyframe
-        time = self._watch.now if packet.pts is None else packet.pts * self._tick
+        time = self._damage.now if packet.pts is None else packet.pts * self._time_base
         recent = self._recent
-        recent.append(self._ledger.enter(packet, time))
+        recent.append(self._pending.enter(packet, time))
         if self._marks:
             self._marks.see_packet(recent[-1])
         if len(recent) > _MOST_THREADS and recent[-_MOST_THREADS].packet.is_keyframe:
@@ -211,7 +211,7 @@ class Decoder:
         context.thread_count = 1
         for entry in [*self._recent, None]:
             for frame in self._try(context, entry) or []:
-                if self._ledger.is_awaited(frame):
+                if self._pending.is_awaited(frame):
                     recovered.append(frame)
                 else:
                     recovered.clear()  # those would come after a frame that is shown later

@@ -18,7 +18,7 @@ _TIME = re.compile(
     r"(?:(?:(\d+):)?([0-5]?\d|(?<!:)\d+):(?=[0-5]?\d(?:\.|$)))?(\d+\.?\d*|\.\d+)(s|ms)?", re.ASCII
 )
 _PLAIN_PCM = re.compile(r"pcm_(?:[suf](\d+)(?:[lb]e)?|alaw|mulaw)")
-_LEAD_IN = Fraction(1, 10)  # seconds of sound that a decoder needs before the first that is heard
+_PREROLL = Fraction(1, 10)  # seconds of sound that a decoder needs before the first that is heard
 
 
 class Excerpt(NamedTuple):
@@ -64,7 +64,7 @@ def seconds_in(given: object) -> Fraction:
     return 3600 * int(hours) + 60 * int(minutes) + Fraction(seconds) / (1000 if unit == "ms" else 1)
 
 
-class Scissors:
+class PacketTrimmer:
     """Keeps what lies between two times, and moves the first to zero. With no `start`, nothing
     moves."""
 
@@ -75,8 +75,8 @@ class Scissors:
 
     def kept_of(self, packets: Iterable[AnyPacket]) -> Iterator[AnyPacket]:
         for packet in packets:
-            tick = fraction(packet.time_base)
-            is_early = self.start is not None and (packet.pts or 0) * tick < self.start
+            time_base = fraction(packet.time_base)
+            is_early = self.start is not None and (packet.pts or 0) * time_base < self.start
             if is_early and packet.stream.type == "subtitle" and not packet.duration:
                 self._bitmaps[packet.stream_index] = packet
                 continue
@@ -94,31 +94,31 @@ class Scissors:
     def is_too_early(self, packet: AnyPacket) -> bool:
         if self.start is None or packet.pts is None or is_cover(packet.stream):
             return False
-        tick = fraction(packet.time_base)
-        lead_in = _LEAD_IN if packet.stream.type == "audio" else 0
+        time_base = fraction(packet.time_base)
+        preroll = _PREROLL if packet.stream.type == "audio" else 0
         if packet.stream.type == "subtitle" and not packet.duration:
             return False  # a bitmap is shown until the next one, which `kept_of` waits for
         return (
-            packet.pts * tick < self.start
-            and (packet.pts + (packet.duration or 0)) * tick <= self.start - lead_in
+            packet.pts * time_base < self.start
+            and (packet.pts + (packet.duration or 0)) * time_base <= self.start - preroll
         )
 
     def _cut(self, packet: AnyPacket) -> "AnyPacket | None":
-        stream, tick = packet.stream, fraction(packet.time_base)
+        stream, time_base = packet.stream, fraction(packet.time_base)
         stamp = packet.dts if stream.type == "video" and packet.dts is not None else packet.pts
         if stamp is None or is_cover(stream):
             return packet
-        if self.is_too_early(packet) or (self.end is not None and stamp * tick >= self.end):
+        if self.is_too_early(packet) or (self.end is not None and stamp * time_base >= self.end):
             return None
         if stream.type == "video" and not self._has_begun(packet):
             return None
-        first = -math.inf if self.start is None else round(self.start / tick)
-        last = math.inf if self.end is None else round(self.end / tick)
+        first = -math.inf if self.start is None else round(self.start / time_base)
+        last = math.inf if self.end is None else round(self.end / time_base)
         if stream.type != "video" and packet.duration:
             if not (trimmed := _trimmed(packet, first, last)):
                 return None
             packet = trimmed
-        shift_packet(packet, -round((self.start or 0) / tick))
+        shift_packet(packet, -round((self.start or 0) / time_base))
         return packet
 
     def _has_begun(self, packet: AnyPacket) -> bool:
@@ -140,10 +140,10 @@ def chapters_between(
     """Shortened to those times, of which the first becomes zero."""
     kept: list[Chapter] = []
     for chapter in chapters:
-        tick = fraction(chapter["time_base"])
-        zero = round((start or 0) / tick)
+        time_base = fraction(chapter["time_base"])
+        zero = round((start or 0) / time_base)
         first = max(chapter["start"], zero)
-        last = chapter["end"] if end is None else min(chapter["end"], round(end / tick))
+        last = chapter["end"] if end is None else min(chapter["end"], round(end / time_base))
         if first < last or first == chapter["start"] == chapter["end"] == last:
             kept.append({**chapter, "start": first - zero, "end": last - zero})
     return kept

@@ -15,9 +15,9 @@ from ...errors import Error
 from ...picture.description import Stream
 from ..containers.matroska_data import start_of_subtitles_at
 from ..quirks import AnyPacket, AvStream, Chapter, fraction, is_quicktime
-from .audio_timestamps import with_steady_sound
-from .excerpt import Excerpt, Scissors, chapters_between, timecode_after
-from .file_metadata import Recording
+from .audio_timestamps import with_repaired_audio_times
+from .excerpt import Excerpt, PacketTrimmer, chapters_between, timecode_after
+from .file_metadata import FileMetadata
 from .source import PacketWatcher, Source
 from .timing import has_frame_times, shift_packet
 
@@ -49,16 +49,16 @@ class ExcerptSource(Source):
 
     def go_to(self, excerpt: Excerpt, skips: bool) -> None:
         """With `skips`, what lies before the last keyframe isn't decoded."""
-        self._excerpt, self._tick = excerpt, fraction(self.video.time_base)
+        self._excerpt, self._time_base = excerpt, fraction(self.video.time_base)
         self._whole_start, self._whole_seconds = super().picture_start, super().seconds
         origin = super().stream.clock.origin
         start, end = origin + excerpt.start, None if excerpt.end is None else origin + excerpt.end
-        self._scissors = Scissors(start if excerpt.start else None, end, self.findings)
+        self._trimmer = PacketTrimmer(start if excerpt.start else None, end, self.findings)
         self._clock_start = origin + (excerpt.clock_start or 0)
         fed_from = self._clock_start if excerpt.is_fed_from_there else start
-        self._first = math.ceil((fed_from - _ROUNDING) / self._tick)
-        self._end = math.inf if end is None else math.ceil((end - _ROUNDING) / self._tick)
-        self._watch.stretch = -math.inf, float(self._end * self._tick + _REORDERING)
+        self._first = math.ceil((fed_from - _ROUNDING) / self._time_base)
+        self._end = math.inf if end is None else math.ceil((end - _ROUNDING) / self._time_base)
+        self._damage.stretch = -math.inf, float(self._end * self._time_base + _REORDERING)
         if skips and self._first > self.first_pts:
             self._skip_to_keyframe(fed_from)
         first = self._decode_to_start(skips)
@@ -67,20 +67,20 @@ class ExcerptSource(Source):
             raise Error(f"no frame of {self.name} starts within the excerpt")
         if excerpt.is_one_frame:
             self._end = self._first + 1
-            self._scissors.end = self._end * self._tick
+            self._trimmer.end = self._end * self._time_base
         # Players show black where the picture starts even a little after the sound.
-        is_near = self._first * self._tick - start < Fraction(3, 2) / self.rate
-        self._shift = self._first if is_near else math.ceil(start / self._tick)
+        is_near = self._first * self._time_base - start < Fraction(3, 2) / self.rate
+        self._shift = self._first if is_near else math.ceil(start / self._time_base)
         if excerpt.is_fed_from_there:
-            self._shift = math.ceil((start - _ROUNDING) / self._tick)
+            self._shift = math.ceil((start - _ROUNDING) / self._time_base)
         self._shift *= bool(excerpt.start)
-        self._scissors.start = self._shift * self._tick if excerpt.start else None
+        self._trimmer.start = self._shift * self._time_base if excerpt.start else None
         self.first_pts = self._first - self._shift
 
     @cached_property
-    def recording(self) -> Recording:
-        whole = self._whole_recording()
-        seconds = max(self._first, self._shift) * self._tick - self._whole_start
+    def file_metadata(self) -> FileMetadata:
+        whole = self._whole_metadata()
+        seconds = max(self._first, self._shift) * self._time_base - self._whole_start
         return whole._replace(
             timecode=whole.timecode and timecode_after(whole.timecode, seconds, self.rate)
         )
@@ -88,7 +88,7 @@ class ExcerptSource(Source):
     @property
     def seconds(self) -> float | None:
         whole_end = self._whole_start + self._whole_seconds if self._whole_seconds else math.inf
-        length = float(min(whole_end, self._end * self._tick) - self._first * self._tick)
+        length = float(min(whole_end, self._end * self._time_base) - self._first * self._time_base)
         return length if 0 < length < math.inf else None
 
     @property
@@ -99,8 +99,8 @@ class ExcerptSource(Source):
     def stream(self) -> Stream:
         picture, clock = super().stream
         if self._excerpt.clock_start is not None:
-            ticks = round(self._clock_start / self._tick) - self._shift
-            return Stream(picture, clock._replace(origin=ticks * self._tick))
+            ticks = round(self._clock_start / self._time_base) - self._shift
+            return Stream(picture, clock._replace(origin=ticks * self._time_base))
         return Stream(picture, clock._replace(origin=Fraction(0)) if self._excerpt.start else clock)
 
     @property
@@ -117,20 +117,20 @@ class ExcerptSource(Source):
 
     def edit_list_end(self, track: AvStream) -> tuple[Fraction, Fraction] | None:
         whole = super().edit_list_end(track)
-        return whole and (whole[0] - self._shift * self._tick, whole[1])
+        return whole and (whole[0] - self._shift * self._time_base, whole[1])
 
     @property
     def sound_start(self) -> Fraction | None:
         whole = super().sound_start
         return (
             whole
-            if whole is None or self._scissors.start is None
-            else max(whole - self._scissors.start, Fraction(0))
+            if whole is None or self._trimmer.start is None
+            else max(whole - self._trimmer.start, Fraction(0))
         )
 
     @property
     def chapters(self) -> list[Chapter]:
-        return chapters_between(super().chapters, self._scissors.start, self._scissors.end)
+        return chapters_between(super().chapters, self._trimmer.start, self._trimmer.end)
 
     def shows(self, packet: AnyPacket) -> bool:
         return super().shows(packet) and (packet.pts or 0) + self._shift < self._end
@@ -142,8 +142,8 @@ class ExcerptSource(Source):
                 yield from self._bitmaps_due(packet.pts)
                 yield packet
             else:
-                yield from self._scissors.kept_of([packet])
-        yield from self._scissors.still_shown()
+                yield from self._trimmer.kept_of([packet])
+        yield from self._trimmer.still_shown()
 
     def read(self, see: PacketWatcher | None = None) -> Iterator["VideoFrame | AnyPacket"]:
         def see_video(packet: AnyPacket) -> None:
@@ -159,7 +159,7 @@ class ExcerptSource(Source):
                 yield packet
 
         def others(packets: Iterable[AnyPacket]) -> Iterator[AnyPacket]:
-            return seen(self._scissors.kept_of(packets))
+            return seen(self._trimmer.kept_of(packets))
 
         for item in super().read(see_video):
             if not isinstance(item, VideoFrame):
@@ -174,7 +174,7 @@ class ExcerptSource(Source):
             elif (item.pts or 0) >= self._first:
                 yield from seen(self._bitmaps_due((item.pts or 0) - self._shift))
                 yield self._moved(item)
-        yield from seen(self._scissors.still_shown())
+        yield from seen(self._trimmer.still_shown())
 
     def settle(self, pts: int) -> None:
         super().settle(pts + self._shift)
@@ -207,13 +207,13 @@ class ExcerptSource(Source):
 
     def _bitmaps_due(self, pts: int | None) -> Iterator[AnyPacket]:
         """The subtitles from before the start, once no later one of them can still come."""
-        if (pts or 0) * self._tick >= 1:
-            yield from self._scissors.still_shown()
+        if (pts or 0) * self._time_base >= 1:
+            yield from self._trimmer.still_shown()
 
     def _moved(self, frame: VideoFrame) -> VideoFrame:
         pts = frame.pts or 0
         if pts + frame.duration > self._end + 1 / (
-            self.rate * self._tick
+            self.rate * self._time_base
         ):  # a long one is cut short
             frame.duration = int(self._end) - pts
         frame.pts = pts - self._shift
@@ -223,17 +223,17 @@ class ExcerptSource(Source):
         earliest = self._start_of_subtitles_at(start) - _INTERLEAVING
         packets = super().packets()
         # Where the clock can jump, only reading from the start tells what time it is.
-        if earliest > self._whole_start and not self.timeline.can_jump:
+        if earliest > self._whole_start and not self.timestamps.can_jump:
             with contextlib.suppress(av.FFmpegError):
-                self._seek_in_the_file(int(earliest / self._tick))
+                self._seek_in_the_file(int(earliest / self._time_base))
                 self._held.clear()
-                self._watch.after_seek()
-                packets = self._unread = with_steady_sound(self._demux(), self.findings)
+                self._damage.after_seek()
+                packets = self._unread = with_repaired_audio_times(self._demux(), self.findings)
         video: list[AnyPacket] = []
         others: list[AnyPacket] = []
         for packet in packets:
             if packet.stream_index != self.video.index:
-                others += [] if self._scissors.is_too_early(packet) else [packet]
+                others += [] if self._trimmer.is_too_early(packet) else [packet]
             elif packet.is_keyframe and packet.pts is not None and packet.pts <= self._first:
                 video = [packet]
             else:
@@ -242,9 +242,9 @@ class ExcerptSource(Source):
                     break
         if not video:
             raise _MissedError
-        self._watch.stretch = (
-            float((video[0].pts or 0) * self._tick - _REORDERING),
-            self._watch.stretch[1],
+        self._damage.stretch = (
+            float((video[0].pts or 0) * self._time_base - _REORDERING),
+            self._damage.stretch[1],
         )
         self._held = deque([*others, *video, *self._held])
         self._restart()
@@ -302,7 +302,7 @@ class ExcerptSource(Source):
         self._held = deque(
             packet
             for packet in self._held
-            if (packet not in done if packet in video else not self._scissors.is_too_early(packet))
+            if (packet not in done if packet in video else not self._trimmer.is_too_early(packet))
         )
 
     def _up_to_the_end(self, packets: Iterable[AnyPacket]) -> Iterator[AnyPacket]:
@@ -311,8 +311,8 @@ class ExcerptSource(Source):
         for packet in packets:
             if (
                 packet.stream_index == self.video.index
-                and (packet.dts or 0) >= self._end + slack / self._tick
+                and (packet.dts or 0) >= self._end + slack / self._time_base
             ):
-                self._watch.finish_early()
+                self._damage.finish_early()
                 return
             yield packet

@@ -28,7 +28,7 @@ STRUCTURAL_TAG = re.compile(
 _AVI_STRUCTURE = "hdrl movi idx1 INFO JUNK JUNQ odml RIFF"
 
 
-class Recording(NamedTuple):
+class FileMetadata(NamedTuple):
     tags: dict[str, str]
     camera: CameraData
     timecode: str | None
@@ -39,9 +39,9 @@ class Recording(NamedTuple):
     stream_timecode: str | None = None  # where the container has none
 
 
-def read_recording(
+def read_file_metadata(
     origin: Origin, video: VideoStream, first_packet: bytes, stream_timecode: str | None
-) -> Recording:
+) -> FileMetadata:
     container = video.container
     assert isinstance(container, InputContainer)
     camera = read_camera_data(codec_name(video), first_packet)
@@ -65,7 +65,7 @@ def read_recording(
         key: value for key, value in (camera.tags | stated).items() if key.lower() != "timecode"
     }
     user_data, matroska, unread = _own_data(origin, container)
-    return Recording(
+    return FileMetadata(
         tags=tags,
         camera=camera,
         timecode=_playable(timecodes[0], video) if timecodes else None,

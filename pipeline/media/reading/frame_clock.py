@@ -10,7 +10,7 @@ from av.video.stream import VideoStream
 
 from ...findings import Findings
 from ..quirks import AnyPacket, fraction, has_flag
-from .timestamp_outliers import Stamped, WildStamps
+from .timestamp_outliers import Stamped, TimestampOutliers
 from .timing import frame_rate, has_frame_times
 
 _REPAIRED = "a frame's timestamp is far from its neighbours', and is moved between them"
@@ -21,8 +21,8 @@ class FrameClock:
         self, stream: VideoStream, rate: Fraction, findings: Findings, is_live: bool = False
     ) -> None:
         self._is_live = is_live
-        self._tick, self._findings = fraction(stream.time_base), findings
-        self._usual_length = max(round(1 / (rate * self._tick)), 1)
+        self._time_base, self._findings = fraction(stream.time_base), findings
+        self._usual_length = max(round(1 / (rate * self._time_base)), 1)
         self._is_raw = has_flag(stream.container.format, "no_timestamps")
         self._is_disordered = not self._is_raw and not has_frame_times(stream)
         self._trusts_lengths = rate == frame_rate(stream)
@@ -30,7 +30,7 @@ class FrameClock:
         self._slots: deque[int] = deque()
         self._due = 0
         self._last_pts: int | None = None
-        self._wild: WildStamps[VideoFrame] = WildStamps(
+        self._outliers: TimestampOutliers[VideoFrame] = TimestampOutliers(
             self._usual_length, partial(findings.lose, _REPAIRED)
         )
         # With B-frames, these files give the last frame's length to the packet that is stored last.
@@ -45,9 +45,9 @@ class FrameClock:
             self._slots.append(packet.dts)
         ready = [self._as_stated(frame) for frame in frames]
         if not self._is_live:
-            ready = [each for stated in ready for each in self._wild.take(stated)]
+            ready = [each for stated in ready for each in self._outliers.take(stated)]
         if packet is None:
-            ready += self._wild.rest()
+            ready += self._outliers.rest()
         result = [self._stamped(each) for each in ready]
         for frame, following in itertools.pairwise(result):
             frame.duration = min(frame.duration, (following.pts or 0) - (frame.pts or 0))
@@ -81,11 +81,11 @@ class FrameClock:
     def _stamped(self, stated: Stamped[VideoFrame]) -> VideoFrame:
         frame, pts, length = stated
         if self._last_pts is not None and pts <= self._last_pts:
-            if (self._last_pts - pts) * self._tick > 1:
+            if (self._last_pts - pts) * self._time_base > 1:
                 self._findings.lose(
                     "the frames' times run backwards, so some are shown only briefly"
                 )
             pts = self._last_pts + 1
-        frame.pts, frame.duration, frame.time_base = pts, length, self._tick
+        frame.pts, frame.duration, frame.time_base = pts, length, self._time_base
         self._last_pts = pts
         return frame

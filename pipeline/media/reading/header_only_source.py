@@ -22,21 +22,21 @@ class _UnusualError(Exception):
     """The file has to be opened in the ordinary way."""
 
 
-def open_hastily(origin: Origin, findings: Findings) -> Source | None:
+def open_header_only(origin: Origin, findings: Findings) -> Source | None:
     """None for all but H.264 and HEVC in MP4 or MOV that start plainly. Its clock's rate and
     origin are the header's, and may differ from those that FFmpeg works out from packets."""
     try:
         with origin.reread() as file:
             is_mp4 = file.read(8)[4:] == b"ftyp"
-        return _HastySource(origin, findings, threads=1, marks_damage=True) if is_mp4 else None
+        return _HeaderOnlySource(origin, findings, threads=1, marks_damage=True) if is_mp4 else None
     except (_UnusualError, Error, av.FFmpegError, OSError):  # an ordinary source names the cause
         return None
 
 
-class _HastySource(Source):
+class _HeaderOnlySource(Source):
     """Its first frame has all the properties and no pixels, so only `move_to_cuda` may follow."""
 
-    _IS_HASTY = True
+    _IS_HEADER_ONLY = True
 
     def _probe(self) -> None:
         codec = codec_name(self.video)

@@ -48,10 +48,10 @@ def open_container(
     is_live: bool,
     cleanup: contextlib.ExitStack,
     cancellation: Cancellation,
-    is_hasty: bool = False,
+    is_header_only: bool = False,
 ) -> InputContainer:
-    """`cleanup` closes it. With `is_hasty`, FFmpeg reads the header, and doesn't go on to decode
-    packets for what that doesn't say."""
+    """`cleanup` closes it. With `is_header_only`, FFmpeg reads the header, and doesn't go on to
+    decode packets for what that doesn't say."""
     if not raw and Path(origin.name).suffix.lower() in RAW_SUFFIXES and os.path.exists(origin.name):
         raise UsageError(f"{origin.name} has no header; give --raw-size and --raw-rate")
     started, timeout = time.monotonic(), None
@@ -68,8 +68,8 @@ def open_container(
         container = open_input(
             file,
             format="rawvideo" if raw else demuxer,
-            container_options={**options, **_options_for(raw, is_live, is_hasty)},
-            options=DECODER_LIMITS | ({"skip_frame": "all"} if is_hasty else {}),
+            container_options={**options, **_options_for(raw, is_live, is_header_only)},
+            options=DECODER_LIMITS | ({"skip_frame": "all"} if is_header_only else {}),
             hwaccel=hwaccel,
             timeout=timeout,
         )
@@ -91,9 +91,9 @@ def open_container(
             raise Error(f"can't read {origin.name}: {origin.without_secrets(why)}") from None
 
 
-def _options_for(raw: RawVideo | None, is_live: bool, is_hasty: bool) -> dict[str, str]:
+def _options_for(raw: RawVideo | None, is_live: bool, is_header_only: bool) -> dict[str, str]:
     options = {"analyzeduration": str(av.time_base)} if is_live else {}
-    if is_hasty:
+    if is_header_only:
         options["probesize"] = str(_LEAST_PROBE_BYTES)
     if raw:
         options["video_size"] = f"{raw.picture.width}x{raw.picture.height}"

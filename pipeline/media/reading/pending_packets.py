@@ -23,7 +23,7 @@ _PICTURE_START_CODES = {
 
 
 @dataclass(kw_only=True)
-class Entry:
+class PendingPacket:
     packet: AnyPacket
     number: int
     label: int  # the pts that the decoder sees, and gives back on the frame
@@ -32,25 +32,27 @@ class Entry:
     may_be_second_field: bool = False
 
 
-class Ledger:
+class PendingPackets:
     def __init__(self, stream: VideoStream) -> None:
         self._codec, self._extradata = codec_name(stream), stream.codec_context.extradata
         self._has_times = has_frame_times(stream)
         self._count = self._latest_number = 0
-        self._by_label: dict[int, Entry] = {}
-        self._by_number: dict[int, Entry] = {}
-        self._first_two: list[Entry] = []  # of those that gave frames, in the order stored
+        self._by_label: dict[int, PendingPacket] = {}
+        self._by_number: dict[int, PendingPacket] = {}
+        self._first_two: list[PendingPacket] = []  # of those that gave frames, in the order stored
         self._first_pts: int | None = None
 
     @property
     def has_begun(self) -> bool:
         return bool(self._first_two)
 
-    def enter(self, packet: AnyPacket, time: float) -> Entry:
+    def enter(self, packet: AnyPacket, time: float) -> PendingPacket:
         label = packet.pts
         if label is None or (label in self._by_label and not packet.is_discard):
             label = _FIRST_LABEL + self._count
-        entry = Entry(packet=packet, number=self._count, label=label, pts=packet.pts, time=time)
+        entry = PendingPacket(
+            packet=packet, number=self._count, label=label, pts=packet.pts, time=time
+        )
         self._count += 1
         if not packet.is_discard:
             self._by_label[label] = self._by_number[entry.number] = entry
@@ -59,10 +61,10 @@ class Ledger:
     def is_awaited(self, frame: VideoFrame) -> bool:
         return frame.pts in self._by_label
 
-    def is_open(self, entry: Entry) -> bool:
+    def is_open(self, entry: PendingPacket) -> bool:
         return entry.number in self._by_number
 
-    def tick_off(self, frame: VideoFrame) -> Entry | None:
+    def match(self, frame: VideoFrame) -> PendingPacket | None:
         """Also gives the frame its packet's own pts back."""
         if frame.pts is None or (entry := self._by_label.get(frame.pts)) is None:
             if frame.pts is not None and frame.pts < _FIRST_LABEL // 2:
@@ -78,14 +80,16 @@ class Ledger:
             following.may_be_second_field = self._codec == "h264"
         return entry
 
-    def missing(self) -> list[Entry]:
+    def missing(self) -> list[PendingPacket]:
         """Those that should have given a frame, and haven't yet."""
         return [entry for entry in self._by_number.values() if self._owes_a_frame(entry)]
 
-    def earlier_than(self, entry: Entry, latest_pts: int | None) -> tuple[list[Entry], bool]:
+    def earlier_than(
+        self, entry: PendingPacket, latest_pts: int | None
+    ) -> tuple[list[PendingPacket], bool]:
         """Of the packets before it that have given no frame: those that never will, since a later
         one has been shown, and whether any other still may."""
-        lost: list[Entry] = []
+        lost: list[PendingPacket] = []
         for other in self._by_number.values():
             if other.number >= entry.number:
                 break
@@ -98,34 +102,34 @@ class Ledger:
                 lost.append(other)
         return lost, False
 
-    def may_be_a_reference(self, entry: Entry) -> bool:
+    def may_be_a_reference(self, entry: PendingPacket) -> bool:
         if self._codec != "h264":
             return True
         reader = NalReader(self._codec, self._extradata)
         slices = [*filter(reader.is_slice, reader.units(bytes(entry.packet)))]
         return not slices or any(unit[0] >> 5 for unit in slices)
 
-    def write_off_overdue(self) -> list[Entry]:
+    def give_up_overdue(self) -> list[PendingPacket]:
         oldest = next(iter(self._by_number), self._count)
         limit = self._latest_number - _LONGEST_REORDERING
-        return self.write_off(lambda entry: entry.number < limit) if oldest < limit else []
+        return self.give_up(lambda entry: entry.number < limit) if oldest < limit else []
 
-    def write_off(self, is_due: Callable[[Entry], bool]) -> list[Entry]:
+    def give_up(self, is_due: Callable[[PendingPacket], bool]) -> list[PendingPacket]:
         """Stops waiting for some, and gives those of them whose frames are lost."""
         due = [entry for entry in self._by_number.values() if is_due(entry)]
         for entry in due:
             self._remove(entry)
         return [entry for entry in due if self._owes_a_frame(entry)]
 
-    def _remove(self, entry: Entry) -> None:
+    def _remove(self, entry: PendingPacket) -> None:
         del self._by_label[entry.label], self._by_number[entry.number]
 
-    def _owes_a_frame(self, entry: Entry) -> bool:
+    def _owes_a_frame(self, entry: PendingPacket) -> bool:
         if entry.may_be_second_field or self._precedes_the_start(entry):
             return False
         return shows_a_picture(bytes(entry.packet), self._codec, self._extradata)
 
-    def _precedes_the_start(self, entry: Entry) -> bool:
+    def _precedes_the_start(self, entry: PendingPacket) -> bool:
         """A recording may start between keyframes, or at one whose next packets refer further
         back."""
         first_two = self._first_two

@@ -14,7 +14,7 @@ from ...plan.adapting import CropWindow, Fit, TurnLikeTheFirst
 from ...plan.operation import DeviceOperation, Orient
 from ..filtering import describe_with_aspect
 from ..quirks import codec_name, fraction, side_data
-from ..side_data import fragile_in, with_side_data
+from ..side_data import side_data_names_in, with_side_data
 from .stream_side_data import read_stream_side_data
 
 
@@ -22,7 +22,9 @@ class Properties(NamedTuple):
     picture: Picture
     orientation: Orientation
     has_matrix: bool
-    fragile: tuple[str, ...]  # the names of metadata that encoding loses, unless we carry it
+    side_data_names: tuple[
+        str, ...
+    ]  # the names of metadata that encoding loses, unless we carry it
     crop: Margins | None
     dolby_record: tuple[bytes, bytes] | None
 
@@ -36,11 +38,11 @@ class Properties(NamedTuple):
 
 def read_properties(stream: VideoStream, frame: VideoFrame) -> Properties:
     """From the track and its first frame, which is the only one to carry some side data."""
-    fragile, (crop, dolby_record) = fragile_in(frame), read_stream_side_data(stream)
+    side_data_names, (crop, dolby_record) = side_data_names_in(frame), read_stream_side_data(stream)
     if (orientation := orientation_of(frame)) is None:
-        fragile.append("display matrix, which tilts the picture by an odd angle,")
+        side_data_names.append("display matrix, which tilts the picture by an odd angle,")
     if dolby_record:
-        fragile.append(DOLBY_VISION)
+        side_data_names.append(DOLBY_VISION)
     aspect = fraction(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio, 1)
     picture = with_side_data(describe_with_aspect(frame, aspect), frame)
     if codec_name(stream) != "hevc":  # whose packets we can take it from
@@ -49,7 +51,7 @@ def read_properties(stream: VideoStream, frame: VideoFrame) -> Properties:
         picture=picture,
         orientation=orientation or UPRIGHT,
         has_matrix="DISPLAYMATRIX" in side_data(frame),
-        fragile=tuple(dict.fromkeys(fragile)),
+        side_data_names=tuple(dict.fromkeys(side_data_names)),
         crop=crop,
         dolby_record=dolby_record,
     )

@@ -12,7 +12,7 @@ from ...findings import Findings
 from ..ffmpeg_log import log, reason
 from ..origins import origin_of
 from ..quirks import AnyPacket, fraction, open_input
-from .timing import Timeline, shift_packet
+from .timing import TimestampFixer, shift_packet
 
 
 class SoundFile:
@@ -33,21 +33,21 @@ class SoundFile:
             if not self.container.streams.audio:
                 raise Error(f"{self.origin.name} has no sound")
             self._cleanup = self._cleanup.pop_all()
-        self.track, self.timeline = (
+        self.track, self.timestamps = (
             self.container.streams.audio[0],
-            Timeline(self.container, findings),
+            TimestampFixer(self.container, findings),
         )
         if len(self.container.streams.audio) > 1:
             findings.note(f"only the first sound track of {self.origin.name} is taken")
-        self._tick = fraction(self.track.time_base)
-        self._shift = round((start - self.timeline.shift) / self._tick) - (
+        self._time_base = fraction(self.track.time_base)
+        self._shift = round((start - self.timestamps.shift) / self._time_base) - (
             self.track.start_time or 0
         )
         self._packets = self._demux()
         self._upcoming = next(self._packets, None)
 
     def packets_before(self, time: Fraction) -> Iterator[AnyPacket]:
-        while (packet := self._upcoming) is not None and (packet.pts or 0) * self._tick < time:
+        while (packet := self._upcoming) is not None and (packet.pts or 0) * self._time_base < time:
             self._upcoming = next(self._packets, None)
             yield packet
 
@@ -66,7 +66,7 @@ class SoundFile:
         try:
             for packet in self.container.demux(self.track):
                 if packet.size:
-                    self.timeline.place(packet)
+                    self.timestamps.place(packet)
                     shift_packet(packet, self._shift)
                     yield packet
         except (av.FFmpegError, OSError) as error:

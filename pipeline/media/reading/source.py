@@ -22,7 +22,7 @@ from ...picture.formats import FORMATS
 from ...picture.orientation import UPRIGHT, Orientation
 from ..codecs.extradata import Headers, has_several_headers
 from ..concat import ConcatOrigin
-from ..containers.boxes import Box, edit_list_end, spans_in, tracks_by_id
+from ..containers.boxes import Box, box_positions, edit_list_end, tracks_by_id
 from ..ffmpeg_log import reason
 from ..frame_notes import notes_on
 from ..origins import Origin, origin_of
@@ -38,18 +38,18 @@ from ..quirks import (
 )
 from ..sequences import SequenceOrigin
 from ..side_data import timecode_in
-from .aspect_tracker import AspectWatch
-from .audio_timestamps import with_steady_sound
+from .aspect_tracker import AspectTracker
+from .audio_timestamps import with_repaired_audio_times
 from .bare_decoder import BareDecoder
 from .colour_tracker import ColourTags
 from .cuda_decoders import NVDEC_PACKINGS
-from .damage import DamageWatch
+from .damage import DamageDetector
 from .decoder import Decoder
-from .file_metadata import Recording, read_recording
+from .file_metadata import FileMetadata, read_file_metadata
 from .frame_clock import FrameClock
 from .opening import RawVideo, encrypted, is_cover, main_video, open_container, why_unread
 from .properties import orientation_of, read_properties
-from .timing import HIGHEST_USUAL_RATE, Timeline, frame_rate, measured_rate
+from .timing import HIGHEST_USUAL_RATE, TimestampFixer, frame_rate, measured_rate
 
 Item = TypeVar("Item")
 PacketWatcher: TypeAlias = Callable[[AnyPacket], None]
@@ -77,7 +77,7 @@ class Window(NamedTuple):
 class Source:
     """For one thread at a time, and one pass: `read` or `packets`."""
 
-    _IS_HASTY = False
+    _IS_HEADER_ONLY = False
 
     def __init__(
         self,
@@ -105,33 +105,35 @@ class Source:
                 is_live,
                 self._cleanup,
                 self._cancellation,
-                is_hasty=self._IS_HASTY,
+                is_header_only=self._IS_HEADER_ONLY,
             )
             self.video = main_video(self.container, self.name)
             self.rate = raw.rate if raw else frame_rate(self.video)
-            self.timeline = Timeline(self.container, findings, is_live)
-            self._watch = DamageWatch(
-                self.origin, self.container, self.video, self.timeline, findings
+            self.timestamps = TimestampFixer(self.container, findings, is_live)
+            self._damage = DamageDetector(
+                self.origin, self.container, self.video, self.timestamps, findings
             )
             self._headers = Headers(self.container, self.video)
-            self._decoder = Decoder(self.video, self._watch, threads, is_live, marks_damage)
+            self._decoder = Decoder(self.video, self._damage, threads, is_live, marks_damage)
             self._cleanup.callback(self._decoder.close)
-            self._unread = self._demux() if is_live else with_steady_sound(self._demux(), findings)
+            self._unread = (
+                self._demux() if is_live else with_repaired_audio_times(self._demux(), findings)
+            )
             if self.rate > HIGHEST_USUAL_RATE and not raw:
                 self._measure_rate()
             self._clock = FrameClock(self.video, self.rate, findings, is_live)
-            self._aspects = AspectWatch(self._decoder.context)
+            self._aspects = AspectTracker(self._decoder.context)
             self._held: deque[AnyPacket] = deque()
             self._early_frames: deque[VideoFrame] = deque()
             self._first_orientation: Orientation | None = None
             self.first_format = ""  # of the decoder that is in use
             self._probe()
             self._first_colours = ColourTags.of(self._early_frames[0])
-            self._decoder.watch_colours(self._first_colours)
+            self._decoder.track_colours(self._first_colours)
             first_packet = bytes(self.early_packets(self.video)[0])
             timecode = timecode_in(self._early_frames[0])
-            self._read_recording = partial(
-                read_recording, self.origin, self.video, first_packet, timecode
+            self._read_metadata = partial(
+                read_file_metadata, self.origin, self.video, first_packet, timecode
             )
             self.properties = read_properties(self.video, self._early_frames[0])
             self.first_pts = self._early_frames[0].pts or 0
@@ -141,14 +143,14 @@ class Source:
             self._cleanup = self._cleanup.pop_all()
 
     @cached_property
-    def recording(self) -> Recording:
-        return self._whole_recording()
+    def file_metadata(self) -> FileMetadata:
+        return self._whole_metadata()
 
-    def _whole_recording(self) -> Recording:
+    def _whole_metadata(self) -> FileMetadata:
         if not isinstance(self.origin, ConcatOrigin):
-            return self._read_recording()
+            return self._read_metadata()
         with Source(self.origin.members[0], Findings(silent=True)) as first:
-            return first.recording._replace(user_data=None)
+            return first.file_metadata._replace(user_data=None)
 
     @cached_property
     def movie_box(self) -> Box | None:
@@ -157,8 +159,8 @@ class Source:
             return None
         try:
             with self.origin.reread() as file:
-                spans = spans_in(file, self.container.size or 0)
-                return next((span.read(file) for span in spans if span.kind == b"moov"), None)
+                places = box_positions(file, self.container.size or 0)
+                return next((place.read(file) for place in places if place.kind == b"moov"), None)
         except OSError:  # as when it was moved meanwhile
             return None
 
@@ -179,9 +181,11 @@ class Source:
 
     @property
     def stream(self) -> Stream:
-        tick = fraction(self.video.time_base)
-        start = Fraction(self.container.start_time or 0, av.time_base) + self.timeline.shift
-        clock = Clock(rate=self.rate, tick=tick, origin=round(start / tick) * tick)
+        time_base = fraction(self.video.time_base)
+        start = Fraction(self.container.start_time or 0, av.time_base) + self.timestamps.shift
+        clock = Clock(
+            rate=self.rate, time_base=time_base, origin=round(start / time_base) * time_base
+        )
         return Stream(self.properties.picture, clock)
 
     @property
@@ -202,7 +206,7 @@ class Source:
 
     @property
     def chapters(self) -> list[Chapter]:
-        matroska = self.recording.matroska
+        matroska = self.file_metadata.matroska
         if matroska and matroska.chapter_extras():
             return matroska.shown_chapters((self.container.duration or 0) / av.time_base)
         return self.container.chapters()
@@ -215,7 +219,7 @@ class Source:
     def start_of(self, tracks: Iterable[AvStream]) -> Fraction:
         """When the first of the video and these tracks begins."""
         starts = [
-            int(track.start_time) * fraction(track.time_base) + self.timeline.shift
+            int(track.start_time) * fraction(track.time_base) + self.timestamps.shift
             for track in tracks
             if track.start_time is not None and track.type != "attachment" and not is_cover(track)
         ]
@@ -223,7 +227,7 @@ class Source:
 
     def edit_list_end(self, track: AvStream) -> tuple[Fraction, Fraction] | None:
         """Where an MP4 or MOV stops playing a track, and how exactly it says so."""
-        movie = self.recording.user_data
+        movie = self.file_metadata.user_data
         box = movie and movie.track(track.id)
         return edit_list_end(movie.movie, box) if movie and box else None
 
@@ -244,10 +248,10 @@ class Source:
         sound = next(iter(self.container.streams.audio), None)
         if sound is None or sound.start_time is None:
             return None
-        return int(sound.start_time) * fraction(sound.time_base) + self.timeline.shift
+        return int(sound.start_time) * fraction(sound.time_base) + self.timestamps.shift
 
     def has_a_sound_index(self) -> bool:
-        return self._watch.finds_no_flaw_unread(self.movie_box)
+        return self._damage.finds_no_corruption_unread(self.movie_box)
 
     def early_packets(self, stream: AvStream) -> list[AnyPacket]:
         return [packet for packet in self._held if packet.stream_index == stream.index]
@@ -343,7 +347,7 @@ class Source:
 
     def report_damage(self, packet: AnyPacket, what: str) -> None:
         """For what shows only when another track is converted or written."""
-        self._watch.report(float((packet.pts or 0) * fraction(packet.time_base)), what)
+        self._damage.report(float((packet.pts or 0) * fraction(packet.time_base)), what)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -353,7 +357,7 @@ class Source:
             "_decoder",
             "_clock",
             "_aspects",
-            "_watch",
+            "_damage",
             "_held",
             "_early_frames",
         ):
@@ -378,21 +382,21 @@ class Source:
                     continue
             except (av.FFmpegError, OSError) as error:
                 if not self._cancellation.ends_the_input:
-                    self._watch.report(None, f"the rest can't be read ({why_unread(error)})")
+                    self._damage.report(None, f"the rest can't be read ({why_unread(error)})")
                 packet = None
             if self._cancellation.ends_the_input:
                 return
             if packet is None:
-                self._watch.finish()
+                self._damage.finish()
                 return
             if packet.size:  # PyAV ends each track with an empty packet
-                self.timeline.place(packet)
-                self._watch.see(packet)
+                self.timestamps.place(packet)
+                self._damage.see(packet)
                 if packet.is_keyframe and packet.stream_index == self.video.index:
                     self._headers.see(packet)
                 if packet.is_keyframe and packet.has_sidedata("encryption_info"):
                     raise encrypted(self.name)
-                if self.timeline.can_jump or not packet.is_corrupt:
+                if self.timestamps.can_jump or not packet.is_corrupt:
                     yield packet
 
     def _decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
@@ -442,7 +446,7 @@ class Source:
             codec = codec_name(self.video)
             raise Error(f"no frame of the {codec} video in {self.name} can be decoded")
         if 0 < skipped < self._decoded_count and self._early_frames[0].key_frame:
-            self._watch.report_late_start(self.early_packets(self.video)[0], skipped)
+            self._damage.report_late_start(self.early_packets(self.video)[0], skipped)
         unseen = {stream.index for stream in self.container.streams if stream.type == "audio"}
         unseen -= {packet.stream_index for packet in self._held}
         for packet in itertools.islice(
@@ -461,7 +465,7 @@ class Source:
         if self.is_on_cuda:
             self._early_frames.clear()
             self.first_format = ""
-            self._aspects = AspectWatch(self._decoder.context)
+            self._aspects = AspectTracker(self._decoder.context)
             self._restart()
         return self.is_on_cuda
 
@@ -470,7 +474,7 @@ class Source:
         seek by."""
         video = (packet for packet in self.packets() if packet.stream_index == self.video.index)
         self._unread, self._held = itertools.islice(video, count, None), deque()
-        self._watch.after_seek()
+        self._damage.after_seek()
         self._restart()
 
     def _restart(self) -> None:
@@ -487,11 +491,11 @@ class Source:
         """Lands early, as seeking can be inexact, and reads on to the keyframe."""
         self._early_frames.clear()
         self._held.clear()
-        offset = round(self.timeline.shift / fraction(self.video.time_base))
+        offset = round(self.timestamps.shift / fraction(self.video.time_base))
         with contextlib.suppress(av.FFmpegError):  # the caller checks which frames it got
             self._seek_in_the_file(seek_to - offset)
-        self.timeline.forget()
-        self._watch.after_seek()
+        self.timestamps.forget()
+        self._damage.after_seek()
         self._restart()
 
         def is_early(packet: AnyPacket) -> bool:

@@ -2,10 +2,10 @@
 
 import importlib
 
-from ..containers.corruption import Flaws, Seen
+from ..containers.corruption import Corruption, Seen
 from ..origins import Origin
 
-_WALKS = {
+_CHECKS = {
     "avi": "avi",
     "flv": "flv",
     "matroska": "matroska",
@@ -14,14 +14,14 @@ _WALKS = {
 }
 
 
-def flaws_in(origin: Origin, demuxer: str, seen: Seen) -> Flaws:
-    kind = _WALKS.get(demuxer.partition(",")[0])
+def corruption_in(origin: Origin, demuxer: str, seen: Seen) -> Corruption:
+    kind = _CHECKS.get(demuxer.partition(",")[0])
     if kind is None or not origin.can_reread:
-        return Flaws()
-    walk = importlib.import_module(f"..containers.{kind}_check", __package__).walk
+        return Corruption()
+    check = importlib.import_module(f"..containers.{kind}_check", __package__).check
     try:
         with origin.reread() as file:
-            flaws: Flaws = walk(file, seen)
+            corruption: Corruption = check(file, seen)
     except OSError:  # as when it was moved meanwhile; the demuxer has read it all the same
-        return Flaws()
-    return flaws
+        return Corruption()
+    return corruption

@@ -15,7 +15,7 @@ class Stamped(NamedTuple, Generic[Item]):
     length: int
 
 
-class WildStamps(Generic[Item]):
+class TimestampOutliers(Generic[Item]):
     """Holds items back only after a jump, until it is clear whether the clock returns."""
 
     def __init__(self, usual_length: int, on_repair: Callable[[], None]) -> None:

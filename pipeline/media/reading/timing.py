@@ -49,7 +49,7 @@ def shift_packet(packet: AnyPacket, ticks: int) -> None:
         packet.dts += ticks
 
 
-class Timeline:
+class TimestampFixer:
     """MPEG-TS and MPEG-PS stamp packets from a clock that can start anywhere, and jump."""
 
     def __init__(
@@ -79,16 +79,16 @@ class Timeline:
             shift_packet(packet, round(self.shift / fraction(packet.time_base)))
         if not self.can_jump or packet.dts is None:
             return
-        tick, track = fraction(packet.time_base), packet.stream_index
+        time_base, track = fraction(packet.time_base), packet.stream_index
         offset = self._offset
         if packet.stream and packet.stream.type in ("audio", "video"):
-            offset, time = self._offsets.get(track, self._offset), packet.dts * tick
+            offset, time = self._offsets.get(track, self._offset), packet.dts * time_base
             due = self._due.get(track, time + offset)
             if not -0.25 < time + offset - due < _LONGEST_GAP:
                 offset = self._follow_jump(track, time, offset, due)
             self._offsets[track] = offset
-            self._due[track] = time + offset + (packet.duration or 0) * tick
-        shift_packet(packet, math.ceil(offset / tick))
+            self._due[track] = time + offset + (packet.duration or 0) * time_base
+        shift_packet(packet, math.ceil(offset / time_base))
 
     def _follow_jump(self, track: int, time: Fraction, offset: Fraction, due: Fraction) -> Fraction:
         earlier = self._before_jump.pop(track, None)

@@ -48,7 +48,7 @@ class ConvertedAudio:
     ) -> None:
         self._given, self._source = stream, source
         self._decoder = given = stream.codec_context
-        self._tick = fraction(stream.time_base)
+        self._time_base = fraction(stream.time_base)
         codec = av.Codec(encoder, "w")
         rates = [48000] if output.format.name == "mxf" else codec.audio_rates or [given.sample_rate]
         rate = min(
@@ -73,7 +73,7 @@ class ConvertedAudio:
 
     def carry(self, packet: "AnyPacket | None") -> Iterator[AnyPacket]:
         for frame in self._decode(packet):
-            yield from self._catch_up((frame.pts or 0) * self._tick)
+            yield from self._catch_up((frame.pts or 0) * self._time_base)
             if (kind := (frame.format.name, frame.layout.name, frame.rate)) != self._kind:
                 yield from self._change_to(frame)
                 self._kind = kind
@@ -94,11 +94,13 @@ class ConvertedAudio:
             return self._decoder.decode(packet)
         except av.FFmpegError:
             # A broadcast may start in the middle of a packet.
-            if packet is not None and (self._due is not None or not self._source.timeline.can_jump):
+            if packet is not None and (
+                self._due is not None or not self._source.timestamps.can_jump
+            ):
                 self._source.report_damage(
                     packet, "some sound is lost, and silence takes its place"
                 )
-                self._lost_until = ((packet.pts or 0) + (packet.duration or 0)) * self._tick
+                self._lost_until = ((packet.pts or 0) + (packet.duration or 0)) * self._time_base
             return []
 
     def _catch_up(self, time: Fraction) -> Iterator[AnyPacket]:

@@ -22,7 +22,7 @@ class ConvertedSubtitles:
         self._decoder = cast("SubtitleCodecContext", decoder)
         self._is_delayed, self._end = codec_name(stream) == "eia_608", 0
         self._decoder.open(strict=False)
-        self._tick = fraction(stream.time_base)
+        self._time_base = fraction(stream.time_base)
         self._shows_one_cue = encoder == "mov_text"
         self._showing: list[tuple[int, bytes]] = []  # each cue's end and content
         self._now = 0
@@ -46,8 +46,8 @@ class ConvertedSubtitles:
                 content = bytes(self._encoder.encode_subtitle(cue))
                 start, end = packet.pts or 0, self._end
                 if self._is_delayed:  # a caption comes out only when the next one ends it
-                    start = round(Fraction(cue.pts or 0, av.time_base) / self._tick)
-                    length = round(Fraction(cue.end_display_time, 1000) / self._tick)
+                    start = round(Fraction(cue.pts or 0, av.time_base) / self._time_base)
+                    length = round(Fraction(cue.end_display_time, 1000) / self._time_base)
                     end = start + length if packet.size else max(start + length, end)
                 if self._shows_one_cue:
                     yield from self._until(start)
@@ -67,7 +67,7 @@ class ConvertedSubtitles:
         packet = av.Packet(len(content))
         packet.update(content)
         packet.pts, packet.dts, packet.duration = start, start, end - start
-        packet.time_base = self._tick
+        packet.time_base = self._time_base
         return packet
 
 

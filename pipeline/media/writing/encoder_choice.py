@@ -22,7 +22,7 @@ from ..reading.source import Source
 from .containers import Container
 from .encoder_defaults import options_for
 from .encoder_format import EncoderFormat, format_losses, formats_for
-from .encoder_options import Wishes, encoder_named, is_hardware
+from .encoder_options import EncoderOptions, encoder_named, is_hardware
 from .encoding import Encoding
 from .kept_extras import storable
 from .players import playback_notes, plays_in_mp4
@@ -44,23 +44,23 @@ class Request(NamedTuple):
     source: Source
     stream: Stream  # as it leaves the chain
     container: Container
-    wishes: Wishes
+    encoder_options: EncoderOptions
     is_on_a_device: bool  # where another packing of the samples costs nothing
     is_format_chosen: bool  # by the chain
 
     def formats_for(self, encoder: str, picture: Picture) -> list[EncoderFormat]:
         """Whoever names no codec and no pixel format for an MP4 wants one that plays."""
         is_rgb_for_x264 = picture.unpacked().format.is_rgb and encoder == "libx264"
-        is_for_players = not self.wishes.codec and (
+        is_for_players = not self.encoder_options.codec and (
             (self.container.name == "mp4" and not self.is_format_chosen)
             or (self.container.is_quicktime and is_rgb_for_x264)
         )
         return formats_for(encoder, picture, self.container, is_for_players, self.is_on_a_device)
 
 
-def choose_encoding(request: Request, try_out: Callable[[Encoding], None]) -> Choice:
+def choose_encoding(request: Request, probe_graph: Callable[[Encoding], None]) -> Choice:
     """The first candidate whose encoder opens and whose header can be written."""
-    container, wishes = request.container, request.wishes
+    container, encoder_options = request.container, request.encoder_options
     failures: dict[str, Error] = {}
     for encoder in _candidates(request):
         for choice in _choices(encoder, request):
@@ -68,20 +68,22 @@ def choose_encoding(request: Request, try_out: Callable[[Encoding], None]) -> Ch
                 try:
                     if not container.may_hold(choice.encoding.codec):
                         raise ValueError(f"{container.name} can't hold {choice.encoding.codec}")
-                    try_out(choice.encoding)
+                    probe_graph(choice.encoding)
                     return choice
                 except UsageError as error:
                     failures[encoder] = error
                 except (av.FFmpegError, ValueError) as error:
-                    failures[encoder] = _refusal(choice.encoding, wishes, reason(error, lines))
+                    failures[encoder] = _refusal(
+                        choice.encoding, encoder_options, reason(error, lines)
+                    )
     raise [*failures.values()][-1]
 
 
 def _candidates(request: Request) -> Iterator[str]:
-    source, container, wishes = request.source, request.container, request.wishes
+    source, container, encoder_options = request.source, request.container, request.encoder_options
     picture = _restored(request.stream.picture)
-    if wishes.codec:
-        yield encoder_named(wishes.codec)
+    if encoder_options.codec:
+        yield encoder_named(encoder_options.codec)
         return
     own = codec_name(source.video)
     own = "libx264rgb" if own == "h264" and picture.format.is_rgb else own
@@ -143,7 +145,7 @@ def _choices_of_size(
     restoring: Sequence[DeviceOperation],
 ) -> Iterator[Choice]:
     """At the picture's size, and then at the next that its chroma and fields divide."""
-    source, (_, clock), container, wishes, *_ = request
+    source, (_, clock), container, encoder_options, *_ = request
     (name, form), codec = chosen, av.Codec(encoder, "w")
     losses = format_losses(picture, chosen, encoder)
     recolouring: list[DeviceOperation] = []
@@ -171,17 +173,17 @@ def _choices_of_size(
             source_size=(source.properties.picture.width, source.properties.picture.height),
             pixel_format=name,
             rate=clock.rate,
-            tick=_tick(encoder, source, clock, container),
+            time_base=_time_base(encoder, source, clock, container),
             options=options_for(
                 encoder,
-                wishes,
+                encoder_options,
                 picture=encoded,
                 rate=clock.rate,
                 container=container,
                 source_tag=source.video.codec_context.codec_tag,
             ),
         )
-        is_unasked = encoding.codec != own and not wishes.codec
+        is_unasked = encoding.codec != own and not encoder_options.codec
         notes = (f"the {own} video is encoded as {encoding.codec}",) if is_unasked else ()
         yield Choice(
             encoding=encoding,
@@ -191,8 +193,8 @@ def _choices_of_size(
         )
 
 
-def _tick(encoder: str, source: Source, clock: Clock, container: Container) -> Fraction:
-    own = clock.tick
+def _time_base(encoder: str, source: Source, clock: Clock, container: Container) -> Fraction:
+    own = clock.time_base
     if container.name == "avi" and clock == source.stream.clock:
         # AVI fills every unused tick with an empty frame, so the tick must be coarse.
         finest = fraction(source.video.guessed_rate, source.rate)
@@ -206,14 +208,14 @@ def _tick(encoder: str, source: Source, clock: Clock, container: Container) -> F
     return own
 
 
-def _refusal(encoding: Encoding, wishes: Wishes, why: str) -> Error:
+def _refusal(encoding: Encoding, encoder_options: EncoderOptions, why: str) -> Error:
     encoder = encoding.encoder
     if is_hardware(encoder):
         return Error(
             f"the hardware encoder {encoder} can't start: this machine lacks the hardware or its "
             f"driver, or they refuse these settings ({why})"
         )
-    kind = Error if wishes == Wishes() else UsageError
+    kind = Error if encoder_options == EncoderOptions() else UsageError
     return kind(
         f"can't write {encoding.picture} with {encoder} to {encoding.container.name}: {why}"
     )

@@ -6,7 +6,7 @@ from fractions import Fraction
 from ...errors import UsageError, unknown
 from ...picture.description import Picture
 from .containers import Container
-from .encoder_options import Wishes, family_of
+from .encoder_options import EncoderOptions, family_of
 
 _FINE_QUANTISER = {"qmin": "2", "qmax": "2", "b": "200M", "bt": "2000M"}
 _MPEG_LIKE = "mpeg1video mpeg2video mpeg4 msmpeg4 msmpeg4v2 wmv1 wmv2 flv h263 h263p mjpeg speedhq"
@@ -53,7 +53,7 @@ _PRORES_PROFILES = {"apco": "0", "apcs": "1", "apcn": "2", "apch": "3", "ap4h": 
 
 def options_for(
     encoder: str,
-    wishes: Wishes,
+    encoder_options: EncoderOptions,
     *,
     picture: Picture,
     rate: Fraction,
@@ -66,21 +66,23 @@ def options_for(
         options["bf"] = "0"  # AVI has no times for frames that are stored out of order
     if container.is_live and family_of(encoder) in _LIVE:
         options |= _LIVE[family_of(encoder)] | {"g": str(math.ceil(_LIVE_KEYFRAME_SECONDS * rate))}
-    asked = {key: str(value) for key, value in wishes.options.items()}
-    if wishes.bitrate is not None:
-        options["b"] = str(wishes.bitrate)
+    asked = {key: str(value) for key, value in encoder_options.options.items()}
+    if encoder_options.bitrate is not None:
+        options["b"] = str(encoder_options.bitrate)
     elif not asked.keys() & _own_quality_options(encoder):
         options |= _default_quality(encoder, picture, rate)
-    if wishes.crf is not None:
-        if not 0 <= wishes.crf <= (highest := _HIGHEST_CRF.get(family_of(encoder), 63)):
-            raise UsageError(f"a CRF for {encoder} runs from 0 to {highest}, not {wishes.crf:g}")
-        options |= _at_crf(encoder, wishes.crf)
+    if encoder_options.crf is not None:
+        if not 0 <= encoder_options.crf <= (highest := _HIGHEST_CRF.get(family_of(encoder), 63)):
+            raise UsageError(
+                f"a CRF for {encoder} runs from 0 to {highest}, not {encoder_options.crf:g}"
+            )
+        options |= _at_crf(encoder, encoder_options.crf)
         if encoder == "libvpx":
             options.pop("qmax", None)
-    if wishes.preset is not None:
-        if encoder.startswith("libx26") and wishes.preset not in _X26X_PRESETS.split():
-            raise unknown("preset", str(wishes.preset), _X26X_PRESETS.split())
-        options["preset"] = str(wishes.preset)
+    if encoder_options.preset is not None:
+        if encoder.startswith("libx26") and encoder_options.preset not in _X26X_PRESETS.split():
+            raise unknown("preset", str(encoder_options.preset), _X26X_PRESETS.split())
+        options["preset"] = str(encoder_options.preset)
     has_full_chroma = picture.format.subsampling == (1, 1)
     if encoder == "prores_ks":
         own = _PRORES_PROFILES.get(source_tag, "3")

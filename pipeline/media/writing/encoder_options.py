@@ -24,7 +24,7 @@ _FROM_THE_PICTURE = {"pix_fmt", "pixel_format", "video_size", "time_base"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class EncoderOptions:
     codec: str | None = None
     crf: float | None = None
     preset: str | None = None

@@ -36,7 +36,7 @@ class Encoding(NamedTuple):
     picture: Picture  # as it leaves the device
     pixel_format: str  # as the encoder takes it
     rate: Fraction
-    tick: Fraction
+    time_base: Fraction
     options: dict[str, str]
     source_size: tuple[int, int] = (0, 0)  # which the source's metadata speaks of
     threads: int = 0  # as many as the encoder likes
@@ -82,7 +82,7 @@ class Encoding(NamedTuple):
             VideoCodecContext, av.CodecContext.create(self.encoder, "w", self.hwaccel)
         )
         self.describe(context)
-        context.time_base = 1 / self.rate if self.encoder in COUNTING_ENCODERS else self.tick
+        context.time_base = 1 / self.rate if self.encoder in COUNTING_ENCODERS else self.time_base
         context.thread_type = "SLICE" if self.container.is_live else "AUTO"
         context.thread_count = self.threads
         context.bit_rate, context.bit_rate_tolerance = 0, 4_000_000
@@ -95,8 +95,8 @@ class Encoding(NamedTuple):
             options.setdefault("chroma_sample_location", siting)
         for key, value in self._private_parameters().items():
             options[key] = ":".join(filter(None, [value, options.get(key)]))
-        if strangers := options.keys() - _option_names(self.encoder):
-            raise UsageError(f"the encoder {self.encoder} has no option {min(strangers)!r}")
+        if unknown_names := options.keys() - _option_names(self.encoder):
+            raise UsageError(f"the encoder {self.encoder} has no option {min(unknown_names)!r}")
         context.options = options
         context.open()
         return context

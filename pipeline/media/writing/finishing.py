@@ -13,14 +13,14 @@ from ...errors import Error
 from ..containers.boxes import Box
 from ..containers.ebml import CODEC_ID, CODEC_PRIVATE, children_in, packed
 from ..containers.track_boxes import entry_extras
-from ..containers.user_data import Piece, UserData
+from ..containers.user_data import MetadataBox, UserData
 from ..quirks import AvStream, Chapter, fraction
 from .encoding import Encoding
 from .kept_extras import colour_elements, sample_entry_boxes, track_elements, video_elements
 from .layout import Layout
 from .matroska_finish import MatroskaEdit, finish_matroska
 from .quicktime_finish import QuickTimeEdits, TrackEdit, finish_quicktime
-from .tracks import Route
+from .tracks import TrackMapping
 
 _CHUNK = 1 << 20
 
@@ -33,13 +33,13 @@ class Finisher:
         self._tracks: dict[int, TrackEdit] = {}
         self._matroska_tracks: dict[int, MatroskaEdit] = {}
 
-    def prepare(self, old: AvStream, new: AvStream, route: Route | None) -> None:
+    def prepare(self, old: AvStream, new: AvStream, mapping: TrackMapping | None) -> None:
         """The main video has no route."""
         number = new.index + 1
         if self._layout.container.is_quicktime:
             new.id = number
-            self._tracks[number] = self._quicktime_edit(old, route)
-        elif self._layout.container.is_matroska and (edit := self._matroska_edit(old, route)):
+            self._tracks[number] = self._quicktime_edit(old, mapping)
+        elif self._layout.container.is_matroska and (edit := self._matroska_edit(old, mapping)):
             self._matroska_tracks[number] = edit
             new.metadata["title"] = new.metadata.get("title", "") + edit.room
 
@@ -52,32 +52,32 @@ class Finisher:
         first, *others = layout.source.container.chapters() or [blank]
         return [{**first, "metadata": first["metadata"] | {"title": " " * len(whole)}}, *others]
 
-    def _quicktime_edit(self, old: AvStream, route: Route | None) -> TrackEdit:
+    def _quicktime_edit(self, old: AvStream, mapping: TrackMapping | None) -> TrackEdit:
         layout, boxes = self._layout, []
-        is_copied = not (route.encoder if route else isinstance(layout.video, Encoding))
+        is_copied = not (mapping.encoder if mapping else isinstance(layout.video, Encoding))
         if is_copied and layout.user_data and (track := layout.user_data.track(old.id)):
             boxes += entry_extras(track)
-        if is_copied and not route and (record := layout.source.properties.dolby_record):
+        if is_copied and not mapping and (record := layout.source.properties.dolby_record):
             boxes.append(Box(*record))
-        if not route:
+        if not mapping:
             rate = layout.video.rate if isinstance(layout.video, Encoding) else layout.source.rate
             boxes += sample_entry_boxes(layout.picture, rate)
         return TrackEdit(
             source_id=old.id,
             is_off=old.type == "subtitle" and not old.disposition & Disposition.default,
             entry_boxes=boxes,
-            is_opaque=bool(route and route.is_opaque),
+            is_opaque=bool(mapping and mapping.is_opaque),
         )
 
-    def _matroska_edit(self, old: AvStream, route: Route | None) -> MatroskaEdit | None:
+    def _matroska_edit(self, old: AvStream, mapping: TrackMapping | None) -> MatroskaEdit | None:
         layout, edit = self._layout, MatroskaEdit()
         if layout.matroska and old.type != "attachment":
             own = [*layout.matroska.track_extras(old.index).values()]
-            if route and route.is_opaque:
+            if mapping and mapping.is_opaque:
                 entry = children_in(layout.matroska.entry(old.index))
                 own += [child for child in entry if child[0] in (CODEC_ID, CODEC_PRIVATE)]
             edit = MatroskaEdit(track_elements=b"".join(packed(*child) for child in own))
-        if not route and isinstance(layout.video, Encoding):
+        if not mapping and isinstance(layout.video, Encoding):
             picture = layout.picture
             aspect = picture.aspect
             if stereo := picture.extras.stereo:  # Matroska states one eye's shape
@@ -89,7 +89,7 @@ class Finisher:
                 colour_elements=colour_elements(picture),
             )
         elif isinstance(old, VideoStream):
-            aspect = fraction(old.sample_aspect_ratio, 1) if route else layout.picture.aspect
+            aspect = fraction(old.sample_aspect_ratio, 1) if mapping else layout.picture.aspect
             edit = edit._replace(aspect=aspect.limit_denominator(4096))
         return edit if edit != MatroskaEdit() else None
 
@@ -118,12 +118,12 @@ class Finisher:
             return
         edits = QuickTimeEdits(
             tracks=self._tracks,
-            keyed_tags={key: layout.source.recording.tags[key] for key in layout.keyed_tags},
+            keyed_tags={key: layout.source.file_metadata.tags[key] for key in layout.keyed_tags},
             user_data=user_data,
         )
         finish_quicktime(file, edits, self._bytes_of, cancellation)
 
-    def _bytes_of(self, piece: Piece) -> Iterator[bytes]:
+    def _bytes_of(self, piece: MetadataBox) -> Iterator[bytes]:
         origin = self._layout.source.origin
         try:
             with origin.reread() as file:

@@ -52,21 +52,24 @@ class FrameEncoder:
 
     def _retime(self, frame: VideoFrame) -> None:
         encoding, pts = self._encoding, frame.pts or 0
-        if not is_same_ratio(frame.time_base, encoding.tick) or encoding.container.counts_frames:
-            tick = fraction(frame.time_base)
-            time = pts * tick
+        if (
+            not is_same_ratio(frame.time_base, encoding.time_base)
+            or encoding.container.counts_frames
+        ):
+            time_base = fraction(frame.time_base)
+            time = pts * time_base
             if self._first_time is None:
                 self._first_time = time
-            pts = round(time / encoding.tick)
+            pts = round(time / encoding.time_base)
             if encoding.container.counts_frames and encoding.container.name != "avi":
-                pts = round(self._first_time / encoding.tick) + self._count
+                pts = round(self._first_time / encoding.time_base) + self._count
             if self._last_pts is not None:
                 pts = max(pts, self._last_pts + 1)
-            drift = (pts - round(self._first_time / encoding.tick)) * encoding.tick
-            if abs(drift - (time - self._first_time)) > max(tick, Fraction(1, 1000)) * 1.01:
+            drift = (pts - round(self._first_time / encoding.time_base)) * encoding.time_base
+            if abs(drift - (time - self._first_time)) > max(time_base, Fraction(1, 1000)) * 1.01:
                 self._lose(f"the frames' times are fitted to a steady {float(encoding.rate):g} fps")
-            frame.duration = max(round(frame.duration * tick / encoding.tick), 1)
-            frame.pts, frame.time_base = pts, encoding.tick
+            frame.duration = max(round(frame.duration * time_base / encoding.time_base), 1)
+            frame.pts, frame.time_base = pts, encoding.time_base
         self._lengths[pts], self._last_pts = frame.duration, pts
 
     def _prepared(self, frame: VideoFrame) -> VideoFrame:
@@ -97,7 +100,7 @@ class FrameEncoder:
             graph.configure()
         self._graph.vpush(frame)
         result = self._graph.vpull()
-        result.pts, result.time_base = frame.pts, self._encoding.tick
+        result.pts, result.time_base = frame.pts, self._encoding.time_base
         before, after = frame.to_ndarray(), converted(result, "bgra").to_ndarray()
         if (before != after)[before[..., 3] > 0].any():
             self._lose("the colours are reduced to a palette of 256")
@@ -106,7 +109,7 @@ class FrameEncoder:
     def _finished(self, packet: AnyPacket) -> AnyPacket:
         if self._encoding.encoder in COUNTING_ENCODERS:
             times, number = self._times_by_number, packet.dts or 0
-            packet.pts, packet.time_base = times[packet.pts or 0], self._encoding.tick
+            packet.pts, packet.time_base = times[packet.pts or 0], self._encoding.time_base
             packet.dts = times[number] if number >= 0 else times[0] - self._lengths[times[0]]
             times.pop(number - 1, None)
         if self._encoding.encoder == "libx265" and self._count <= 2:

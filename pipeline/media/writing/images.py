@@ -46,13 +46,13 @@ def writing_images(pattern: Pattern, layout: Layout, overwrite: bool) -> Iterato
                     tempfile.TemporaryDirectory(".part", ".vidkernel-", pattern.folder)
                 )
             )
-        writer = ImageWriter(layout.video, hidden.path_of)
-        yield writer
+        muxer = ImageWriter(layout.video, hidden.path_of)
+        yield muxer
         if hidden != pattern:
             check_sequence(pattern, [], overwrite)  # some may have appeared meanwhile
-            for number in range(1, writer.count + 1):
+            for number in range(1, muxer.count + 1):
                 os.replace(hidden.path_of(number), pattern.path_of(number))
-    if stale := [number for number in pattern.numbers() if number > writer.count]:
+    if stale := [number for number in pattern.numbers() if number > muxer.count]:
         layout.source.findings.warn(
             f"{len(stale)} older file(s) from {pattern.path_of(stale[0])} on are left in place"
         )

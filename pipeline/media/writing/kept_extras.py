@@ -69,8 +69,8 @@ def sample_entry_boxes(picture: Picture, rate: Fraction) -> list[Box]:
     if projection := extras.projection:
         pose = Box(b"prhd", _NO_FLAGS + struct.pack(">3i", *projection.pose))
         shape = Box(b"cbmp" if projection.is_cube else b"equi", _shape(projection))
-        writer = Box(b"svhd", _NO_FLAGS + b"vidkernel\0")
-        boxes.append(Box(b"sv3d", children=[writer, Box(b"proj", children=[pose, shape])]))
+        muxer = Box(b"svhd", _NO_FLAGS + b"vidkernel\0")
+        boxes.append(Box(b"sv3d", children=[muxer, Box(b"proj", children=[pose, shape])]))
     return boxes
 
 

@@ -12,7 +12,7 @@ from ..reading.excerpt import chapters_between
 from ..reading.source import Source
 from .containers import Container
 from .encoding import Encoding
-from .tracks import Route
+from .tracks import TrackMapping
 
 
 class Layout(NamedTuple):
@@ -21,10 +21,10 @@ class Layout(NamedTuple):
     source: Source
     container: Container
     video: Encoding | Orientation
-    routes: tuple[Route, ...] = ()
+    mappings: tuple[TrackMapping, ...] = ()
     keyed_tags: tuple[str, ...] = ()  # those for which QuickTime has no box
     unwanted: frozenset[str] = frozenset()  # the kinds of track that the user asked to drop
-    new_sound: Route | None = None
+    new_sound: TrackMapping | None = None
     start: Fraction = Fraction(0)  # the source's time that becomes the output's zero
     is_retimed: bool = False  # by the chain, so the source's chapters are no longer true
 
@@ -44,7 +44,7 @@ class Layout(NamedTuple):
     def matroska(self) -> MatroskaData | None:
         """The source's own elements, where the output takes them."""
         can_take = self.container.name == "matroska" and not self.container.is_streamed
-        return self.source.recording.matroska if can_take else None
+        return self.source.file_metadata.matroska if can_take else None
 
     @property
     def picture(self) -> Picture:
@@ -57,12 +57,12 @@ class Layout(NamedTuple):
     def user_data(self) -> UserData | None:
         """The source's own boxes, where the output takes them as they are."""
         can_take = self.container.is_quicktime and not self.container.is_streamed
-        return self.source.recording.user_data if can_take else None
+        return self.source.file_metadata.user_data if can_take else None
 
     def tags_for_the_muxer(self) -> dict[str, str]:
         """It would write those that come along in their boxes a second time, in other ones."""
-        recording = self.source.recording
+        file_metadata = self.source.file_metadata
         if not self.user_data:
-            return recording.tags
+            return file_metadata.tags
         stated = self.source.container.metadata
-        return {key: value for key, value in recording.tags.items() if key not in stated}
+        return {key: value for key, value in file_metadata.tags.items() if key not in stated}

@@ -41,7 +41,7 @@ class ForwardOnly(NamedTuple):
     write: Callable[[bytes], object]
 
 
-class Writer:
+class Muxer:
     """For one thread at a time."""
 
     def __init__(
@@ -139,9 +139,9 @@ class Writer:
     def _cut_at_the_end(self, packet: AnyPacket, stream: AvStream) -> AnyPacket:
         """The source's edit list may end inside a packet. The output's ends with its last one."""
         if stream.index in self._ends and packet.pts is not None and packet.duration:
-            (end, rounding), tick = self._ends[stream.index], fraction(packet.time_base)
-            rest = end / tick - packet.pts
-            if 1 <= rest < packet.duration - rounding / tick:
+            (end, rounding), time_base = self._ends[stream.index], fraction(packet.time_base)
+            rest = end / time_base - packet.pts
+            if 1 <= rest < packet.duration - rounding / time_base:
                 packet.duration = round(rest)
         return packet
 
@@ -164,19 +164,19 @@ class Writer:
     def _add_streams(self) -> None:
         layout, output = self._layout, self._output
         source = layout.source
-        routes = {route.stream.index: route for route in layout.routes}
-        order = sorted([*routes, source.video.index])
+        mappings = {mapping.stream.index: mapping for mapping in layout.mappings}
+        order = sorted([*mappings, source.video.index])
         if layout.container.name == "mxf":
             order.sort(key=lambda index: index != source.video.index)
         # Matroska numbers its tracks wrongly if an attachment comes before one.
-        order.sort(key=lambda index: index in routes and routes[index].as_attachment)
+        order.sort(key=lambda index: index in mappings and mappings[index].as_attachment)
         for index in order:
             if index == source.video.index:
                 self._video = self._add_video()
                 self._new_sound = layout.new_sound and add_track(
                     output, layout.new_sound, source, layout.picture
                 )
-            elif track := add_track(output, routes[index], source, layout.picture):
+            elif track := add_track(output, mappings[index], source, layout.picture):
                 self._tracks[index] = track
         self._video.metadata.update(carried_tags(source.video, isinstance(layout.video, Encoding)))
         self._video.disposition = source.video.disposition
@@ -185,11 +185,11 @@ class Writer:
             old = source.container.streams[index]
             self._plan_times(old, stream)
             if self._finisher:
-                self._finisher.prepare(old, stream, routes.get(index))
+                self._finisher.prepare(old, stream, mappings.get(index))
         if self._finisher and self._new_sound:
             self._finisher.prepare_new(self._new_sound.stream)
         output.metadata.update(layout.tags_for_the_muxer())
-        if timecode := source.recording.timecode:
+        if timecode := source.file_metadata.timecode:
             for key in [key for key in self._video.metadata if key.lower() == "timecode"]:
                 del self._video.metadata[key]
             holder = self._video if layout.container.is_quicktime else output
@@ -210,18 +210,20 @@ class Writer:
             return
         if is_video and layout.source.rate != frame_rate(layout.source.video):
             return  # its rate had to be measured, and isn't steady
-        tick, steady = fraction(old.time_base), None
+        time_base, steady = fraction(old.time_base), None
         if is_video and isinstance(layout.video, Encoding):
-            steady = SteadyTimes.of_video(layout.video.tick, layout.video.rate)
+            steady = SteadyTimes.of_video(layout.video.time_base, layout.video.rate)
         elif is_video:
-            steady = SteadyTimes.of_video(tick, layout.source.rate)
+            steady = SteadyTimes.of_video(time_base, layout.source.rate)
         elif isinstance(old, AudioStream):
             context = old.codec_context
-            steady = SteadyTimes.of_sound(tick, Fraction(context.frame_size, context.sample_rate))
+            steady = SteadyTimes.of_sound(
+                time_base, Fraction(context.frame_size, context.sample_rate)
+            )
         if steady:
             self._steady[new.index] = steady
         if steady and is_video:
-            new.time_base = steady.tick
+            new.time_base = steady.time_base
 
     def _add_video(self) -> VideoStream:
         video, source = self._layout.video, self._layout.source
@@ -236,17 +238,17 @@ class Writer:
             stream = cast(
                 VideoStream,
                 self._output.add_stream(
-                    video.encoder, video.rate, time_base=video.tick, hwaccel=video.hwaccel
+                    video.encoder, video.rate, time_base=video.time_base, hwaccel=video.hwaccel
                 ),
             )
             self.encoder = video.open(stream.codec_context)
-            stream.time_base = video.tick
+            stream.time_base = video.time_base
             return stream
         # HDR10 metadata has to be in the container, where only a copied stream gets it unasked.
         stream = self._output.add_stream_from_template(source.video, opaque=True)
         self.encoder = video.open()
         video.describe(stream.codec_context)
-        stream.time_base = video.tick
+        stream.time_base = video.time_base
         stream.codec_context.extradata = self.encoder.extradata
         if self.encoder.codec_tag.strip("\0"):
             stream.codec_context.codec_tag = self.encoder.codec_tag
@@ -274,7 +276,7 @@ class Writer:
 
 def _options_for_repeats(layout: Layout) -> dict[str, str]:
     """An animated image is played as often as its source."""
-    plays = layout.source.recording.plays
+    plays = layout.source.file_metadata.plays
     if plays is None:
         return {}
     repeats = {0: 0, 1: -1}.get(plays, plays - 1)  # as GIF's muxer counts them

@@ -24,8 +24,8 @@ from ..reading.sound_file import SoundFile
 from .encoding import Encoding
 from .frame_encoder import FrameEncoder
 from .layout import Layout
-from .muxer import Writer
-from .tracks import Route, carried_tags, is_rebuilt, label, routes_for
+from .muxer import Muxer
+from .tracks import TrackMapping, carried_tags, is_rebuilt, label, mappings_for
 
 _REFUSALS = (av.FFmpegError, ValueError, Error)
 _STAND_IN_BYTES = 48
@@ -38,26 +38,28 @@ _TRACK_BOILERPLATE = """
 
 
 def try_header(layout: Layout) -> None:
-    Writer(io.BytesIO(), layout).abandon()
+    Muxer(io.BytesIO(), layout).abandon()
 
 
 def complete(layout: Layout, sound: SoundFile | None = None) -> tuple[Layout, list[str], list[str]]:
     """The layout with every track that can go in, what is lost, and notes."""
     with log.lines():
-        trial = _miniature(layout)
-        routes, losses = _route_tracks(trial)
-        trial = trial._replace(routes=routes)
-        audit, lost_tags = _audit(trial)
-        keyed = tuple(key for key in lost_tags if key in layout.source.recording.tags)
+        sample = _miniature(layout)
+        mappings, losses = _map_tracks(sample)
+        sample = sample._replace(mappings=mappings)
+        audit, lost_tags = _audit(sample)
+        keyed = tuple(key for key in lost_tags if key in layout.source.file_metadata.tags)
         if keyed and layout.container.is_quicktime:
-            trial = trial._replace(keyed_tags=keyed)
-            audit, lost_tags = _audit(trial)
-        new_sound = _route_sound(trial, sound) if sound else None
-    layout = trial._replace(video=layout.video, new_sound=new_sound)
+            sample = sample._replace(keyed_tags=keyed)
+            audit, lost_tags = _audit(sample)
+        new_sound = _map_sound(sample, sound) if sound else None
+    layout = sample._replace(video=layout.video, new_sound=new_sound)
     if lost_tags:
         audit.append(f"these tags are dropped: {', '.join(lost_tags)}")
     audit += [*_unread_losses(layout), *_sync_losses(layout)]
-    remarks = [remark for route in (*routes, new_sound) if route and (remark := route.remark)]
+    remarks = [
+        remark for mapping in (*mappings, new_sound) if mapping and (remark := mapping.remark)
+    ]
     losses += [text for text, is_loss in remarks if is_loss] + audit
     return layout, losses, [text for text, is_loss in remarks if not is_loss]
 
@@ -73,28 +75,31 @@ def _miniature(layout: Layout) -> Layout:
 
 def _unread_losses(layout: Layout) -> Iterator[str]:
     """What FFmpeg doesn't read can't be missed by reading the output back with it."""
-    recording, is_encoded = layout.source.recording, isinstance(layout.video, Encoding)
-    if recording.unread and not layout.user_data:
-        yield f"this metadata is dropped: {', '.join(recording.unread)}"
-    if recording.user_data and (count := recording.user_data.stray_bytes):
+    file_metadata, is_encoded = layout.source.file_metadata, isinstance(layout.video, Encoding)
+    if file_metadata.unread and not layout.user_data:
+        yield f"this metadata is dropped: {', '.join(file_metadata.unread)}"
+    if file_metadata.user_data and (count := file_metadata.user_data.stray_bytes):
         yield f"{count} bytes of unknown data after the input's last box are dropped"
-    if recording.camera.has_more and is_encoded:
+    if file_metadata.camera.has_more and is_encoded:
         yield "the camera's settings inside the video stream, such as its exposure, are dropped"
-    if recording.stream_timecode and is_encoded:
-        yield f"the timecode inside the video stream ({recording.stream_timecode}) is dropped"
-    if (recording.plays or 0) > 1 and layout.container.name not in ("gif", "apng", "webp"):
-        yield f"the loop count is dropped: the input is played {recording.plays} times"
-    extras = recording.matroska.chapter_extras() if recording.matroska else []
+    if file_metadata.stream_timecode and is_encoded:
+        yield f"the timecode inside the video stream ({file_metadata.stream_timecode}) is dropped"
+    if (file_metadata.plays or 0) > 1 and layout.container.name not in ("gif", "apng", "webp"):
+        yield f"the loop count is dropped: the input is played {file_metadata.plays} times"
+    extras = file_metadata.matroska.chapter_extras() if file_metadata.matroska else []
     if extras and not layout.whole_chapters:
         yield f"the chapters lose {', '.join(extras)}"
-    tracks = [(route.stream, not route.encoder) for route in layout.routes]
+    tracks = [(mapping.stream, not mapping.encoder) for mapping in layout.mappings]
     for stream, is_copied in [(layout.source.video, not is_encoded), *tracks]:
         if lost := list(dict.fromkeys(_unread_in_track(layout, stream, is_copied))):
             yield f"{label(stream)} loses {', '.join(lost)}"
 
 
 def _unread_in_track(layout: Layout, stream: AvStream, is_copied: bool) -> Iterator[str]:
-    user_data, matroska = layout.source.recording.user_data, layout.source.recording.matroska
+    user_data, matroska = (
+        layout.source.file_metadata.user_data,
+        layout.source.file_metadata.matroska,
+    )
     if user_data and (track := user_data.track(stream.id)) and not is_cover(stream):
         yield from lost_boxes(track, bool(layout.user_data), is_copied)
     if matroska:
@@ -102,40 +107,40 @@ def _unread_in_track(layout: Layout, stream: AvStream, is_copied: bool) -> Itera
         yield from () if layout.matroska else matroska.track_extras(stream.index)
 
 
-def _route_tracks(layout: Layout) -> tuple[tuple[Route, ...], list[str]]:
+def _map_tracks(layout: Layout) -> tuple[tuple[TrackMapping, ...], list[str]]:
     source = layout.source
-    ways = {
-        stream: list(routes_for(stream, source, layout.container))
+    candidates = {
+        stream: list(mappings_for(stream, source, layout.container))
         for stream in source.container.streams
         if stream.index != source.video.index and not is_rebuilt(stream, source)
         if stream.type not in layout.unwanted
         if not (is_cover(stream) and layout.user_data)  # which has it
     }
 
-    def fits(routes: tuple[Route, ...]) -> bool:
+    def fits(mappings: tuple[TrackMapping, ...]) -> bool:
         with contextlib.suppress(*_REFUSALS):
-            try_header(layout._replace(routes=routes))
+            try_header(layout._replace(mappings=mappings))
             return True
         return False
 
-    routes = tuple(choices[0] for choices in ways.values() if choices)
-    if routes and not fits(routes):
-        routes = ()
-        for choices in ways.values():
-            routes += next(((route,) for route in choices if fits((*routes, route))), ())
-    kept = {route.stream.index for route in routes}
-    return routes, [
+    mappings = tuple(choices[0] for choices in candidates.values() if choices)
+    if mappings and not fits(mappings):
+        mappings = ()
+        for choices in candidates.values():
+            mappings += next(((mapping,) for mapping in choices if fits((*mappings, mapping))), ())
+    kept = {mapping.stream.index for mapping in mappings}
+    return mappings, [
         f"{label(stream)} is dropped: {layout.container.name} can't hold it"
-        for stream in ways
+        for stream in candidates
         if stream.index not in kept
     ]
 
 
-def _route_sound(layout: Layout, sound: SoundFile) -> Route:
-    for route in routes_for(sound.track, sound, layout.container):
+def _map_sound(layout: Layout, sound: SoundFile) -> TrackMapping:
+    for mapping in mappings_for(sound.track, sound, layout.container):
         with contextlib.suppress(*_REFUSALS):
-            try_header(layout._replace(new_sound=route._replace(other_file=sound)))
-            return route._replace(other_file=sound)
+            try_header(layout._replace(new_sound=mapping._replace(other_file=sound)))
+            return mapping._replace(other_file=sound)
     raise UsageError(f"{layout.container.name} can't hold the sound of {sound.origin.name}")
 
 
@@ -171,16 +176,16 @@ def _write_sample(file: io.BytesIO, layout: Layout) -> None:
             packets[0].time_base, packets[0].is_keyframe = Fraction(1, 1000), True
         return packets
 
-    writer = Writer(file, layout)
+    muxer = Muxer(file, layout)
     try:
         if isinstance(layout.video, Encoding):
-            encoder = FrameEncoder(layout.video, writer.encoder, lambda _: None)
-            blank = blank_frame(layout.video.picture, layout.video.tick)
-            writer.write_video([*encoder.encode(blank), *encoder.flush()])
-        writer.write_samples(sample)
-        writer.finish()
+            encoder = FrameEncoder(layout.video, muxer.encoder, lambda _: None)
+            blank = blank_frame(layout.video.picture, layout.video.time_base)
+            muxer.write_video([*encoder.encode(blank), *encoder.flush()])
+        muxer.write_samples(sample)
+        muxer.finish()
     finally:
-        writer.abandon()
+        muxer.abandon()
 
 
 def _stand_in_for(stream: AvStream) -> bytes:
@@ -217,7 +222,7 @@ def _picture_losses(layout: Layout, picture: Picture | None) -> Iterator[str]:
 
 def _copy_losses(layout: Layout, found: Properties) -> list[str]:
     wanted = layout.source.properties
-    lost = [name for name in wanted.fragile if name not in found.fragile]
+    lost = [name for name in wanted.side_data_names if name not in found.side_data_names]
     lost += [DOLBY_VISION] * bool(wanted.dolby_record and not found.dolby_record)
     lost += ["crop window"] * (wanted.crop != found.crop)
     return [f"the {name} is dropped" for name in lost]
@@ -226,7 +231,7 @@ def _copy_losses(layout: Layout, found: Properties) -> list[str]:
 def _sync_losses(layout: Layout) -> list[str]:
     """Containers without times start every track at once. AVI can at least hold the picture."""
     source, container = layout.source, layout.container
-    has_sound = any(route.stream.type == "audio" for route in layout.routes)
+    has_sound = any(mapping.stream.type == "audio" for mapping in layout.mappings)
     if not (container.counts_frames and has_sound) or source.sound_start is None:
         return []
     delay = source.sound_start - source.picture_start
@@ -253,14 +258,14 @@ def missing_tags(tags: dict[str, str], found: Sequence[Mapping[str, str]]) -> li
 
 
 def _lost_tags(layout: Layout, holders: Sequence[InputContainer | AvStream]) -> list[str]:
-    recording = layout.source.recording
+    file_metadata = layout.source.file_metadata
     found = [each.metadata for each in holders]
-    lost_timecode = missing_tags({"timecode": recording.timecode or ""}, found)
-    return missing_tags(recording.tags, found[:1]) + lost_timecode
+    lost_timecode = missing_tags({"timecode": file_metadata.timecode or ""}, found)
+    return missing_tags(file_metadata.tags, found[:1]) + lost_timecode
 
 
 def _track_losses(layout: Layout, result: InputContainer) -> Iterator[str]:
-    carried = [layout.source.video, *(route.stream for route in layout.routes)]
+    carried = [layout.source.video, *(mapping.stream for mapping in layout.mappings)]
     carried = sorted((s for s in carried if not is_cover(s)), key=lambda stream: stream.index)
     for kind in ("video", "audio", "subtitle", "data"):
         olds = [stream for stream in carried if stream.type == kind]

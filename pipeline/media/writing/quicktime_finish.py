@@ -9,16 +9,16 @@ from typing import BinaryIO, NamedTuple
 from ...cancellation import Cancellation
 from ..containers.boxes import (
     Box,
+    box_positions,
     boxes_in,
     header_times,
     opened_entry,
     sample_entries,
-    spans_in,
     table_in,
     tracks_by_id,
 )
 from ..containers.track_boxes import references
-from ..containers.user_data import Piece, UserData, describing
+from ..containers.user_data import MetadataBox, UserData, describing
 
 _CHUNK = 4 << 20
 _MEDIA_HEADERS = (b"vmhd", b"smhd", b"gmhd", b"nmhd", b"sthd", b"hmhd")
@@ -43,11 +43,11 @@ class QuickTimeEdits(NamedTuple):
 def finish_quicktime(
     file: BinaryIO,
     edits: QuickTimeEdits,
-    copy_piece: Callable[[Piece], Iterable[bytes]],
+    copy_piece: Callable[[MetadataBox], Iterable[bytes]],
     cancellation: Cancellation,
 ) -> None:
     """`copy_piece` gives the bytes of a piece of the source."""
-    brand, *_, header = spans_in(file, file.seek(0, os.SEEK_END))
+    brand, *_, header = box_positions(file, file.seek(0, os.SEEK_END))
     movie = header.read(file)
     _edit(movie, edits)
     pieces = edits.user_data.pieces if edits.user_data else ()

@@ -15,18 +15,18 @@ class SteadyTimes:
     def __init__(self, period: Fraction) -> None:
         self._period = period
         self._first: Fraction | None = None
-        self.tick = Fraction(1, math.lcm(period.denominator, _MILLISECOND.denominator))
+        self.time_base = Fraction(1, math.lcm(period.denominator, _MILLISECOND.denominator))
 
     @classmethod
-    def of_video(cls, tick: Fraction, rate: Fraction) -> "SteadyTimes | None":
+    def of_video(cls, time_base: Fraction, rate: Fraction) -> "SteadyTimes | None":
         """Matroska's own rate is rounded too, such as 19001/317 for 60000/1001."""
         usual = [Fraction(round(rate)), Fraction(1000 * round(rate), 1001)]
         exact = next((each for each in usual if abs(each / rate - 1) < 1e-5), None)
-        return cls.of_sound(tick, 1 / exact) if exact else None
+        return cls.of_sound(time_base, 1 / exact) if exact else None
 
     @classmethod
-    def of_sound(cls, tick: Fraction, period: Fraction) -> "SteadyTimes | None":
-        is_rounded = tick == _MILLISECOND and period % tick and period > 4 * tick
+    def of_sound(cls, time_base: Fraction, period: Fraction) -> "SteadyTimes | None":
+        is_rounded = time_base == _MILLISECOND and period % time_base and period > 4 * time_base
         return cls(period) if is_rounded else None
 
     def restore(self, packet: AnyPacket) -> None:
@@ -38,5 +38,7 @@ class SteadyTimes:
                 steady = zero + round((ticks * given - zero) / self._period) * self._period
                 # The first time may be rounded one way, and this one the other.
                 is_near = abs(steady - ticks * given) <= _MILLISECOND
-                setattr(packet, name, round((steady if is_near else ticks * given) / self.tick))
-        packet.time_base = self.tick
+                setattr(
+                    packet, name, round((steady if is_near else ticks * given) / self.time_base)
+                )
+        packet.time_base = self.time_base

@@ -33,7 +33,7 @@ from .converted_audio import ConvertedAudio, layouts_for
 from .converted_subtitles import ConvertedSubtitles
 
 _MP4_AUDIO = {"aac", "mp3", "mp2", "ac3", "eac3", "alac", "flac", "opus", "dts", "truehd"}
-_LEAD_IN_SECONDS = 0.1
+_PREROLL_SECONDS = 0.1
 _LOSSLESS_AUDIO = {"flac", "pcm_s24le"}
 # Tags that describe the old stream's bytes, and mkvmerge's statistics of them.
 _STALE_TAG = re.compile(
@@ -42,7 +42,7 @@ _STALE_TAG = re.compile(
 )
 
 
-class Route(NamedTuple):
+class TrackMapping(NamedTuple):
     """One way to carry a track. With no encoder, its packets are copied."""
 
     stream: AvStream
@@ -93,52 +93,52 @@ def is_rebuilt(stream: AvStream, source: Source) -> bool:
 
 
 def _entry_kinds(stream: AvStream, source: Source) -> list[bytes]:
-    user_data = source.recording.user_data
+    user_data = source.file_metadata.user_data
     return entry_kinds(user_data.track(stream.id)) if user_data else []
 
 
 def _is_webvtt(stream: AvStream, source: Source) -> bool:
-    matroska = source.recording.matroska
+    matroska = source.file_metadata.matroska
     return bool(matroska and matroska.is_webvtt(stream.index))
 
 
-def _routes_for_the_unknown(
+def _mappings_for_the_unknown(
     stream: AvStream, source: Source, container: Container
-) -> Iterator[Route]:
+) -> Iterator[TrackMapping]:
     """For data, and for codecs that FFmpeg has no name for."""
     is_finished, kinds = not container.is_streamed, _entry_kinds(stream, source)
     if _is_webvtt(stream, source):
         if container.name == "matroska" and is_finished:
-            yield Route(stream, is_opaque=True)
+            yield TrackMapping(stream, is_opaque=True)
         if container.subtitle_encoder:
-            yield Route(stream, container.subtitle_encoder)
+            yield TrackMapping(stream, container.subtitle_encoder)
     elif container.is_quicktime and is_finished and len(kinds) == 1:
-        yield Route(stream, is_opaque=True)
+        yield TrackMapping(stream, is_opaque=True)
     elif container.is_quicktime:  # whose muxer would label any data as GoPro's
         if kinds == [b"gpmd"] or "GoPro MET" in stream.metadata.get("handler_name", ""):
-            yield Route(stream)
+            yield TrackMapping(stream)
     elif codec_name(stream) != "unknown" and container.may_hold(codec_name(stream)):
-        yield Route(stream)
+        yield TrackMapping(stream)
 
 
-def routes_for(
+def mappings_for(
     stream: AvStream, source: Source | SoundFile, container: Container
-) -> Iterator[Route]:
+) -> Iterator[TrackMapping]:
     """The ways worth trying, best first."""
     codec = codec_name(stream)
     if stream.type == "attachment":
         if container.name == "matroska":
-            yield Route(stream)
+            yield TrackMapping(stream)
         return
     if is_cover(stream):
         if container.name == "matroska":
-            yield Route(stream, as_attachment=True)
+            yield TrackMapping(stream, as_attachment=True)
         elif container.name == "mp4":
-            yield Route(stream)
+            yield TrackMapping(stream)
         return
     context = stream.codec_context
     if isinstance(source, Source) and (codec == "unknown" or stream.type == "data"):
-        yield from _routes_for_the_unknown(stream, source, container)
+        yield from _mappings_for_the_unknown(stream, source, container)
         return
     if codec == "unknown" or (
         isinstance(stream, AudioStream)
@@ -146,14 +146,14 @@ def routes_for(
     ):
         return
     if container.may_hold(codec) and not _is_unplayable(stream, source, container):
-        yield Route(stream)
+        yield TrackMapping(stream)
     if isinstance(stream, AudioStream):
         for layouts in layouts_for(stream):
             for encoder, layout in itertools.product(container.audio_encoders, layouts):
                 if container.may_hold(av.Codec(encoder, "w").canonical_name):
-                    yield Route(stream, encoder, layout)
+                    yield TrackMapping(stream, encoder, layout)
     elif stream.type == "subtitle" and context.codec.text_sub and container.subtitle_encoder:
-        yield Route(stream, container.subtitle_encoder)
+        yield TrackMapping(stream, container.subtitle_encoder)
 
 
 def _is_unplayable(stream: AvStream, source: Source | SoundFile, container: Container) -> bool:
@@ -204,8 +204,8 @@ class CopiedTrack:
         if packet.is_discard and self.stream.type == "audio":
             # An edit list hides these. Before the start their negative times still do, and the
             # decoder needs the last few.
-            is_lead_in = (packet.pts or 0) * fraction(packet.time_base) > -_LEAD_IN_SECONDS
-            if self._has_begun or not (self._is_quicktime or is_lead_in):
+            is_preroll = (packet.pts or 0) * fraction(packet.time_base) > -_PREROLL_SECONDS
+            if self._has_begun or not (self._is_quicktime or is_preroll):
                 return []
         is_unheard = self.stream.type == "audio" and (packet.pts or 0) + (packet.duration or 1) <= 0
         if is_unheard and self._has_no_times:
@@ -272,29 +272,29 @@ Track = CopiedTrack | OpaqueTrack | ConvertedAudio | ConvertedSubtitles
 
 
 def add_track(
-    output: OutputContainer, route: Route, source: Source, picture: Picture
+    output: OutputContainer, mapping: TrackMapping, source: Source, picture: Picture
 ) -> Track | None:
     """Adds the stream. None if it is complete already, as attachments are."""
-    stream = route.stream
-    if route.as_attachment:
+    stream = mapping.stream
+    if mapping.as_attachment:
         mime = stream.metadata.get("mimetype") or f"image/{codec_name(stream).removeprefix('m')}"
         name = stream.metadata.get("filename") or f"cover{mimetypes.guess_extension(mime) or ''}"
         attachment = output.add_attachment(name, mime, b"".join(source.early_packets(stream)))
         attachment.metadata.update(stream.metadata)
         return None
     track: Track
-    if route.is_opaque:
+    if mapping.is_opaque:
         track = OpaqueTrack(output, stream)
-    elif route.encoder is None and codec_name(stream) in BITMAP_CODECS:
+    elif mapping.encoder is None and codec_name(stream) in BITMAP_CODECS:
         track = MovedBitmaps(output, stream, source, picture.extras.window)
-    elif route.encoder is None:
+    elif mapping.encoder is None:
         track = CopiedTrack(output, stream)
     elif isinstance(stream, AudioStream):
         track = ConvertedAudio(
-            output, stream, route.encoder, route.layout, route.other_file or source
+            output, stream, mapping.encoder, mapping.layout, mapping.other_file or source
         )
     else:
-        track = ConvertedSubtitles(output, stream, route.encoder)
-    track.stream.metadata.update(carried_tags(stream, route.encoder is not None))
+        track = ConvertedSubtitles(output, stream, mapping.encoder)
+    track.stream.metadata.update(carried_tags(stream, mapping.encoder is not None))
     track.stream.disposition = stream.disposition
     return track
