@@ -21,7 +21,7 @@ from ..errors import Error, UsageError
 from ..filters.parser import Chain
 from ..findings import Findings
 from ..graph.driver import Driver
-from ..graph.filter_graph import build_graph, for_inputs
+from ..graph.filter_graph import build_graph
 from ..graph.frame import Frame
 from ..graph.preroll import changer_of_count
 from ..graph.processor import DeviceContext
@@ -35,7 +35,6 @@ from ..picture.arrays import Array, plain_picture
 from ..picture.description import Picture
 from ..picture.memory import FramePool, Region
 from ..plan.adapting import Restore
-from ..plan.operation import Operation
 
 if TYPE_CHECKING:
     from ..devices.opencl.handles import CommandQueue, Context, Event
@@ -72,7 +71,10 @@ class Stage:
         if in_flight is not None and in_flight < 1:
             raise UsageError("in_flight must be at least 1")
         self._chain = read_chain(chain, trusted)
-        self._build_graph(self._chain)
+        self._graph = graph = build_graph(self._chain)
+        # An array's format is its shape, so it must not change behind the caller's back.
+        self._array_graph = graph.ending_with(Restore()) if graph.has_ffmpeg else graph
+        self._drivers: dict[bool, Driver] = {}
         findings = Findings(note_level=logging.WARNING)
         self._device_context = DeviceContext(
             partial(open_backend, device, memory, findings.warn, queue), findings, in_flight
@@ -280,19 +282,6 @@ class Stage:
         self._surfaces.add(surface)
         return surface
 
-    def _build_graph(self, operations: tuple[Operation, ...]) -> None:
-        self._graph = build_graph(operations)
-        # An array's format is its shape, so it must not change behind the caller's back.
-        self._array_graph = (
-            self._graph.ending_with(Restore()) if self._graph.has_ffmpeg else self._graph
-        )
-        self._drivers: dict[bool, Driver] = {}
-
-    def _expect_inputs(self, count: int) -> None:
-        if count != self._graph.input_count and self._graph.neighbours:
-            self._build_graph(for_inputs(self._chain, count))
-        self._graph.check_input_count(count)
-
     def _new_driver(self, first: Given) -> Driver:
         # PyAV has only a few kinds of CUDA frames, so those keep their format as arrays do.
         may_slip = isinstance(first, VideoFrame) and not is_on_cuda(first)
@@ -300,7 +289,7 @@ class Stage:
 
     def _start(self, inputs: Sequence[Given], format_name: str | None, time: float) -> Frame:
         with self._turn():
-            self._expect_inputs(len(inputs))
+            self._graph.check_input_count(len(inputs))
             if self._graph.has_ffmpeg and (name := changer_of_count(self._graph)):
                 raise UsageError(f"{name} doesn't give one frame for each; use Stage.map")
             is_video = isinstance(inputs[0], VideoFrame)
@@ -316,7 +305,7 @@ class Stage:
         if (first := next(groups, None)) is None:
             return
         with self._turn():
-            self._expect_inputs(len(first))
+            self._graph.check_input_count(len(first))
             driver = self._new_driver(first[0])
         has_ffmpeg = self._graph.has_ffmpeg
         holds_frames = self._graph.holds_frames

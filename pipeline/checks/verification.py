@@ -22,7 +22,7 @@ from ..findings import Findings
 from ..graph.filter_graph import FilterGraph, build_graph
 from ..graph.retiming import retimer
 from ..media.origins import PathName
-from ..media.quirks import fraction
+from ..media.quirks import codec_name, fraction
 from ..media.reading.opening import RAW_SUFFIXES, RawVideo
 from ..media.reading.source import Source
 from ..media.sequences import local_origin
@@ -114,7 +114,8 @@ def _compare(
     unwanted, is_a_thumbnail = inputs.settings.unwanted, _is_a_thumbnail(output, inputs.settings)
     tracks = tracks and not is_a_thumbnail
     is_retimed = inputs.graph.has_ffmpeg and bool(retimer(inputs.graph, inputs.streams[0].clock))
-    if output.is_made_of_images and has_an_image_suffix(output.name):
+    is_an_image = output.is_made_of_images and has_an_image_suffix(output.name)
+    if is_an_image or codec_name(output.video) in ("apng", "gif", "webp"):
         inputs.graph = as_a_still(inputs)
     given = TrackCollector(inputs.source, unwanted={*unwanted, "data"} if is_retimed else unwanted)
     made = TrackCollector(output, given)

@@ -25,13 +25,8 @@ _ALIASES = {
     "-t": "--duration",
 }
 _CUT_FLAGS = ("--start", "--end", "--duration")
-_SWITCHES = {
-    "-an": ["--no-audio"],
-    "-sn": ["--no-subtitles"],
-    "-hide_banner": [],
-    "-nostdin": [],
-    "-n": [],
-}
+_SWITCHES = {"-an": "--no-audio", "-sn": "--no-subtitles"}
+_IGNORED = ("-hide_banner", "-nostdin", "-n")
 _COPIES = {
     "-c:a -codec:a -acodec": "audio",
     "-c:s -codec:s -scodec": "subtitle",
@@ -86,11 +81,17 @@ _INSTEAD = {
 
 
 class _Flag(NamedTuple):
-    """One of FFmpeg's, with a value."""
+    """One of FFmpeg's flags, with our name for it if we have one."""
 
     word: str
     ours: str | None
     value: str
+
+    @property
+    def in_our_words(self) -> list[str]:
+        if self.word in _SWITCHES:
+            return [_SWITCHES[self.word]]
+        return [self.ours, self.value] if self.ours else []
 
 
 class _File(NamedTuple):
@@ -114,7 +115,7 @@ def in_our_words(
     result: list[str] = []
     for entry in entries:
         if isinstance(entry, _Flag):
-            result += [entry.ours, entry.value] if entry.ours else []
+            result += entry.in_our_words
         elif isinstance(entry, _File):
             result += ["-i", entry.name] if entry.is_input else []
         else:
@@ -138,7 +139,9 @@ def _entries(words: Iterator[str], take_a_value: Collection[str]) -> Iterator[st
                 raise UsageError(f"{word} is {ours} here, which this command doesn't take")
             yield _Flag(word, ours, _value(word, words))
         elif word in _SWITCHES:
-            yield from _SWITCHES[word]
+            yield _Flag(word, _SWITCHES[word], "")
+        elif word in _IGNORED:
+            continue
         elif _look_up(word, _COPIES):
             if _value(word, words) != "copy":
                 raise UsageError(
@@ -184,6 +187,8 @@ def _as_ffmpeg_reads(entries: Sequence[str | _Flag | _File]) -> tuple[list[str],
             input_rate = flag.value
         elif flag.ours in (*_CUT_FLAGS, "--raw-size", "--pix-fmt"):
             result += ["--raw-format" if flag.ours == "--pix-fmt" else flag.ours, flag.value]
+        elif flag.word in _SWITCHES:
+            result += flag.in_our_words
         elif flag.word not in ("-f", "-safe"):
             raise _misplaced(flag, first)
     for file in further:
@@ -193,7 +198,7 @@ def _as_ffmpeg_reads(entries: Sequence[str | _Flag | _File]) -> tuple[list[str],
     for flag in output_flags:
         if flag.word in ("-f", "-safe", "-framerate", "-video_size"):
             raise UsageError(f"{flag.word} {flag.value} describes an input; put it before the -i")
-        result += [flag.ours, flag.value] if flag.ours and flag.ours not in _CUT_FLAGS else []
+        result += flag.in_our_words if flag.ours not in _CUT_FLAGS else []
     line = FFmpegLine(
         output_cut=_cut_in(output_flags),
         further_cuts=tuple(_cut_in(file.flags) for file in further),

@@ -53,13 +53,16 @@ def proved(
         if "first_frames" in summary or not needs_checksums
     }
     with contextlib.closing(SegmentEncoders()) as encoders:
+        code = tasks[0].work.imported_code
         has_changed = any(
+            summary.get("imported_code", code) != code for summary in usable.values()
+        ) or any(
             encoders.first_frames(task, job.cancel) != due
             for task in tasks
             if (due := usable.get(task.segment, {}).get("first_frames"))
         )
     if has_changed:
-        news = "the chain gives other frames than in the unfinished run"
+        news = "the chain has other code, or gives other frames than in the unfinished run"
         if not job.settings.overwrite:
             raise Error(f"{news}; use -y to discard its work and start again")
         job.findings.warn(f"{news}, so it starts again")

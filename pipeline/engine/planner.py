@@ -39,7 +39,10 @@ class JobPlan:
 def plan_job(inputs: Inputs, container: Container, probes_muxer: bool = True) -> JobPlan:
     """Names every loss that can be foreseen. A segment has no other tracks, and needs no
     rehearsal."""
-    source, graph = inputs.source, as_a_still(inputs) if container.is_an_image else inputs.graph
+    source, graph = (
+        inputs.source,
+        as_a_still(inputs) if container.is_for_image_viewers else inputs.graph,
+    )
     stream = graph.describe(inputs.streams).output
     request = Request(
         source=source,
@@ -65,7 +68,8 @@ def plan_job(inputs: Inputs, container: Container, probes_muxer: bool = True) ->
         muxer_probe.complete(layout, inputs.sound) if probes_muxer else (layout, [], [])
     )
     if graph.has_ffmpeg and (name := retimer(graph, inputs.streams[0].clock)):
-        layout, dropped = without_followers(layout, name)
+        line = inputs.settings.ffmpeg_line
+        layout, dropped = without_followers(layout, "-r" if line and line.input_rate else name)
         losses += dropped
     layout = starting_at_zero(layout)
     if probes_muxer and inputs.settings.ffmpeg_line:

@@ -20,6 +20,7 @@ class Receipt:
     def __init__(self, source: str, output: str, out_dir: str, settings: Settings) -> None:
         self._output, self._settings = output, settings
         self._path = Path(out_dir, FOLDER, f"{digest(os.path.relpath(output, out_dir))[:32]}.json")
+        self._imported_code = settings.imported_code()
         files = [*settings.origin_of(source).files, *settings.files_read()]
         self._inputs = [file for file in files if isinstance(file, str) and os.path.isfile(file)]
         self._stamps = [*map(_stamp, self._inputs)]  # from before the job reads them
@@ -65,6 +66,7 @@ class Receipt:
         excerpt, line = settings.excerpt, settings.ffmpeg_line
         asked = {
             "chain": [each.fingerprint for each in settings.operations],
+            "imported code": self._imported_code,
             "codec": encoder_options.codec,
             "crf": encoder_options.crf is not None and f"{encoder_options.crf:g}",
             "preset": encoder_options.preset,

@@ -34,6 +34,7 @@ class SegmentWork:
     container: Container
     settings: Settings
     frames_a_worker: int  # over which starting a hardware decoder is repaid
+    imported_code: str
     decoder_threads: int = 0
 
 
@@ -157,6 +158,7 @@ class SegmentEncoders:
             summary = {
                 "times_digest": times_digest,
                 "first_frames": run.first_frames,
+                "imported_code": task.work.imported_code,
                 "header": writer.header,
                 "tally": dataclasses.asdict(stats),
                 "losses": findings.losses,

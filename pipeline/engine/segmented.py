@@ -72,6 +72,7 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             container=container,
             settings=settings.for_workers(),
             frames_a_worker=inputs.source.expected_frames or 0,
+            imported_code=settings.imported_code(),
             decoder_threads=threads_for(pieces),
         )
         pool = threads_here(job, work, pieces, workers_open) if pieces > 1 else None

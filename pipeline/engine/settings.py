@@ -1,5 +1,6 @@
 """A job's settings: checked once, and picklable so that workers get the same ones."""
 
+import hashlib
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +22,7 @@ from ..errors import UsageError, public_part, unknown
 from ..filters.ffmpeg_filter import FFmpegFilter
 from ..filters.parser import Chain
 from ..filters.sizes import parse_size
-from ..graph.filter_graph import build_graph, for_inputs
+from ..graph.filter_graph import build_graph
 from ..graph.preroll import changer_of_count
 from ..graph.untrusted import read_chain
 from ..media.addresses import AddressOrigin, address_in, is_an_address
@@ -142,7 +143,7 @@ class Settings:
         chain_files: list[str] = []
         operations = read_chain(chain, options.get("trusted", True), chain_files.append)
         return cls(
-            operations=for_inputs(operations, 1 + len(further_inputs)),
+            operations=operations,
             trusted=options.get("trusted", True),
             ffmpeg_line=options.get("ffmpeg_line"),
             chain_files=tuple(chain_files),
@@ -190,6 +191,11 @@ class Settings:
         # A filter such as fps or tile needs more than one frame to make its first.
         is_one_frame = not changer_of_count(build_graph(self.operations))
         return (self.excerpt or Excerpt())._replace(is_a_thumbnail=True, is_one_frame=is_one_frame)
+
+    def imported_code(self) -> str:
+        """A digest of the user's headers and modules that the chain brings in. Empty for none."""
+        texts = [text for operation in self.operations for text in operation.imported_code()]
+        return hashlib.sha256(repr(texts).encode()).hexdigest() if texts else ""
 
     def for_workers(self) -> "Settings":
         """They may work in another folder."""
@@ -245,7 +251,14 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_hwaccel(self.hwaccel)
-        build_graph(self.operations).check_input_count(1 + len(self.further_inputs))
+        graph = build_graph(self.operations)
+        if self.further_inputs and graph.input_count == 1:
+            name = self.further_inputs[0]
+            raise UsageError(
+                f"the chain takes 1 input, and {name} is a second; for its sound, write --audio "
+                f"{name}"
+            )
+        graph.check_input_count(1 + len(self.further_inputs))
         if self.memory not in MEMORY_KINDS:
             raise unknown("kind of memory", self.memory, MEMORY_KINDS)
         if self.tag_only and not self.operations:

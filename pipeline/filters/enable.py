@@ -49,6 +49,9 @@ class Enabled(DeviceOperation):
     def calls_python(self) -> bool:
         return self.operation.calls_python
 
+    def imported_code(self) -> list[str]:
+        return self.operation.imported_code()
+
     @property
     def may_read_other_files(self) -> bool:
         return self.operation.may_read_other_files

@@ -27,6 +27,9 @@ class LabelledGraph(Operation):
             ]
         )
 
+    def imported_code(self) -> list[str]:
+        return [text for link in self.links for text in link.operation.imported_code()]
+
     @property
     def may_read_other_files(self) -> bool:
         return any(link.operation.may_read_other_files for link in self.links)

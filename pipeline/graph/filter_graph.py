@@ -120,21 +120,3 @@ def build_graph(operations: Sequence[Operation]) -> FilterGraph:
         input_count=len(used),
         has_ffmpeg=has_ffmpeg,
     )
-
-
-def for_inputs(operations: tuple[Operation, ...], count: int) -> tuple[Operation, ...]:
-    """A kernel's source that is named like a neighbour is a further input, if one is given for
-    it."""
-    if count == 1 or not any(
-        isinstance(each, DeviceOperation) and each.neighbours for each in operations
-    ):
-        return operations
-    plain = tuple(
-        each.with_plain_sources() if isinstance(each, DeviceOperation) else each
-        for each in operations
-    )
-    return (
-        plain
-        if build_graph(operations).input_count < count == build_graph(plain).input_count
-        else operations
-    )

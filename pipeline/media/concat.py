@@ -6,7 +6,10 @@ import os
 import re
 import zlib
 from collections.abc import Collection, Sequence
+from fractions import Fraction
+from itertools import zip_longest
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 import av
 from av.audio.stream import AudioStream
@@ -18,11 +21,13 @@ from ..filters.filter_options import tokens
 from .codecs.nal_units import parameter_sets
 from .ffmpeg_log import reason
 from .origins import FileOrigin, Opening
-from .quirks import codec_name, fraction, open_input, side_data
+from .quirks import Chapter, codec_name, fraction, open_input, side_data
 
 _SUFFIXES = (".ffconcat", ".ffcat", ".concat", ".txt")
 _HEADER = "ffconcat version 1.0"
 _START = re.compile(rb"(\xef\xbb\xbf)?\s*ffconcat\s")
+_DURATION = re.compile(r"(\d+:){0,2}(\d+\.?\d*|\.\d+)(\s+#|$)")
+_ROUNDING = Fraction(1, 10)  # seconds
 _LONGEST = 16 << 20  # bytes
 _PLAYLISTS = ("concat", "hls", "dash")
 
@@ -50,6 +55,9 @@ class ConcatOrigin(FileOrigin):
         super().__init__(name)
         self._may_roam, self._unwanted, self._is_checked = may_roam, unwanted, False
         self.members: list[str] = []
+        self.chapters: list[Chapter] = []  # of all the files; known once it has been opened
+        self.rebuilt_tracks: set[int] = set()  # timecodes and chapters, which a muxer writes anew
+        self._durations: dict[int, Fraction] = {}
         self._lines = [_HEADER]
         for number, line in enumerate(self._text().splitlines(), 1):
             try:
@@ -67,7 +75,7 @@ class ConcatOrigin(FileOrigin):
 
     def opening(self, cleanup: contextlib.ExitStack, cancellation: Cancellation) -> Opening:
         if not self._is_checked:
-            self._check_alike(cancellation)
+            self._read_members(cancellation)
             self._is_checked = True
         text = os.fsencode("\n".join([*self._lines, ""]))
         return Opening(io.BytesIO(text), {"protocol_whitelist": "file", "safe": "0"}, "concat")
@@ -89,8 +97,12 @@ class ConcatOrigin(FileOrigin):
             self.members.append(self._path_of(value))
             quoted = self.members[-1].replace("'", r"'\''")
             self._lines.append(f"file 'file:{quoted}'")
-        elif keyword == "duration" and self.members and re.fullmatch(r"[\d:.]+", value):
-            self._lines.append(f"duration {value}")
+        elif keyword == "duration" and self.members and _DURATION.match(value):
+            spelled = value.split()[0]
+            parts = enumerate(reversed(spelled.split(":")))
+            seconds = sum((Fraction(part) * 60**place for place, part in parts), Fraction())
+            self._durations[len(self.members) - 1] = seconds
+            self._lines.append(f"duration {spelled}")
         elif keyword in ("inpoint", "outpoint"):
             raise ValueError(
                 f"has {keyword}, which FFmpeg doesn't cut exactly; cut that file first"
@@ -100,7 +112,9 @@ class ConcatOrigin(FileOrigin):
 
     def _path_of(self, text: str) -> str:
         """FFmpeg's quoting comes first, and then the name as people type it."""
-        spellings = ["".join(token.text for token in tokens(text)), text, text.strip('"')]
+        texts = [text, re.sub(r"\s+#.*", "", text)]  # with and without a comment
+        unquoted = ["".join(token.text for token in tokens(each)) for each in texts]
+        spellings = [*unquoted, *texts, *(each.strip('"') for each in texts)]
         folder = Path(self.name).absolute().parent
         for name in (each.removeprefix("file:") for each in spellings):
             if not self._may_roam and (PurePath(name).anchor or ".." in PurePath(name).parts):
@@ -112,36 +126,74 @@ class ConcatOrigin(FileOrigin):
                 return str(folder / name)
         raise ValueError(f"names {spellings[0]}, and there is no such file")
 
-    def _check_alike(self, cancellation: Cancellation) -> None:
-        """FFmpeg reads every file's packets as if they were the first one's."""
-        first, *others = dict.fromkeys(self.members)
-        due = self._tracks_of(first)
-        for member in others:
+    def _read_members(self, cancellation: Cancellation) -> None:
+        files = {}
+        for name in dict.fromkeys(self.members):
             cancellation.stop_if_asked()
-            found = self._tracks_of(member)
-            if found != due:
-                pairs = zip([*found, "no more tracks"], [*due, "no more tracks"], strict=False)
-                theirs, ours = next(pair for pair in pairs if pair[0] != pair[1])
+            files[name] = self._read_member(name)
+            self._check_alike(files[self.members[0]], files[name])
+        self.rebuilt_tracks, start = files[self.members[0]].rebuilt_tracks, Fraction(0)
+        for number, member in enumerate(map(files.__getitem__, self.members)):
+            duration = self._durations.get(number, member.duration)
+            if duration < member.duration - _ROUNDING:
+                raise Error(
+                    f"{self.name} gives {member.name} a duration of {float(duration):g} s, and it "
+                    f"lasts {float(member.duration):g} s; cut that file first"
+                )
+            for chapter in member.chapters:
+                shift = round(start / fraction(chapter["time_base"]))
+                first, last = chapter["start"] + shift, chapter["end"] + shift
+                self.chapters.append(
+                    {**chapter, "id": len(self.chapters) + 1, "start": first, "end": last}
+                )
+            start += duration
+
+    def _check_alike(self, first: "_Member", other: "_Member") -> None:
+        """FFmpeg reads every file's packets as if they were the first one's."""
+        for theirs, ours in zip_longest(other.tracks, first.tracks, fillvalue="no more tracks"):
+            if theirs != ours:
                 advice = ", or leave the sound out with --no-audio" * ("sound" in theirs + ours)
                 raise Error(
-                    f"the files in {self.name} can't be joined as they are: "
-                    f"{os.path.basename(member)} has {theirs}, where {os.path.basename(first)} "
-                    f"has {ours}; convert them to match{advice}"
+                    f"the files in {self.name} can't be joined as they are: {other.name} has "
+                    f"{theirs}, where {first.name} has {ours}; convert them to match{advice}"
                 )
 
-    def _tracks_of(self, member: str) -> list[str]:
+    def _read_member(self, member: str) -> "_Member":
         try:
             with open_input(f"file:{member}", options={"protocol_whitelist": "file"}) as file:
                 if file.format.name in _PLAYLISTS:
                     raise Error(f"{member} is a list itself, which {self.name} may not name")
-                return [
-                    _described(track)
-                    for track in file.streams
-                    if isinstance(track, AudioStream | VideoStream) and track.codec_context
-                    if track.type not in self._unwanted
-                ]
+                return _Member(
+                    name=os.path.basename(member),
+                    tracks=[
+                        _described(track)
+                        for track in file.streams
+                        if isinstance(track, AudioStream | VideoStream) and track.codec_context
+                        if track.type not in self._unwanted
+                    ],
+                    duration=Fraction(file.duration or 0, av.time_base),
+                    chapters=file.chapters(),
+                    rebuilt_tracks={
+                        track.index
+                        for track in file.streams.data
+                        if "timecode" in track.metadata
+                        or (
+                            codec_name(track) == "bin_data" and track.frames == len(file.chapters())
+                        )
+                    },
+                )
         except (av.FFmpegError, OSError) as error:
             raise Error(f"can't read {member}: {reason(error)}") from None
+
+
+class _Member(NamedTuple):
+    """One of the listed files."""
+
+    name: str
+    tracks: list[str]
+    duration: Fraction
+    chapters: list[Chapter]
+    rebuilt_tracks: set[int]
 
 
 def _described(track: AudioStream | VideoStream) -> str:

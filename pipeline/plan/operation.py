@@ -38,6 +38,10 @@ class Operation:
         """Whether its result can change while its fingerprint stays the same."""
         return self.calls_python
 
+    def imported_code(self) -> list[str]:
+        """The text of the headers or modules that its code brings in."""
+        return []
+
     @property
     def why_sequential(self) -> str | None:
         """Why it must see all the frames in order, if it must."""
@@ -74,10 +78,6 @@ class DeviceOperation(Operation, ABC):
         """The other frames that it reads, each as its distance in time or as `LAST_OUTPUT`. They
         follow its further inputs."""
         return ()
-
-    def with_plain_sources(self) -> "DeviceOperation":
-        """With further inputs in place of its neighbours."""
-        return self
 
 
 class Reorientation(DeviceOperation):

@@ -74,6 +74,8 @@ def test_a_pasted_time_lapse_keeps_the_sources_rate(inputs):
     ("line", "cause"),
     [
         ("-i in.mkv out.mkv -vf hflip", "ignores -vf after the output"),
+        ("-i in.mkv out.mkv -an", "ignores -an after the output"),
+        ("-i f%d.png -i in.mkv out.mkv", "--audio in.mkv"),
         ("-i in.mkv -vf hflip -vf vflip out.mkv", "join them with a comma"),
         ("-i in.mkv -vf rotate=90 out.mkv", "as radians"),
         ("-c:v h264 -i in.mkv out.mkv", "would apply to reading in.mkv"),

@@ -125,3 +125,24 @@ def test_segments_with_another_header_are_never_joined(monkeypatch):
     assert (
         transcode("in.mp4", "out.mkv", "vflip", resume=True, segment_seconds=1).segments_reused == 0
     )
+
+
+def test_a_change_in_an_imported_module_is_noticed_wherever_it_shows():
+    Path("step.py").write_text(
+        "import when\ndef hide(image, time):\n    image[: 8 * when.is_due(time)] = 0\n"
+    )
+    Path("when.py").write_text(
+        "from limits import END\ndef is_due(time):\n    return 0.5 < time < END\n"
+    )
+    Path("limits.py").write_text("END = 0\n")
+    make_input()
+    chain = "python=step.py:hide"
+    half_done(chain, **LOSSLESS)
+    assert statuses("in.mp4", "folder", chain) + statuses("in.mp4", "folder", chain) == [
+        "done",
+        "skipped",
+    ]
+    Path("limits.py").write_text("END = 0.9\n")
+    with pytest.raises(Error, match="other code"):
+        transcode("in.mp4", "out.mkv", chain, resume=True, **LOSSLESS)
+    assert statuses("in.mp4", "folder", chain) == ["failed"]

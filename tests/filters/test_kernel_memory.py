@@ -15,7 +15,6 @@ from helpers import (
     noise_clip,
     pixels,
     samples,
-    write_clip,
 )
 
 from vidkernel import Apply, Error, Kernel, Output, Stage, UsageError, Video, transcode
@@ -108,16 +107,6 @@ def test_a_reader_finds_the_neighbours_of_any_frame():
     with Video("in.mp4", kernel(*AROUND)) as video:
         everything = np.array(list(video))
         assert np.array_equal(video[[99, 0, 47, 48]], everything[[99, 0, 47, 48]])
-
-
-def test_a_further_input_may_still_be_named_previous():
-    one, other = images(2)
-    with Stage(kernel("IN previous", "AT(previous)")) as stage:
-        assert np.array_equal(stage.process(one, other), other)
-    noise_clip("a.mkv")
-    write_clip("b.mkv", [noise(64, 48, seed=0)] * 1)
-    transcode("a.mkv", "out.mkv", kernel("IN next", "AT(next)"), further_inputs=["b.mkv"])
-    assert_same(decoded("out.mkv")[2], decoded("b.mkv")[0])
 
 
 def test_arrays_arrive_unconverted(on_device):

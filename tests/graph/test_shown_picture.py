@@ -151,7 +151,7 @@ def test_alpha_goes_into_webm_and_is_named_where_it_cannot():
     assert has_alpha != any("alpha channel is dropped" in loss for loss in losses)
 
 
-@pytest.mark.parametrize("output", ["out.png", "out.jpg"])
+@pytest.mark.parametrize("output", ["out.png", "out.jpg", "out.gif"])
 def test_a_still_of_hdr_is_tone_mapped(output):
     ffmpeg(f"-f lavfi -i color=0x949494:32x32:d=0.1 -vf format=yuv420p10le,{PQ} -c:v ffv1 in.mkv")
     transcode("in.mkv", output, start=0)

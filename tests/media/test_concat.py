@@ -4,7 +4,19 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, X264, clean, decoded, ffmpeg, pattern, run, sound_of, tags, tone
+from helpers import (
+    COMMAND,
+    X264,
+    clean,
+    decoded,
+    ffmpeg,
+    opened,
+    pattern,
+    run,
+    sound_of,
+    tags,
+    tone,
+)
 
 from vidkernel import Error, UsageError, Video, batch, transcode
 
@@ -23,6 +35,7 @@ def parts():
         HEADER + "file a.mp4\nfile 'it'\\''s b.mp4'\n",
         "\ufeff" + HEADER + "file a.mp4\r\nfile it's b.mp4\r\n",
         "# my list\n\n  file 'a.mp4'\nfile \"it's b.mp4\"",
+        "file a.mp4 # first\nduration 0:01.0 # as it is\nfile 'a.mp4' # again\n",
         "file {here}/a.mp4\nfile file:{here}/a.mp4\n",
     ],
 )
@@ -60,6 +73,7 @@ def test_only_a_trusted_list_that_is_named_as_one_leaves_its_folder(parts):
         (b"file a.mp4\ninpoint 0.5\n", "line 2 has inpoint"),
         (b"file a.mp4\noption protocol_whitelist all\n", "line 2 is neither"),
         ("file a.mp4\n".encode("utf-16"), "must be UTF-8"),
+        (b"file a.mp4\nduration 0.5\nfile a.mp4\n", "a duration of 0.5 s"),
         (b"\n", "lists no file"),
     ],
 )
@@ -102,3 +116,20 @@ def test_no_output_replaces_a_file_that_the_job_reads(parts):
             command = [*COMMAND, "transcode", "--vf=vflip", *arguments.split()]
             assert subprocess.run(command, **{stream: file}).returncode == 2
     assert {path: path.read_bytes() for path in before} == before
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "mp4"])
+def test_a_lists_chapters_are_those_of_all_its_files(suffix):
+    chapter = "[CHAPTER]\nTIMEBASE=1/10\nSTART={}\nEND={}\ntitle={}\n"
+    Path("meta").write_text(
+        ";FFMETADATA1\n" + chapter.format(0, 4, "a") + chapter.format(4, 10, "b")
+    )
+    ffmpeg(f"{pattern()} -i meta {X264} -timecode 01:00:00:00 in.{suffix}")
+    Path("list.txt").write_text(f"file in.{suffix}\n" * 2)
+    clean("list.txt", f"out.{suffix}")
+    with opened(f"out.{suffix}") as result:
+        found = [
+            (float(each["start"] * each["time_base"]), each["metadata"]["title"])
+            for each in result.chapters()
+        ]
+    assert found == [(0, "a"), (0.4, "b"), (1, "a"), (1.4, "b")]

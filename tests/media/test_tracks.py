@@ -115,7 +115,12 @@ def test_strict_refuses_before_encoding():
 
 @pytest.mark.parametrize(
     ("audio", "output", "expected"),
-    [("pcm_s24le", "out.mp4", "aac"), ("aac", "out.webm", "opus"), ("flac", "out.ts", "aac")],
+    [
+        ("pcm_s24le", "out.mp4", "aac"),
+        ("dca -strict -2", "out.mp4", "aac"),
+        ("aac", "out.webm", "opus"),
+        ("flac", "out.ts", "aac"),
+    ],
 )
 def test_audio_that_the_container_cannot_hold_is_converted(audio, output, expected):
     ffmpeg(f"{pattern()} {tone()} {X264} -ac 6 -c:a {audio} in.mkv")

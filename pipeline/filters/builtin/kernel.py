@@ -1,9 +1,8 @@
 """Runs a user's kernel with named parameters."""
 
-import copy
 import os
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import resources
 
@@ -21,6 +20,7 @@ from ..kernel_source import (
     decode_kernel,
     find_signature,
     for_ffmpeg,
+    included_by,
     planes_alike,
     read_kernel,
 )
@@ -47,8 +47,6 @@ class Kernel(DeviceOperation):
     """A kernel with named parameters, from a file or by the name of a bundled example."""
 
     kernel: CustomKernel
-    # Released versions took such sources for further inputs, and so do we where those are given.
-    _reads_neighbours: bool = field(default=True, repr=False)
 
     def __init__(
         self, file: str | os.PathLike[str], name: str | None = None, /, **parameters: Value
@@ -103,6 +101,9 @@ class Kernel(DeviceOperation):
         bindings = [f"{name}={binding.fingerprint}" for name, binding in self.kernel.bindings]
         return " ".join([repr(self), *bindings, *self._neighbours])
 
+    def imported_code(self) -> list[str]:
+        return included_by(str(self.kernel.code))
+
     @property
     def may_read_other_files(self) -> bool:
         return self.calls_python or self.kernel.has_includes
@@ -144,11 +145,6 @@ class Kernel(DeviceOperation):
         has_outputs = any(isinstance(each, Output) for _, each in self.kernel.bindings)
         return f"{self.kernel.origin} reports on every frame in order" if has_outputs else None
 
-    def with_plain_sources(self) -> "Kernel":
-        plain = copy.copy(self)
-        object.__setattr__(plain, "_reads_neighbours", False)
-        return plain
-
     def apply(self, canvas: Canvas) -> None:
         before, sees_colour = canvas.picture, self._inputs == _COLOUR
         if sees_colour:
@@ -181,7 +177,7 @@ class Kernel(DeviceOperation):
     @property
     def _neighbours(self) -> dict[str, int]:
         found = {name: _NEIGHBOURS[name] for name in self._sources if name in _NEIGHBOURS}
-        return found if self._reads_neighbours and len(found) < len(self._sources) else {}
+        return found if len(found) < len(self._sources) else {}
 
     @property
     def _inputs(self) -> list[str]:

@@ -9,7 +9,14 @@ from ...errors import UsageError
 from ...plan.operation import DeviceOperation
 from ...plan.planner import Canvas
 from ...plan.user_step import CustomKernel
-from ..kernel_source import as_images, for_ffmpeg, image_count, planes_alike, read_kernel
+from ..kernel_source import (
+    as_images,
+    for_ffmpeg,
+    image_count,
+    included_by,
+    planes_alike,
+    read_kernel,
+)
 from ..registry import BuiltIn
 from ..sizes import parse_size
 
@@ -36,6 +43,9 @@ class ProgramOpenCL(DeviceOperation):
         checked = for_ffmpeg(read_kernel(source), os.fspath(source), kernel, int(inputs))
         object.__setattr__(self, "kernel", checked)
         object.__setattr__(self, "size", parse_size(size) if size else None)
+
+    def imported_code(self) -> list[str]:
+        return included_by(str(self.kernel.code))
 
     @property
     def may_read_other_files(self) -> bool:

@@ -12,6 +12,7 @@ from ...plan.operation import Operation
 from ...plan.python_conversions import ToPython
 from ..function_file import FileFunction
 from ..function_fingerprint import fingerprint_of
+from ..imported_code import imported_sources
 from ..registry import BuiltIn
 
 _MOST_IN_A_BATCH = 1024
@@ -65,6 +66,9 @@ class Apply(Operation):
     @property
     def fingerprint(self) -> str:
         return f"python {self._digest} {self.format} {self.batch}"
+
+    def imported_code(self) -> list[str]:
+        return imported_sources(self.function)
 
     @property
     def reads_index(self) -> bool:

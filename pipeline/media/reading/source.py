@@ -206,6 +206,8 @@ class Source:
 
     @property
     def chapters(self) -> list[Chapter]:
+        if isinstance(self.origin, ConcatOrigin):
+            return self.origin.chapters
         matroska = self.file_metadata.matroska
         if matroska and matroska.chapter_extras():
             return matroska.shown_chapters((self.container.duration or 0) / av.time_base)
@@ -213,8 +215,8 @@ class Source:
 
     @property
     def is_whole(self) -> bool:
-        """False for an excerpt."""
-        return True
+        """False for an excerpt, and for a list of files."""
+        return not isinstance(self.origin, ConcatOrigin)
 
     def start_of(self, tracks: Iterable[AvStream]) -> Fraction:
         """When the first of the video and these tracks begins."""

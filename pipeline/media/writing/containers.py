@@ -38,6 +38,10 @@ class Container:
     def is_an_image(self) -> bool:
         return self.name == "image2pipe"
 
+    @property
+    def is_for_image_viewers(self) -> bool:
+        return self.is_an_image or self.name in ("apng", "gif", "webp")
+
     def streamed(self, is_live: bool) -> "Container":
         options = {key: value for key, value in self.options.items() if key not in _OWN_TRACK_IDS}
         if self.is_quicktime:

@@ -14,9 +14,10 @@ from ...errors import Error, UsageError
 from ...picture.description import UNSPECIFIED, Picture
 from ...picture.extras import DOLBY_VISION
 from ..av_frames import blank_frame
+from ..concat import ConcatOrigin
 from ..containers.track_boxes import lost_boxes
 from ..ffmpeg_log import log
-from ..quirks import AnyPacket, AvStream, is_broadcast_aac, open_input, packet_like
+from ..quirks import AnyPacket, AvStream, codec_name, is_broadcast_aac, open_input, packet_like
 from ..reading.file_metadata import STRUCTURAL_TAG
 from ..reading.opening import is_cover
 from ..reading.properties import Properties, read_properties
@@ -130,7 +131,9 @@ def _map_tracks(layout: Layout) -> tuple[tuple[TrackMapping, ...], list[str]]:
             mappings += next(((mapping,) for mapping in choices if fits((*mappings, mapping))), ())
     kept = {mapping.stream.index for mapping in mappings}
     return mappings, [
-        f"{label(stream)} is dropped: {layout.container.name} can't hold it"
+        f"track {stream.index} is dropped: FFmpeg can't read it through a list of files"
+        if isinstance(source.origin, ConcatOrigin) and codec_name(stream) == "unknown"
+        else f"{label(stream)} is dropped: {layout.container.name} can't hold it"
         for stream in candidates
         if stream.index not in kept
     ]

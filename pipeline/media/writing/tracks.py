@@ -14,6 +14,7 @@ from av.video.stream import VideoStream
 from ...picture.description import Picture
 from ...picture.extras import Window
 from ..codecs.subtitle_canvas import BITMAP_CODECS, SubtitleCanvas
+from ..concat import ConcatOrigin
 from ..containers.track_boxes import entry_kinds
 from ..quirks import (
     AnyPacket,
@@ -32,7 +33,7 @@ from .containers import Container
 from .converted_audio import ConvertedAudio, layouts_for
 from .converted_subtitles import ConvertedSubtitles
 
-_MP4_AUDIO = {"aac", "mp3", "mp2", "ac3", "eac3", "alac", "flac", "opus", "dts", "truehd"}
+_MP4_AUDIO = {"aac", "mp3", "ac3", "eac3", "alac", "flac", "opus"}
 _PREROLL_SECONDS = 0.1
 _LOSSLESS_AUDIO = {"flac", "pcm_s24le"}
 # Tags that describe the old stream's bytes, and mkvmerge's statistics of them.
@@ -82,6 +83,8 @@ def label(stream: AvStream) -> str:
 
 def is_rebuilt(stream: AvStream, source: Source) -> bool:
     """QuickTime's timecode and chapter tracks can't be copied; muxers make them from the tags."""
+    if isinstance(source.origin, ConcatOrigin):
+        return stream.index in source.origin.rebuilt_tracks
     if stream.type != "data":
         return False
     if (kinds := _entry_kinds(stream, source)) and kinds[0] not in (b"text", b"tx3g", b"tmcd"):
