@@ -15,10 +15,10 @@ from ..filters.parser import Chain
 from ..findings import Findings
 from ..graph.untrusted import read_chain
 from ..media.origins import Readable
+from ..media.reading.index import FrameTable
 from ..media.sequences import local_origin
 from ..picture.orientation import Orientation
 from ..reader.frame_arrays import copy_frames, in_batches
-from ..reader.frame_table import FrameTable
 from ..reader.open_video import OpenVideo
 from ..reader.request import Augmentation, ReaderSettings, tensor_for
 

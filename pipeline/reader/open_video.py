@@ -16,8 +16,8 @@ from ..errors import Error
 from ..findings import Findings
 from ..graph.frame import Frame
 from ..graph.preroll import UnknownPrerollError, is_frame_by_frame, preroll
+from ..media.reading.index import FrameTable
 from .frame_arrays import FrameArray, new_stack
-from .frame_table import FrameTable
 from .pieces import decoder_budget, in_order, pieces_of
 from .request import Augmentation, ReaderSettings
 from .worker import BATCH_FRAMES, ReadWorker

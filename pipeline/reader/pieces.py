@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from ..cancellation import Cancellation
-from .frame_table import FrameTable
+from ..media.reading.index import FrameTable
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")

@@ -12,8 +12,7 @@ from ..media.av_frames import checksum, picture_of
 from ..media.codecs.extradata import has_several_headers
 from ..media.quirks import format_name
 from ..media.reading.bare_decoder import BareDecoder
-from ..media.reading.source import Source, Window
-from .frame_table import (
+from ..media.reading.index import (
     FROM_THE_TOP,
     FrameTable,
     Start,
@@ -21,6 +20,7 @@ from .frame_table import (
     indexed_table,
     listed_table,
 )
+from ..media.reading.source import Source, Window
 
 _WORTH_A_SEEK = 8  # frames
 

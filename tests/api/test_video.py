@@ -37,8 +37,8 @@ from reader_inputs import KINDS, REAL, in_rgb, make_kind, shuffled
 import vidkernel
 from vidkernel import Error, Stage, UsageError, Video
 from vidkernel.findings import Findings
+from vidkernel.media.reading.index import indexed_table, listed_table
 from vidkernel.media.reading.source import Source
-from vidkernel.reader.frame_table import indexed_table, listed_table
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..media.av_frames import checksum
-from ..media.quirks import AnyPacket, codec_name, is_quicktime
-from ..media.reading.pending_packets import shows_a_picture
-from ..media.reading.sample_index import PacketList, indexed_packets
-from ..media.reading.source import Source
-from ..media.reading.timing import has_frame_times
+from ..av_frames import checksum
+from ..quirks import AnyPacket, codec_name, is_quicktime
+from .pending_packets import shows_a_picture
+from .sample_index import PacketList, indexed_packets
+from .source import Source
+from .timing import has_frame_times
 
 _DEEPEST_REORDERING = 17
 
