@@ -15,7 +15,7 @@ from ..filters.parser import Chain
 from ..findings import Findings
 from ..graph.untrusted import read_chain
 from ..media.origins import Readable
-from ..media.reading.index import FrameTable
+from ..media.reading.index import FrameIndex
 from ..media.sequences import local_origin
 from ..picture.orientation import Orientation
 from ..reader.frame_arrays import copy_frames, in_batches
@@ -191,10 +191,10 @@ class Video:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __getstate__(self) -> tuple[ReaderSettings, FrameTable | None]:
+    def __getstate__(self) -> tuple[ReaderSettings, FrameIndex | None]:
         return self._settings, self._video.table if self._video else self._table
 
-    def __setstate__(self, state: tuple[ReaderSettings, FrameTable | None]) -> None:
+    def __setstate__(self, state: tuple[ReaderSettings, FrameIndex | None]) -> None:
         self._settings, self._table = state
         self._findings = Findings(
             file=self._settings.origin.name, refuses_damage=bool(self._settings.strict)

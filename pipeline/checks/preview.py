@@ -14,7 +14,7 @@ from ..graph.driver import Driver
 from ..graph.frame import Frame
 from ..graph.preroll import is_frame_by_frame
 from ..media.quirks import fraction
-from ..media.reading.source import Source, Window
+from ..media.reading.source import PtsRange, Source
 from ..media.reading.timing import has_frame_times
 from ..media.writing.output_file import check_destination, replacing, write_errors
 from .drawing import arrow, save_grid, to_rgb
@@ -89,7 +89,7 @@ def _spread(source: Source, count: int) -> Iterator[tuple[int, VideoFrame]]:
     shown = source.first_pts - 1
     for number in range(count):
         start = max(source.first_pts + int(total * number // count * ticks_a_frame), shown + 1)
-        window = Window(start=start, seek_to=start) if number else None
+        window = PtsRange(start=start, seek_to=start) if number else None
         for frame in itertools.islice(source.frames(window), 1):
             shown = frame.pts or 0
             yield round((shown - source.first_pts) / ticks_a_frame), frame

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ..errors import Error
 from ..media.quirks import AnyPacket, fraction
-from ..media.reading.source import Source, Window
+from ..media.reading.source import PtsRange, Source
 from ..media.reading.timing import has_frame_times
 from .run import Part
 
@@ -105,14 +105,14 @@ def plan_segments(
         if starts[keyframe] not in keyframes:  # an excerpt's start, which only opening it finds
             first_fed = 0
         earlier = starts[max(keyframe - 1, 0)]  # seeking can be inexact
-        feed = Window(
+        feed = PtsRange(
             start=times[first_fed] if first_fed else None,
             end=end if preroll is None else None,
             seek_to=keyframes.get(earlier, earlier),
             keyframe=starts[keyframe],
         )
         part = Part(
-            window=Window(start if first else None, end),
+            window=PtsRange(start if first else None, end),
             feed=feed,
             first_index=first_fed,
             frames=len(own),

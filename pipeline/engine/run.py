@@ -17,7 +17,7 @@ from ..graph.frame import Frame
 from ..media.av_frames import checksum
 from ..media.quirks import AnyPacket
 from ..media.reading.hwaccel import Reading
-from ..media.reading.source import Window
+from ..media.reading.source import PtsRange
 from ..media.writing.frame_encoder import FrameEncoder
 from ..media.writing.sink import Sink
 from .destination import Destination
@@ -37,8 +37,8 @@ _SAME_TIME = 1e-7  # seconds; equal times in different ticks can differ by a rou
 class Part(NamedTuple):
     """A stretch of the video alone, without the other tracks."""
 
-    window: Window  # of the results that are kept
-    feed: Window  # starts earlier, if the chain needs a lead-in
+    window: PtsRange  # of the results that are kept
+    feed: PtsRange  # starts earlier, if the chain needs a lead-in
     first_index: int  # of the first frame that is fed
     frames: int
 
@@ -197,7 +197,7 @@ class JobRun:
 
     def _bounds(self) -> tuple[float, float]:
         window, time_base = (
-            self._part.window if self._part else Window(),
+            self._part.window if self._part else PtsRange(),
             self._source.stream.clock.time_base,
         )
         start = -math.inf if window.start is None else float(window.start * time_base)

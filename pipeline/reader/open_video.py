@@ -16,7 +16,7 @@ from ..errors import Error
 from ..findings import Findings
 from ..graph.frame import Frame
 from ..graph.preroll import UnknownPrerollError, is_frame_by_frame, preroll
-from ..media.reading.index import FrameTable
+from ..media.reading.index import FrameIndex
 from .frame_arrays import FrameArray, new_stack
 from .pieces import decoder_budget, in_order, pieces_of
 from .request import Augmentation, ReaderSettings
@@ -30,7 +30,7 @@ class OpenVideo:
     """Safe to share between threads: each call takes a lane of its own."""
 
     def __init__(
-        self, settings: ReaderSettings, findings: Findings, table: FrameTable | None
+        self, settings: ReaderSettings, findings: Findings, table: FrameIndex | None
     ) -> None:
         self._settings, self._findings, self.table = settings, findings, table
         self._idle: list[ReadWorker] = []
@@ -191,7 +191,7 @@ class OpenVideo:
         shown = bisect.bisect_right(self._input_table().pts, time / self.stream.clock.time_base) - 1
         return max(shown - earlier - 2, 0)  # a change of rate may round to a frame on either side
 
-    def _input_table(self) -> FrameTable:
+    def _input_table(self) -> FrameIndex:
         if self.table is None:
             with self._worker() as worker:
                 self.table = worker.seeker.count_frames()

@@ -1,8 +1,6 @@
 """Divides frames among several decoders, and gives their results in order."""
 
-import bisect
 import contextlib
-import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from ..cancellation import Cancellation
-from ..media.reading.index import FrameTable
+from ..media.reading.index import FrameIndex
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -20,18 +18,12 @@ _FRAMES_A_DECODER = 600  # to repay starting one
 STREAMS_AN_ENGINE = 2  # so that it has work while one of them is in Python
 
 
-def pieces_of(wanted: Sequence[int], table: FrameTable, most_frames: int) -> list[Sequence[int]]:
+def pieces_of(wanted: Sequence[int], table: FrameIndex, most_frames: int) -> list[Sequence[int]]:
     """Cut at keyframes. Just one piece where those are too far apart for `most_frames`."""
-    cuts = [0]
-    places = sorted(
-        {bisect.bisect_left(wanted, start.frame) for start in table.starts} | {len(wanted)}
+    pieces = table.split(
+        wanted,
+        lambda start, place, end: place - start >= _PIECE_FRAMES or end - start > most_frames,
     )
-    for place, following in itertools.pairwise(places):
-        if place > cuts[-1] and (
-            place - cuts[-1] >= _PIECE_FRAMES or following - cuts[-1] > most_frames
-        ):
-            cuts.append(place)
-    pieces = [wanted[start:end] for start, end in itertools.pairwise([*cuts, len(wanted)])]
     return pieces if max(map(len, pieces)) <= most_frames else [wanted]
 
 

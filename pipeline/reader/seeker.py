@@ -1,32 +1,34 @@
 """An open decoder that finds frames by their numbers, and decodes no more than it must."""
 
 import bisect
+import contextlib
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
+import av
 from av import VideoFrame
 
 from ..errors import Error
 from ..graph.frame import Frame
 from ..media.av_frames import checksum, picture_of
 from ..media.codecs.extradata import has_several_headers
-from ..media.quirks import format_name
-from ..media.reading.bare_decoder import BareDecoder
+from ..media.quirks import AnyPacket, format_name
 from ..media.reading.index import (
     FROM_THE_TOP,
-    FrameTable,
-    Start,
-    counted_table,
-    indexed_table,
-    listed_table,
+    FrameIndex,
+    Keyframe,
+    index_by_decoding,
+    index_from_header,
+    index_from_packets,
 )
-from ..media.reading.source import Source, Window
+from ..media.reading.source import PtsRange, Source
 
 _WORTH_A_SEEK = 8  # frames
 
 
 class FrameSeeker:
-    """Not thread-safe."""
+    """Seeks in a source by its index. It is not thread-safe."""
 
     def __init__(self, open_source: Callable[[], Source], gives_damaged_frames: bool) -> None:
         self._open_source, self._gives_damaged_frames = open_source, gives_damaged_frames
@@ -34,30 +36,27 @@ class FrameSeeker:
         self.stream, self._is_fresh = self.source.stream, True
         self._frames: Iterator[VideoFrame] | None = None
         self._next = 0
-        self._bare: BareDecoder | None = None
+        self._packets: Iterator[AnyPacket] | None = None  # while it decodes unchecked
+        self._decoded: deque[VideoFrame] = deque()
+        demuxer = self.source.demuxer
         self._is_plain = (
             self.source.is_on_cuda
-            and self._lands_exactly
-            and not has_several_headers(self.source.track_box)
+            and demuxer.seeks_exactly
+            and not has_several_headers(demuxer.track_box)
         )
 
-    @property
-    def _lands_exactly(self) -> bool:
-        """When it seeks. Other demuxers are given room to miss."""
-        return bool(self.source.container.format.name.startswith(("mov,", "matroska")))
+    def list_frames(self) -> FrameIndex | None:
+        return index_from_header(self._fresh_source()) or index_from_packets(self._from_the_top())
 
-    def list_frames(self) -> FrameTable | None:
-        return indexed_table(self._fresh_source()) or listed_table(self._from_the_top())
-
-    def count_frames(self) -> FrameTable:
+    def count_frames(self) -> FrameIndex:
         self._is_plain = False
-        return counted_table(self._from_the_top())
+        return index_by_decoding(self._from_the_top())
 
     def all_frames(self) -> Iterator[Frame]:
         for index, video in enumerate(self._from_the_top().frames()):
             yield self._checked(video, index)
 
-    def frames(self, table: FrameTable, wanted: Iterable[int]) -> Iterator[Frame]:
+    def frames(self, table: FrameIndex, wanted: Iterable[int]) -> Iterator[Frame]:
         """`wanted` rises."""
         picture, clock = self.stream
         time_base, last_kind = float(clock.time_base), None
@@ -83,7 +82,8 @@ class FrameSeeker:
             )
 
     def close(self) -> None:
-        self._frames = self._bare = None
+        self._frames = self._packets = None
+        self._decoded.clear()
         self.source.close()
 
     def _checked(self, video: VideoFrame, index: int) -> Frame:
@@ -95,28 +95,46 @@ class FrameSeeker:
             )
         return frame
 
-    def _find_quickly(self, table: FrameTable, index: int) -> VideoFrame | None:
+    def _find_quickly(self, table: FrameIndex, index: int) -> VideoFrame | None:
         """None, from then on, as soon as anything is unusual."""
-        if self._bare is None or self._next != index:
-            start = table.starts[table.start_before(index)]
-            is_near = self._bare and start.frame - _WORTH_A_SEEK <= self._next <= index
-            self._bare = self._bare or self.source.bare_decoder()
-            self._frames, self._is_fresh = None, False
-            if not is_near:
-                self._bare.start_at(start.pts)
-        video, self._next = self._bare.frame_at(table.pts[index]), index + 1
-        if video is None:
-            self._is_plain, self._bare = False, None
-        return video
+        if self._packets is None or self._next != index:
+            start = table.keyframes[table.keyframe_before(index)]
+            if self._packets is None or not start.frame - _WORTH_A_SEEK <= self._next <= index:
+                self._frames, self._is_fresh = None, False
+                self._decoded.clear()
+                self.source.demuxer.seek(start.pts)
+                self.source.restart()
+                self._packets = self.source.demuxer.unchecked_packets()
+        self._next = index + 1
+        with contextlib.suppress(av.FFmpegError):
+            if video := self._decode_up_to(table.pts[index], self._packets):
+                return video
+        self._is_plain, self._packets = False, None
+        return None
 
-    def _find(self, table: FrameTable, index: int) -> VideoFrame:
-        place = table.start_before(index)
-        is_near = self._frames and table.starts[place].frame - _WORTH_A_SEEK <= self._next <= index
+    def _decode_up_to(self, pts: int, packets: Iterator[AnyPacket]) -> VideoFrame | None:
+        while True:
+            while self._decoded:
+                video = self._decoded.popleft()
+                if video.pts is None or video.pts >= pts:
+                    return video if video.pts == pts else None
+            if (packet := next(packets, None)) is None:
+                return None
+            is_wanted = packet.pts is None or packet.pts >= pts
+            if (frames := self.source.decoder.decode_unchecked(packet, is_wanted)) is None:
+                return None
+            self._decoded += frames
+
+    def _find(self, table: FrameIndex, index: int) -> VideoFrame:
+        place = table.keyframe_before(index)
+        is_near = (
+            self._frames and table.keyframes[place].frame - _WORTH_A_SEEK <= self._next <= index
+        )
         if is_near and (video := self._read_on(table, index)):
             return video
         # A keyframe may be one in name only, and seeking may land late.
         for start in dict.fromkeys(
-            [table.starts[place], table.starts[max(place - 1, 0)], FROM_THE_TOP]
+            [table.keyframes[place], table.keyframes[max(place - 1, 0)], FROM_THE_TOP]
         ):
             self._go_to(table, start)
             if video := self._read_on(table, index):
@@ -128,7 +146,7 @@ class FrameSeeker:
             "decoded"
         )
 
-    def _read_on(self, table: FrameTable, index: int) -> VideoFrame | None:
+    def _read_on(self, table: FrameIndex, index: int) -> VideoFrame | None:
         for video in self._frames or ():
             if table.checksums:
                 found = self._next
@@ -144,20 +162,21 @@ class FrameSeeker:
                 return video
         return None
 
-    def _go_to(self, table: FrameTable, start: Start) -> None:
+    def _go_to(self, table: FrameIndex, start: Keyframe) -> None:
         self._next = start.frame
         if start == FROM_THE_TOP or (self._is_fresh and not start.frame):
             self._frames = self._from_the_top().frames()
         elif table.checksums:
             source = self._from_the_top()
-            source.skip_packets(start.place)
+            numbers = itertools.count()  # it has no times to seek by
+            source.demuxer.skip_until(lambda _: next(numbers) == start.place)
+            source.restart()
             self._frames = itertools.dropwhile(lambda video: not video.key_frame, source.frames())
         else:
-            earlier = table.starts[max(table.start_before(start.frame) - 1, 0)]
+            earlier = table.keyframes[max(table.keyframe_before(start.frame) - 1, 0)]
             self._is_fresh = False
-            self._frames = self.source.frames(
-                Window(start=start.pts, seek_to=start.pts if self._lands_exactly else earlier.place)
-            )
+            seek_to = start.pts if self.source.demuxer.seeks_exactly else earlier.place
+            self._frames = self.source.frames(PtsRange(start=start.pts, seek_to=seek_to))
 
     def _from_the_top(self) -> Source:
         """For reading."""

@@ -37,7 +37,7 @@ from reader_inputs import KINDS, REAL, in_rgb, make_kind, shuffled
 import vidkernel
 from vidkernel import Error, Stage, UsageError, Video
 from vidkernel.findings import Findings
-from vidkernel.media.reading.index import indexed_table, listed_table
+from vidkernel.media.reading.index import index_from_header, index_from_packets
 from vidkernel.media.reading.source import Source
 
 
@@ -83,7 +83,7 @@ def test_each_frame_of_a_track_with_several_headers_can_be_asked_for_first():
 
 def tables_of(name):
     with Source(str(name), Findings()) as source:
-        return indexed_table(source), listed_table(source)
+        return index_from_header(source), index_from_packets(source)
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,8 @@ _COPIED_SETTINGS = "extradata width height colorspace color_range color_primarie
 
 
 class Decoder:
+    """Packets to frames, in software or on NVDEC. It has no thread of its own."""
+
     def __init__(
         self,
         stream: VideoStream,
@@ -64,10 +66,42 @@ class Decoder:
         self._hardware_format: str | None = None
         self._colours: ColourTracker | None = None
 
-    def track_colours(self, first: ColourTags) -> None:
-        """Takes those of the file's first frame."""
+    def follow(self, first: VideoFrame) -> None:
+        """Takes the file's first frame, with which later ones are compared."""
         new_decoder = partial(_separate_context, self._stream, codec_name(self._stream))
-        self._colours = ColourTracker(self._stream, first, new_decoder)
+        self._first_colours = ColourTags.of(first)
+        self._first_aspect = self._context.sample_aspect_ratio
+        self._colours = ColourTracker(self._stream, self._first_colours, new_decoder)
+
+    def decode_unchecked(self, packet: AnyPacket, is_wanted: bool) -> list[VideoFrame] | None:
+        """With no repairs and no accounting, for a caller that knows which frames must come: many
+        hardware decoders at once are limited by the Python that runs for each frame. It gives None
+        as soon as anything is unusual."""
+        context = self._context
+        if packet.is_keyframe and self._leaves_the_hardware(packet):
+            return None
+        # What HEVC marks as no reference can still be one for the layers above its own.
+        skips = not is_wanted and context.name == "h264"
+        try:
+            if skips:
+                context.skip_frame = "NONREF"
+            with log.muted():
+                frames = context.decode(packet)
+        except av.FFmpegError:
+            return None
+        finally:
+            if skips:
+                context.skip_frame = "DEFAULT"
+        aspect = context.sample_aspect_ratio
+        if aspect != self._first_aspect and fraction(aspect, 1) != fraction(self._first_aspect, 1):
+            return None
+        for frame in frames:
+            is_recoloured = frame.key_frame and ColourTags.of(frame).departs_from(
+                self._first_colours
+            )
+            if frame.is_corrupt or is_recoloured:
+                return None
+        return frames
 
     def decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
         """With None, the frames that are still inside."""

@@ -6,16 +6,15 @@ import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 
-import av
 from av import VideoFrame
 
 from ...errors import Error
+from ...findings import Findings
 from ...picture.description import Stream
 from ..containers.matroska_data import start_of_subtitles_at
 from ..quirks import AnyPacket, AvStream, Chapter, fraction, is_quicktime
-from .audio_timestamps import with_repaired_audio_times
 from .excerpt import Excerpt, PacketTrimmer, chapters_between, timecode_after
 from .file_metadata import FileMetadata
 from .source import PacketWatcher, Source
@@ -58,7 +57,7 @@ class ExcerptSource(Source):
         fed_from = self._clock_start if excerpt.is_fed_from_there else start
         self._first = math.ceil((fed_from - _ROUNDING) / self._time_base)
         self._end = math.inf if end is None else math.ceil((end - _ROUNDING) / self._time_base)
-        self._damage.stretch = -math.inf, float(self._end * self._time_base + _REORDERING)
+        self.demuxer.damage.stretch = -math.inf, float(self._end * self._time_base + _REORDERING)
         if skips and self._first > self.first_pts:
             self._skip_to_keyframe(fed_from)
         first = self._decode_to_start(skips)
@@ -192,8 +191,8 @@ class ExcerptSource(Source):
             finally:
                 frame.pts += self._shift
 
-    def reopened(self) -> Source:
-        return open_excerpt(self._opened_again, self._excerpt)
+    def reopened(self, findings: Findings | None = None) -> Source:
+        return open_excerpt(partial(self._opened_again, findings), self._excerpt)
 
     def move_to_cuda(self, gpu: int) -> bool:
         return (
@@ -221,17 +220,12 @@ class ExcerptSource(Source):
 
     def _skip_to_keyframe(self, start: Fraction) -> None:
         earliest = self._start_of_subtitles_at(start) - _INTERLEAVING
-        packets = super().packets()
         # Where the clock can jump, only reading from the start tells what time it is.
         if earliest > self._whole_start and not self.timestamps.can_jump:
-            with contextlib.suppress(av.FFmpegError):
-                self._seek_in_the_file(int(earliest / self._time_base))
-                self._held.clear()
-                self._damage.after_seek()
-                packets = self._unread = with_repaired_audio_times(self._demux(), self.findings)
+            self.demuxer.seek(int(earliest / self._time_base), needs_sound=True)
         video: list[AnyPacket] = []
         others: list[AnyPacket] = []
-        for packet in packets:
+        for packet in self.demuxer.packets():
             if packet.stream_index != self.video.index:
                 others += [] if self._trimmer.is_too_early(packet) else [packet]
             elif packet.is_keyframe and packet.pts is not None and packet.pts <= self._first:
@@ -242,12 +236,12 @@ class ExcerptSource(Source):
                     break
         if not video:
             raise _MissedError
-        self._damage.stretch = (
+        self.demuxer.damage.stretch = (
             float((video[0].pts or 0) * self._time_base - _REORDERING),
-            self._damage.stretch[1],
+            self.demuxer.damage.stretch[1],
         )
-        self._held = deque([*others, *video, *self._held])
-        self._restart()
+        self.demuxer.held.extendleft(reversed([*others, *video]))
+        self.restart()
         while not (self._early_frames or self._is_drained):
             self._decode_early()
         # With intra refresh, a keyframe is one in name only.
@@ -299,9 +293,9 @@ class ExcerptSource(Source):
         video = self.early_packets(self.video)
         done = video[: max(self._decoded_count - 1, 0)]
         self._decoded_count -= len(done)
-        self._held = deque(
+        self.demuxer.held = deque(
             packet
-            for packet in self._held
+            for packet in self.demuxer.held
             if (packet not in done if packet in video else not self._trimmer.is_too_early(packet))
         )
 
@@ -313,6 +307,6 @@ class ExcerptSource(Source):
                 packet.stream_index == self.video.index
                 and (packet.dts or 0) >= self._end + slack / self._time_base
             ):
-                self._damage.finish_early()
+                self.demuxer.damage.finish_early()
                 return
             yield packet

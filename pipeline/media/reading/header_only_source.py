@@ -42,7 +42,7 @@ class _HeaderOnlySource(Source):
         codec = codec_name(self.video)
         if codec not in ("h264", "hevc") or not is_quicktime(self.container):
             raise _UnusualError
-        first, context = self._plain_first_packet(), self._decoder.context
+        first, context = self._plain_first_packet(), self.decoder.context
         context.options = DECODER_LIMITS | {"ec": "0"}  # or it paints over what is left out
         outline = av.Packet(_without_pixels(bytes(first), codec, context.extradata))
         frames = [*context.decode(outline), *context.decode(None)]
@@ -55,8 +55,7 @@ class _HeaderOnlySource(Source):
     def _plain_first_packet(self) -> AnyPacket:
         """A keyframe that is also the first to be shown."""
         packets = []
-        for packet in self._unread:
-            self._held.append(packet)
+        for packet in self.demuxer.read_ahead():
             if packet.stream_index == self.video.index:
                 packets.append(packet)
             if len(packets) == _LOOK_AHEAD:

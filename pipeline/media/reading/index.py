@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,34 +17,58 @@ from .timing import has_frame_times
 _DEEPEST_REORDERING = 17
 
 
-class Start(NamedTuple):
+class Keyframe(NamedTuple):
+    """A frame from which decoding can start."""
+
     frame: int
-    pts: int  # of its keyframe
-    place: int  # where to seek to: a decoding time, or in a counted table the packet's number
+    pts: int
+    place: int  # where to seek to: a decoding time, or with checksums the packet's number
 
 
-FROM_THE_TOP = Start(frame=0, pts=0, place=0)
+FROM_THE_TOP = Keyframe(frame=0, pts=0, place=0)
 
 
-class FrameTable(NamedTuple):
-    """With checksums it was counted by decoding, because its packets don't tell its frames."""
+class FrameIndex(NamedTuple):
+    """Every frame's time, and the keyframes. It has checksums where it was made by decoding,
+    because the packets don't tell the frames."""
 
     pts: Sequence[int]
-    starts: Sequence[Start]
+    keyframes: Sequence[Keyframe]
     checksums: Sequence[int] = ()
 
-    def start_before(self, frame: int) -> int:
-        """Its place among the starts."""
-        return bisect.bisect_right(self.starts, frame, key=lambda start: start.frame) - 1
+    @classmethod
+    def of(cls, packets: PacketList) -> "FrameIndex":
+        times = np.unique(packets.pts)
+        pts, places = packets.pts[packets.is_keyframe], packets.dts[packets.is_keyframe]
+        frames = np.searchsorted(times, pts)
+        keyframes = sorted(map(Keyframe, frames.tolist(), pts.tolist(), places.tolist()))
+        starts_with_one = keyframes and not keyframes[0].frame
+        return cls(times.tolist(), keyframes if starts_with_one else [FROM_THE_TOP, *keyframes])
+
+    def keyframe_before(self, frame: int) -> int:
+        """Its place among the keyframes."""
+        return bisect.bisect_right(self.keyframes, frame, key=lambda each: each.frame) - 1
+
+    def split(
+        self, frames: Sequence[int], is_too_long: Callable[[int, int, int], bool]
+    ) -> list[Sequence[int]]:
+        """Divides rising frame numbers at keyframes. `is_too_long` gets three places among them:
+        the last cut, a keyframe, and the keyframe or the end after that."""
+        places = {bisect.bisect_left(frames, each.frame) for each in self.keyframes}
+        cuts = [0]
+        for place, following in itertools.pairwise(sorted({*places, len(frames)})):
+            if place > cuts[-1] and is_too_long(cuts[-1], place, following):
+                cuts.append(place)
+        return [frames[start:end] for start, end in itertools.pairwise([*cuts, len(frames)])]
 
 
-def indexed_table(source: Source) -> FrameTable | None:
+def index_from_header(source: Source) -> FrameIndex | None:
     """From the file's index, if it has a full one. It reads no packet."""
     packets = indexed_packets(source) if _has_a_frame_in_each_packet(source) else None
-    return _table_of(packets, source) if packets else None
+    return _if_orderly(packets, source) if packets else None
 
 
-def listed_table(source: Source) -> FrameTable | None:
+def index_from_packets(source: Source) -> FrameIndex | None:
     """From the packets alone, if they can be trusted."""
     codec, context = codec_name(source.video), source.video.codec_context
     may_have_field_packets = (
@@ -54,20 +78,19 @@ def listed_table(source: Source) -> FrameTable | None:
     )
     if may_have_field_packets or not has_frame_times(source.video):
         return None
-    is_plain, rows = _has_a_frame_in_each_packet(source), []
-    for packet in source.packets():
-        if packet.stream_index != source.video.index or packet.is_discard:
-            continue
-        if packet.pts is None or not (
-            is_plain or shows_a_picture(bytes(packet), codec, context.extradata)
-        ):
-            return None
-        dts = packet.pts if packet.dts is None else packet.dts
-        rows.append((packet.pts, dts, packet.is_keyframe))
-    if source.timestamps.jumps or not rows:
-        return None
-    times, decoding_times, is_keyframe = np.array(rows, np.int64).T
-    return _table_of(PacketList(times, decoding_times, is_keyframe == 1), source)
+    is_plain, has_odd_packets = _has_a_frame_in_each_packet(source), False
+
+    def shown() -> Iterator[AnyPacket]:
+        nonlocal has_odd_packets
+        for packet in source.packets():
+            if packet.stream_index == source.video.index and not packet.is_discard:
+                is_a_frame = is_plain or shows_a_picture(bytes(packet), codec, context.extradata)
+                if has_odd_packets := packet.pts is None or not is_a_frame:
+                    return
+                yield packet
+
+    packets = PacketList.of(shown())
+    return None if has_odd_packets or source.timestamps.jumps else _if_orderly(packets, source)
 
 
 def _has_a_frame_in_each_packet(source: Source) -> bool:
@@ -75,29 +98,19 @@ def _has_a_frame_in_each_packet(source: Source) -> bool:
     return is_intra_only or codec_name(source.video) in ("h264", "hevc", "av1")
 
 
-def _table_of(packets: PacketList, source: Source) -> FrameTable | None:
+def _if_orderly(packets: PacketList, source: Source) -> FrameIndex | None:
     """None unless the times are those of an orderly stream."""
-    can_be_decoded = packets.pts >= source.first_pts
-    stored = packets.pts[can_be_decoded]
-    order = np.argsort(stored)
-    times = stored[order]
+    kept = packets.pts >= source.first_pts  # earlier ones can't be decoded
+    packets = PacketList(packets.pts[kept], packets.dts[kept], packets.is_keyframe[kept])
+    order = np.argsort(packets.pts)
     reordering = _DEEPEST_REORDERING if source.video.codec_context.has_b_frames else 0
-    is_orderly = np.all(np.abs(order - np.arange(len(order))) <= reordering) and np.all(
-        np.diff(times) > 0
-    )
-    if not (is_orderly and len(times) and times[0] == source.first_pts):
-        return None
-    is_start = packets.is_keyframe & can_be_decoded
-    pts, places = packets.pts[is_start], packets.dts[is_start]
-    frames = np.searchsorted(times, pts)
-    starts = sorted(map(Start, frames.tolist(), pts.tolist(), places.tolist()))
-    return FrameTable(
-        pts=times.tolist(),
-        starts=starts if starts and not starts[0].frame else [FROM_THE_TOP, *starts],
-    )
+    index = FrameIndex.of(packets)
+    is_orderly = np.all(np.abs(order - np.arange(len(order))) <= reordering)
+    is_whole = 0 < len(order) == len(index.pts) and index.pts[0] == source.first_pts
+    return index if is_orderly and is_whole else None
 
 
-def counted_table(source: Source) -> FrameTable:
+def index_by_decoding(source: Source) -> FrameIndex:
     """Decodes all of it."""
     numbers, key_packets = itertools.count(), []
 
@@ -112,5 +125,5 @@ def counted_table(source: Source) -> FrameTable:
         checksums.append(checksum(frame))
         key_frames.extend([index] * frame.key_frame)
     pairs = zip(key_frames, key_packets, strict=True) if len(key_frames) == len(key_packets) else ()
-    starts = [Start(frame, times[frame], packet) for frame, packet in pairs if frame]
-    return FrameTable(pts=times, starts=[FROM_THE_TOP, *starts], checksums=checksums)
+    keyframes = [Keyframe(frame, times[frame], packet) for frame, packet in pairs if frame]
+    return FrameIndex(pts=times, keyframes=[FROM_THE_TOP, *keyframes], checksums=checksums)

@@ -3,12 +3,14 @@
 PyAV's own index lacks the times of showing, and lets go of the GIL twice for each entry. So the
 tables are read here, and FFmpeg's index only has to agree at their ends."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..containers.boxes import Box, stated_count, table_in
+from ..quirks import AnyPacket
 from .source import Source
 
 _SIZES_HEAD_BYTES = 12
@@ -21,12 +23,20 @@ class PacketList(NamedTuple):
     dts: NDArray[np.int64]
     is_keyframe: NDArray[np.bool_]
 
+    @classmethod
+    def of(cls, packets: Iterable[AnyPacket]) -> "PacketList":
+        rows = [(p.pts, p.pts if p.dts is None else p.dts, p.is_keyframe) for p in packets]
+        pts, dts, is_keyframe = np.array(rows, np.int64).reshape(-1, 3).T
+        return cls(pts, dts, is_keyframe == 1)
+
 
 def indexed_packets(source: Source) -> PacketList | None:
     """Before anything is read. None unless the file is plain and whole."""
     entries, early = source.video.index_entries, source.early_packets(source.video)
     tables, count = _plain_tables(source), len(entries)
-    if not (tables and count and count == source.video.frames and source.has_a_sound_index()):
+    if not (tables and count and count == source.video.frames):
+        return None
+    if not source.demuxer.damage.finds_no_corruption_unread(source.demuxer.movie_box):
         return None
     lengths, delays = (_for_each_sample(tables.find(kind), count) for kind in (b"stts", b"ctts"))
     is_keyframe = _keyframes(tables, count, source.video.codec_context.codec.intra_only)
@@ -47,7 +57,7 @@ def indexed_packets(source: Source) -> PacketList | None:
 
 def _plain_tables(source: Source) -> Box | None:
     """None where they aren't all there is to the track, as with fragments or several edits."""
-    movie, track = source.movie_box, source.track_box
+    movie, track = source.demuxer.movie_box, source.demuxer.track_box
     if not (movie and track) or movie.find(b"mvex"):
         return None
     edits = track.find(b"edts", b"elst")

@@ -2,13 +2,12 @@
 
 import contextlib
 import itertools
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
-from typing import NamedTuple, Self, TypeAlias, TypeVar
+from typing import NamedTuple, Self, TypeAlias
 
 import av
 from av import VideoFrame
@@ -20,9 +19,8 @@ from ...findings import Findings
 from ...picture.description import Clock, Stream
 from ...picture.formats import FORMATS
 from ...picture.orientation import UPRIGHT, Orientation
-from ..codecs.extradata import Headers, has_several_headers
 from ..concat import ConcatOrigin
-from ..containers.boxes import Box, box_positions, edit_list_end, tracks_by_id
+from ..containers.boxes import edit_list_end
 from ..ffmpeg_log import reason
 from ..frame_notes import notes_on
 from ..origins import Origin, origin_of
@@ -34,35 +32,29 @@ from ..quirks import (
     format_name,
     fraction,
     has_captions,
-    is_quicktime,
 )
 from ..sequences import SequenceOrigin
 from ..side_data import timecode_in
 from .aspect_tracker import AspectTracker
-from .audio_timestamps import with_repaired_audio_times
-from .bare_decoder import BareDecoder
-from .colour_tracker import ColourTags
 from .cuda_decoders import NVDEC_PACKINGS
-from .damage import DamageDetector
 from .decoder import Decoder
+from .demuxer import Demuxer
 from .file_metadata import FileMetadata, read_file_metadata
 from .frame_clock import FrameClock
-from .opening import RawVideo, encrypted, is_cover, main_video, open_container, why_unread
+from .opening import RawVideo, is_cover, open_container
 from .properties import orientation_of, read_properties
-from .timing import HIGHEST_USUAL_RATE, TimestampFixer, frame_rate, measured_rate
+from .timing import HIGHEST_USUAL_RATE, frame_rate, measured_rate
 
-Item = TypeVar("Item")
 PacketWatcher: TypeAlias = Callable[[AnyPacket], None]
 """Is shown each packet, of any track."""
 
 
-_CAMERA_POLL_SECONDS = 0.005
 _MOST_UNDECODABLE = 1000
 _PACKETS_FOR_A_RATE = 200
 _SAMPLE_SEARCH = 100  # packets to look through for one of each audio track
 
 
-class Window(NamedTuple):
+class PtsRange(NamedTuple):
     """A stretch of the video, from one pts up to another. None is the file's edge."""
 
     start: int | None = None
@@ -75,7 +67,8 @@ class Window(NamedTuple):
 
 
 class Source:
-    """For one thread at a time, and one pass: `read` or `packets`."""
+    """A demuxer with a decoder for its video. It is for one thread at a time, and for one pass:
+    `read` or `packets`."""
 
     _IS_HEADER_ONLY = False
 
@@ -107,29 +100,23 @@ class Source:
                 self._cancellation,
                 is_header_only=self._IS_HEADER_ONLY,
             )
-            self.video = main_video(self.container, self.name)
+            self.demuxer = demuxer = Demuxer(
+                self.origin, self.container, findings, self._cancellation, is_live
+            )
+            self._cleanup.callback(demuxer.close)
+            self.video, self.timestamps = demuxer.video, demuxer.timestamps
             self.rate = raw.rate if raw else frame_rate(self.video)
-            self.timestamps = TimestampFixer(self.container, findings, is_live)
-            self._damage = DamageDetector(
-                self.origin, self.container, self.video, self.timestamps, findings
-            )
-            self._headers = Headers(self.container, self.video)
-            self._decoder = Decoder(self.video, self._damage, threads, is_live, marks_damage)
-            self._cleanup.callback(self._decoder.close)
-            self._unread = (
-                self._demux() if is_live else with_repaired_audio_times(self._demux(), findings)
-            )
+            self.decoder = Decoder(self.video, demuxer.damage, threads, is_live, marks_damage)
+            self._cleanup.callback(self.decoder.close)
             if self.rate > HIGHEST_USUAL_RATE and not raw:
                 self._measure_rate()
             self._clock = FrameClock(self.video, self.rate, findings, is_live)
-            self._aspects = AspectTracker(self._decoder.context)
-            self._held: deque[AnyPacket] = deque()
+            self._aspects = AspectTracker(self.decoder.context)
             self._early_frames: deque[VideoFrame] = deque()
             self._first_orientation: Orientation | None = None
             self.first_format = ""  # of the decoder that is in use
             self._probe()
-            self._first_colours = ColourTags.of(self._early_frames[0])
-            self._decoder.track_colours(self._first_colours)
+            self.decoder.follow(self._early_frames[0])
             first_packet = bytes(self.early_packets(self.video)[0])
             timecode = timecode_in(self._early_frames[0])
             self._read_metadata = partial(
@@ -138,7 +125,6 @@ class Source:
             self.properties = read_properties(self.video, self._early_frames[0])
             self.first_pts = self._early_frames[0].pts or 0
             self.is_on_cuda = False
-            self._first_aspect = fraction(self._decoder.context.sample_aspect_ratio, 1)
             self.has_captions = has_captions(self._early_frames[0])
             self._cleanup = self._cleanup.pop_all()
 
@@ -151,22 +137,6 @@ class Source:
             return self._read_metadata()
         with Source(self.origin.members[0], Findings(silent=True)) as first:
             return first.file_metadata._replace(user_data=None)
-
-    @cached_property
-    def movie_box(self) -> Box | None:
-        """Of MP4 and MOV."""
-        if not (is_quicktime(self.container) and self.origin.can_reread):
-            return None
-        try:
-            with self.origin.reread() as file:
-                places = box_positions(file, self.container.size or 0)
-                return next((place.read(file) for place in places if place.kind == b"moov"), None)
-        except OSError:  # as when it was moved meanwhile
-            return None
-
-    @cached_property
-    def track_box(self) -> Box | None:
-        return tracks_by_id(self.movie_box).get(self.video.id) if self.movie_box else None
 
     @property
     def seconds(self) -> float | None:
@@ -252,26 +222,24 @@ class Source:
             return None
         return int(sound.start_time) * fraction(sound.time_base) + self.timestamps.shift
 
-    def has_a_sound_index(self) -> bool:
-        return self._damage.finds_no_corruption_unread(self.movie_box)
-
     def early_packets(self, stream: AvStream) -> list[AnyPacket]:
-        return [packet for packet in self._held if packet.stream_index == stream.index]
+        return self.demuxer.held_of(stream)
 
     def packets(self) -> Iterator[AnyPacket]:
         """Every track's packets, with nothing decoded."""
         self._early_frames.clear()
-        return itertools.chain(_drain(self._held), self._unread)
+        return self.demuxer.packets()
 
     def read(self, see: PacketWatcher | None = None) -> Iterator["VideoFrame | AnyPacket"]:
         """The main video track as frames, and the other tracks as packets."""
-        held = len(self._held)
+        held = len(self.demuxer.held)
         if see:
-            for packet in self._held:  # before their frames, at which a reader may stop
+            for packet in self.demuxer.held:  # before their frames, at which a reader may stop
                 see(packet)
-        yield from _drain(self._early_frames)
+        while self._early_frames:
+            yield self._early_frames.popleft()
         decoded = self._decoded_count
-        for number, packet in enumerate(itertools.chain(_drain(self._held), self._unread)):
+        for number, packet in enumerate(self.demuxer.packets()):
             if see and number >= held:
                 see(packet)
             if packet.stream_index != self.video.index:
@@ -282,11 +250,11 @@ class Source:
             yield from self._decode(None)
 
     def frames(
-        self, window: Window | None = None, see: PacketWatcher | None = None
+        self, window: PtsRange | None = None, see: PacketWatcher | None = None
     ) -> Iterator[VideoFrame]:
         """The frames in a window. Decoding runs on past its end, for the frames of an open GOP
         that are shown before the next keyframe and stored after it."""
-        window = window or Window()
+        window = window or PtsRange()
         if window.start is not None:
             keyframe = window.start if window.keyframe is None else window.keyframe
             self._seek(keyframe, window.seek_to)
@@ -311,58 +279,37 @@ class Source:
                 self._decode_early()
             yield self._early_frames[place]
 
-    def reopened(self) -> "Source":
-        """The same input once more, with nothing to say of it."""
-        return self._opened_again(Source)
+    def reopened(self, findings: Findings | None = None) -> "Source":
+        """The same input once more. By default it reports nothing."""
+        return self._opened_again(findings, Source)
 
-    def _opened_again(self, kind: "type[Source]") -> "Source":
-        silent, cancellation = Findings(silent=True), self._cancellation
+    def _opened_again(self, findings: Findings | None, kind: "type[Source]") -> "Source":
+        findings, cancellation = findings or Findings(silent=True), self._cancellation
         return kind(
-            self.origin, silent, self._raw, cancellation=cancellation, threads=self._threads
+            self.origin, findings, self._raw, cancellation=cancellation, threads=self._threads
         )
 
     def _decode_early(self) -> None:
         """One more of the video's packets. All that are read are held for `read`."""
-        ours = self.early_packets(self.video)[self._decoded_count :]
-        while not ours and (packet := next(self._unread, None)) is not None:
-            self._held.append(packet)
-            ours = [packet] if packet.stream_index == self.video.index else []
-        self._decoded_count += bool(ours)
-        self._is_drained = not ours
-        self._early_frames.extend(self._decode(ours[0] if ours else None))
-
-    def bare_decoder(self) -> BareDecoder:
-        """After its use, `frames` needs a window with a start."""
-        self._early_frames.clear()
-        self._held.clear()
-        return BareDecoder(
-            self.container,
-            self.video,
-            self._decoder.context,
-            self._first_aspect,
-            self._first_colours,
-        )
+        upcoming = self.early_packets(self.video)[self._decoded_count :]
+        packets = itertools.chain(upcoming, self.demuxer.read_ahead())
+        packet = next((each for each in packets if each.stream_index == self.video.index), None)
+        self._decoded_count += packet is not None
+        self._is_drained = packet is None
+        self._early_frames.extend(self._decode(packet))
 
     def settle(self, pts: int) -> None:
         """Reports the frames before this time that haven't come. For stopping before the end."""
-        self._decoder.settle(pts)
+        self.decoder.settle(pts)
 
     def report_damage(self, packet: AnyPacket, what: str) -> None:
         """For what shows only when another track is converted or written."""
-        self._damage.report(float((packet.pts or 0) * fraction(packet.time_base)), what)
+        self.demuxer.damage.report(float((packet.pts or 0) * fraction(packet.time_base)), what)
 
     def close(self) -> None:
         self._cleanup.close()
         # These refer back to us, and would keep the decoder and its threads until a collection.
-        for name in (
-            "_unread",
-            "_decoder",
-            "_clock",
-            "_aspects",
-            "_damage",
-            "_held",
-            "_early_frames",
-        ):
+        for name in ("decoder", "_clock", "_aspects", "_early_frames"):
             vars(self).pop(name, None)
 
     def __enter__(self) -> Self:
@@ -371,39 +318,9 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _demux(self) -> Iterator[AnyPacket]:
-        packets = self.container.demux()
-        while True:
-            self._cancellation.check()
-            try:
-                packet = next(packets, None)
-            except av.BlockingIOError:  # a camera has no frame yet
-                if not self._cancellation.ends_the_input:
-                    time.sleep(_CAMERA_POLL_SECONDS)
-                    packets = self.container.demux()
-                    continue
-            except (av.FFmpegError, OSError) as error:
-                if not self._cancellation.ends_the_input:
-                    self._damage.report(None, f"the rest can't be read ({why_unread(error)})")
-                packet = None
-            if self._cancellation.ends_the_input:
-                return
-            if packet is None:
-                self._damage.finish()
-                return
-            if packet.size:  # PyAV ends each track with an empty packet
-                self.timestamps.place(packet)
-                self._damage.see(packet)
-                if packet.is_keyframe and packet.stream_index == self.video.index:
-                    self._headers.see(packet)
-                if packet.is_keyframe and packet.has_sidedata("encryption_info"):
-                    raise encrypted(self.name)
-                if self.timestamps.can_jump or not packet.is_corrupt:
-                    yield packet
-
     def _decode(self, packet: "AnyPacket | None") -> list[VideoFrame]:
         try:
-            frames = self._clock.stamp(packet, self._aspects.marked(self._decoder.decode(packet)))
+            frames = self._clock.stamp(packet, self._aspects.marked(self.decoder.decode(packet)))
         except av.FFmpegError as error:
             raise Error(f"can't decode {self.name}: {reason(error)}") from None
         if frames and not self.first_format:
@@ -420,10 +337,7 @@ class Source:
                 frame.opaque = notes_on(frame)._replace(turn=own.then(first.undone()))
 
     def _measure_rate(self) -> None:
-        early = list(
-            itertools.islice(self._unread, _PACKETS_FOR_A_RATE // (20 if self.is_live else 1))
-        )
-        self._unread = itertools.chain(early, self._unread)
+        early = self.demuxer.peek(_PACKETS_FOR_A_RATE // (20 if self.is_live else 1))
         self.rate = measured_rate(
             self.rate, [each for each in early if each.stream_index == self.video.index]
         )
@@ -431,8 +345,7 @@ class Source:
     def _probe(self) -> None:
         self._decoded_count, self._is_drained = 0, False
         skipped = 0
-        for packet in self._unread:
-            self._held.append(packet)
+        for packet in self.demuxer.read_ahead():
             if packet.stream_index == self.video.index:
                 if not packet.is_keyframe and skipped == self._decoded_count:
                     skipped += not packet.is_discard
@@ -448,13 +361,11 @@ class Source:
             codec = codec_name(self.video)
             raise Error(f"no frame of the {codec} video in {self.name} can be decoded")
         if 0 < skipped < self._decoded_count and self._early_frames[0].key_frame:
-            self._damage.report_late_start(self.early_packets(self.video)[0], skipped)
+            self.demuxer.damage.report_late_start(self.early_packets(self.video)[0], skipped)
         unseen = {stream.index for stream in self.container.streams if stream.type == "audio"}
-        unseen -= {packet.stream_index for packet in self._held}
-        for packet in itertools.islice(
-            self._unread, _SAMPLE_SEARCH if unseen and not self.is_live else 0
-        ):
-            self._held.append(packet)
+        unseen -= {packet.stream_index for packet in self.demuxer.held}
+        most = _SAMPLE_SEARCH if unseen and not self.is_live else 0
+        for packet in itertools.islice(self.demuxer.read_ahead(), most):
             unseen.discard(packet.stream_index)
             if not unseen:
                 break
@@ -463,50 +374,24 @@ class Source:
         """Before anything is read. From here on NVDEC decodes, if it can, and its frames stay on
         the GPU."""
         sample = self.early_packets(self.video)[: self._decoded_count]
-        self.is_on_cuda = self._decoder.move_to_cuda(gpu, sample)
+        self.is_on_cuda = self.decoder.move_to_cuda(gpu, sample)
         if self.is_on_cuda:
-            self._early_frames.clear()
             self.first_format = ""
-            self._aspects = AspectTracker(self._decoder.context)
-            self._restart()
+            self._aspects = AspectTracker(self.decoder.context)
+            self.restart()
         return self.is_on_cuda
 
-    def skip_packets(self, count: int) -> None:
-        """Starts decoding anew at one of the video's packets. For an input that has no times to
-        seek by."""
-        video = (packet for packet in self.packets() if packet.stream_index == self.video.index)
-        self._unread, self._held = itertools.islice(video, count, None), deque()
-        self._damage.after_seek()
-        self._restart()
-
-    def _restart(self) -> None:
+    def restart(self) -> None:
+        """Decodes anew, from wherever the demuxer now is."""
+        self._early_frames.clear()
         self._decoded_count, self._is_drained = 0, False
-        self._decoder.restart()
+        self.decoder.restart()
         self._clock = FrameClock(self.video, self.rate, self.findings, self.is_live)
-
-    def _seek_in_the_file(self, pts: int) -> None:
-        if has_several_headers(self.track_box):
-            self._headers.rewind()
-        self.container.seek(pts, stream=self.video)
 
     def _seek(self, keyframe: int, seek_to: int) -> None:
         """Lands early, as seeking can be inexact, and reads on to the keyframe."""
-        self._early_frames.clear()
-        self._held.clear()
-        offset = round(self.timestamps.shift / fraction(self.video.time_base))
-        with contextlib.suppress(av.FFmpegError):  # the caller checks which frames it got
-            self._seek_in_the_file(seek_to - offset)
-        self.timestamps.forget()
-        self._damage.after_seek()
-        self._restart()
-
-        def is_early(packet: AnyPacket) -> bool:
-            is_video = packet.stream_index == self.video.index and not packet.is_discard
-            return not (is_video and packet.is_keyframe and (packet.pts or 0) >= keyframe)
-
-        self._unread = itertools.dropwhile(is_early, self._demux())
-
-
-def _drain(held: deque[Item]) -> Iterator[Item]:
-    while held:
-        yield held.popleft()
+        self.demuxer.seek(seek_to)
+        self.demuxer.skip_until(
+            lambda each: each.is_keyframe and not each.is_discard and (each.pts or 0) >= keyframe
+        )
+        self.restart()
