@@ -15,8 +15,8 @@ from ..engine.garbage import free_finished_jobs
 from ..engine.job import Job
 from ..engine.receipts import Receipt
 from ..engine.report import Report
-from ..engine.segment_task import check_visible
 from ..engine.settings import Options, Settings, check_controls
+from ..engine.span_worker import check_visible
 from ..engine.workers import check_jobs, run_all
 from ..errors import Error, UsageError, public_part
 from ..filters.parser import Chain

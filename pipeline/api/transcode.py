@@ -10,11 +10,11 @@ from ..devices.choice import start_loading
 from ..engine.destination import Writable
 from ..engine.inputs import Inputs
 from ..engine.job import Job
-from ..engine.piece_count import may_pay
 from ..engine.planner import plan_job
+from ..engine.render import SpanRenderer
 from ..engine.report import Finished, Progress, Report, make_report
-from ..engine.run import JobRun
 from ..engine.settings import Options, Settings, check_controls
+from ..engine.thread_count import may_pay
 from ..filters.parser import Chain
 from ..media.origins import Readable
 from ..media.writing.output_file import write_errors
@@ -49,8 +49,8 @@ def do_job(job: Job, workers: int = 1, executor: Executor | None = None) -> Repo
     is_asked_for = settings.resume or workers != 1 or executor or (settings.pieces or 1) > 1
     if is_asked_for or (settings.pieces is None and may_pay(job)):
         # Imported here, as a plain job shouldn't pay for them at start-up.
-        from ..engine.cuts import CannotCutError
         from ..engine.segmented import in_segments
+        from ..engine.timeline import CannotCutError
 
         try:
             finished = in_segments(job, workers, executor)
@@ -88,7 +88,7 @@ def _whole(job: Job) -> Finished:
             ),
         )
         wants_checksums = job.first_frames is not None
-        run = JobRun(inputs, plan, inputs.best_reading(), None, output, wants_checksums)
+        run = SpanRenderer(inputs, plan, inputs.best_reading(), None, output, wants_checksums)
         stats = run.into(open_sink(plan.layout, inputs.cancellation), job.progress)
         if job.first_frames is not None:
             job.first_frames.extend(run.first_frames)
@@ -99,4 +99,4 @@ def first_frames_of(job: Job) -> list[int]:
     """Their checksums, as the job would make them now. Nothing is written."""
     with Inputs(job.input, job.settings, job.findings, cancel=job.cancel) as inputs:
         plan = plan_job(inputs, job.output.container, probes_muxer=False)
-        return JobRun(inputs, plan, inputs.best_reading(frames=1)).first_frames_alone()
+        return SpanRenderer(inputs, plan, inputs.best_reading(frames=1)).first_frames_alone()

@@ -192,10 +192,10 @@ class Video:
         self.close()
 
     def __getstate__(self) -> tuple[ReaderSettings, FrameIndex | None]:
-        return self._settings, self._video.table if self._video else self._table
+        return self._settings, self._video.frame_index if self._video else self._frame_index
 
     def __setstate__(self, state: tuple[ReaderSettings, FrameIndex | None]) -> None:
-        self._settings, self._table = state
+        self._settings, self._frame_index = state
         self._findings = Findings(
             file=self._settings.origin.name, refuses_damage=bool(self._settings.strict)
         )
@@ -206,9 +206,9 @@ class Video:
         if self._is_closed:
             raise Error("the video is closed")
         if self._video is None or self._process != os.getpid():
-            table = self.__getstate__()[1]
+            frame_index = self.__getstate__()[1]
             self._video, self._process = (
-                OpenVideo(self._settings, self._findings, table),
+                OpenVideo(self._settings, self._findings, frame_index),
                 os.getpid(),
             )
         return self._video

@@ -11,8 +11,8 @@ from ..media.quirks import AnyPacket, fraction, is_quicktime, open_input
 from ..media.reading.source import Source
 from ..media.writing.encoding import Encoding
 from ..media.writing.muxer import Muxer
-from .cuts import ContentDigest
 from .segment_file import read_packets
+from .timeline import ContentDigest
 
 
 class FinishedSegment(NamedTuple):

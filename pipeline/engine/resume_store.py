@@ -14,7 +14,7 @@ import filelock
 from ..errors import Error
 from ..findings import Findings
 from ..media.writing.output_file import mode_for, replacing, write_errors
-from .cuts import Segment
+from .timeline import Segment
 
 VERSION = 1
 
@@ -23,7 +23,7 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()
 
 
-class State:
+class ResumeStore:
     def __init__(self, destination: str, is_resumable: bool = True) -> None:
         """A job that is in segments only for speed gets a hidden folder, which is never kept."""
         self.destination, self._is_resumable = destination, is_resumable

@@ -19,18 +19,18 @@ from ..media.pipes import is_pipe
 from ..media.reading.excerpt import Excerpt
 from ..media.writing.containers import Container
 from ..media.writing.output_file import check_destination, replacing
-from .cuts import CannotCutError, input_changed, plan_segments
 from .destination import writing
-from .gathering import completed, proved, stored_summaries
 from .inputs import Inputs
 from .job import Job
 from .join import FinishedSegment, check_frame_count, join, reordering_in
-from .piece_count import pieces_for, threads_for
 from .planner import JobPlan, plan_job
 from .report import Finished, Stats
-from .resume_store import State, digest
+from .resume_store import ResumeStore, digest
 from .segment_file import header_of
-from .segment_task import SegmentTask, SegmentWork
+from .span_worker import SpanTask, SpanWork
+from .stored_segments import completed, proved, stored_summaries
+from .thread_count import spans_at_once, threads_for
+from .timeline import CannotCutError, input_changed, plan_segments
 from .worker_pool import WorkerPool, other_workers, threads_here
 from .workers import check_jobs
 
@@ -48,7 +48,7 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
         raise CannotCutError(obstacle)
     is_here = workers == 1 and executor is None
     is_resumable = settings.resume or not is_here
-    state = State(output, is_resumable)
+    state = ResumeStore(output, is_resumable)
     overwrite = settings.overwrite or state.owns_output()
     check_destination(output, job.input_files, overwrite)
     if is_here and settings.needs_a_backend:
@@ -64,10 +64,10 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
         if inputs.settings.excerpt and inputs.settings.excerpt.is_fed_from_there:
             raise CannotCutError("its filters need the frames before the excerpt")
         plan = plan_job(inputs, container)
-        pieces = pieces_for(inputs.source, plan.encoding, settings) if is_here else 1
+        pieces = spans_at_once(inputs.source, plan.encoding, settings) if is_here else 1
         if pieces == 1 and not is_resumable:
             return None
-        work = SegmentWork(
+        work = SpanWork(
             input=os.path.abspath(source_path),
             container=container,
             settings=settings.for_workers(),
@@ -89,7 +89,7 @@ def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished |
             header_of(plan.encoding, plan.encoding.open()),
         )
         tasks = [
-            SegmentTask(
+            SpanTask(
                 work=replace(work, frames_a_worker=0),
                 input_size=input_size,
                 segment=segment,

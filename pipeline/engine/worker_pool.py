@@ -5,21 +5,15 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import NamedTuple
 
 from .job import Job
-from .segment_task import (
-    SegmentEncoders,
-    SegmentTask,
-    SegmentWork,
-    encode_segment,
-    encode_segment_of_one_job,
-)
+from .span_worker import SpanTask, SpanWork, SpanWorker, render_span, render_span_of_one_job
 from .workers import TaskFunction
 
 
 class WorkerPool(NamedTuple):
-    function: TaskFunction[SegmentTask, None]
+    function: TaskFunction[SpanTask, None]
     workers: int
     executor: Executor | None
-    encoders: SegmentEncoders | None = None  # where the work is done in this process
+    encoders: SpanWorker | None = None  # where the work is done in this process
 
     @property
     def are_threads_here(self) -> bool:
@@ -27,11 +21,9 @@ class WorkerPool(NamedTuple):
         return self.encoders is not None and self.executor is not None
 
 
-def threads_here(
-    job: Job, work: SegmentWork, count: int, cleanup: contextlib.ExitStack
-) -> WorkerPool:
+def threads_here(job: Job, work: SpanWork, count: int, cleanup: contextlib.ExitStack) -> WorkerPool:
     """They get ready at once."""
-    encoders = cleanup.enter_context(contextlib.closing(SegmentEncoders(are_many=True)))
+    encoders = cleanup.enter_context(contextlib.closing(SpanWorker(are_many=True)))
     threads = ThreadPoolExecutor(count, "vidkernel-piece")
     cleanup.callback(threads.shutdown, cancel_futures=True)
     for _ in range(count):
@@ -43,8 +35,8 @@ def other_workers(
     workers: int, executor: Executor | None, segments: int, cleanup: contextlib.ExitStack
 ) -> WorkerPool:
     if executor:
-        return WorkerPool(function=encode_segment, workers=workers, executor=executor)
+        return WorkerPool(function=render_span, workers=workers, executor=executor)
     if workers > 1 and segments > 1:
-        return WorkerPool(function=encode_segment_of_one_job, workers=workers, executor=None)
-    encoders = cleanup.enter_context(contextlib.closing(SegmentEncoders()))
+        return WorkerPool(function=render_span_of_one_job, workers=workers, executor=None)
+    encoders = cleanup.enter_context(contextlib.closing(SpanWorker()))
     return WorkerPool(function=encoders.encode, workers=1, executor=None, encoders=encoders)

@@ -18,11 +18,11 @@ from ..graph.frame import Frame
 from ..graph.preroll import UnknownPrerollError, is_frame_by_frame, preroll
 from ..media.reading.index import FrameIndex
 from .frame_arrays import FrameArray, new_stack
-from .pieces import decoder_budget, in_order, pieces_of
 from .request import Augmentation, ReaderSettings
+from .spans import decoder_budget, in_order, spans_of
 from .worker import BATCH_FRAMES, ReadWorker
 
-_MOST_PIECE_BYTES = 192 << 20
+_MOST_SPAN_BYTES = 192 << 20
 _PLAIN = Augmentation()
 
 
@@ -30,9 +30,9 @@ class OpenVideo:
     """Safe to share between threads: each call takes a lane of its own."""
 
     def __init__(
-        self, settings: ReaderSettings, findings: Findings, table: FrameIndex | None
+        self, settings: ReaderSettings, findings: Findings, frame_index: FrameIndex | None
     ) -> None:
-        self._settings, self._findings, self.table = settings, findings, table
+        self._settings, self._findings, self.frame_index = settings, findings, frame_index
         self._idle: list[ReadWorker] = []
         self._process, self._is_closed = os.getpid(), False
         with self._worker() as worker:
@@ -59,8 +59,8 @@ class OpenVideo:
                 self.why_on_the_host = (
                     f"{read_graph.chain.on_ffmpeg[0].name} runs in FFmpeg, on the CPU"
                 )
-            self.table = table or worker.seeker.list_frames()
-            if self.table is None or self.table.checksums:
+            self.frame_index = frame_index or worker.seeker.list_frames()
+            if self.frame_index is None or self.frame_index.checksums:
                 self._settings = settings._replace(hwaccel="none")
                 worker.leave_the_hardware(
                     "its frames can be found only by decoding them in software"
@@ -70,7 +70,7 @@ class OpenVideo:
 
     @property
     def frame_count(self) -> int:
-        return len(self._input_table().pts if self._keeps_the_times else self.times)
+        return len(self._input_index().pts if self._keeps_the_times else self.times)
 
     @property
     def _keeps_the_times(self) -> bool:
@@ -82,7 +82,7 @@ class OpenVideo:
         if self._keeps_the_times:
             time_base = self.stream.clock.time_base
             return [
-                pts * time_base.numerator / time_base.denominator for pts in self._input_table().pts
+                pts * time_base.numerator / time_base.denominator for pts in self._input_index().pts
             ]
         with self._worker() as worker:
             return [
@@ -98,30 +98,32 @@ class OpenVideo:
         with self._worker() as worker:
             stack = self.new_stack(len(wanted), worker.read_graph(augmentation).shape)
         with self._decoders(len(wanted)) as decoders:
-            pieces = (
-                pieces_of(wanted, self._input_table(), len(wanted))
+            spans = (
+                spans_of(wanted, self._input_index(), len(wanted))
                 if decoders > 1 and wanted
                 else [wanted]
             )
 
-            def fill(piece: Sequence[int], cancellation: Cancellation) -> None:
-                first = bisect.bisect_left(wanted, piece[0]) if piece else 0
-                self._fill(piece, stack[first : first + len(piece)], augmentation, cancellation)
+            def fill(span: Sequence[int], cancellation: Cancellation) -> None:
+                first = bisect.bisect_left(wanted, span[0]) if span else 0
+                self._fill(span, stack[first : first + len(span)], augmentation, cancellation)
 
-            if len(pieces) > 1:
-                deque(in_order(fill, pieces, decoders), 0)
+            if len(spans) > 1:
+                deque(in_order(fill, spans, decoders), 0)
             elif wanted:
                 fill(wanted, Cancellation())
         return stack
 
     def stacks(self, size: int) -> Iterator[FrameArray]:
         """All the frames in order, in arrays that need not be of this size."""
-        if self.table and not self._chain:
-            everything = range(len(self.table.pts))
+        if self.frame_index and not self._chain:
+            everything = range(len(self.frame_index.pts))
             with self._decoders(len(everything)) as decoders:
-                pieces = pieces_of(everything, self.table, _MOST_PIECE_BYTES // self._frame_bytes)
-                if decoders > 1 and len(pieces) > 1:
-                    yield from in_order(self._read_piece, pieces, decoders)
+                spans = spans_of(
+                    everything, self.frame_index, _MOST_SPAN_BYTES // self._frame_bytes
+                )
+                if decoders > 1 and len(spans) > 1:
+                    yield from in_order(self._read_span, spans, decoders)
                 else:
                     yield from self._one_after_another(size, everything)
         else:
@@ -142,18 +144,18 @@ class OpenVideo:
             given = (
                 seeker.all_frames()
                 if wanted is None
-                else seeker.frames(self._input_table(), wanted)
+                else seeker.frames(self._input_index(), wanted)
             )
             frames = worker.results(read_graph, given)
             if worker.seeker.source.is_on_cuda:  # each handing over to OpenCL takes its time
-                size *= max(min(BATCH_FRAMES, _MOST_PIECE_BYTES // self._frame_bytes) // size, 1)
+                size *= max(min(BATCH_FRAMES, _MOST_SPAN_BYTES // self._frame_bytes) // size, 1)
             while count := worker.fill(read_graph, frames, stack := self.new_stack(size)):
                 yield stack if count == size else stack[:count]
                 self._check_open()
 
-    def _read_piece(self, piece: Sequence[int], cancellation: Cancellation) -> FrameArray:
-        stack = self.new_stack(len(piece))
-        self._fill(piece, stack, _PLAIN, cancellation)
+    def _read_span(self, span: Sequence[int], cancellation: Cancellation) -> FrameArray:
+        stack = self.new_stack(len(span))
+        self._fill(span, stack, _PLAIN, cancellation)
         return stack
 
     def _fill(
@@ -163,7 +165,7 @@ class OpenVideo:
         augmentation: Augmentation,
         cancellation: Cancellation,
     ) -> None:
-        table = self._input_table()
+        frame_index = self._input_index()
         times = [self.times[index] for index in wanted] if self._chain else []
 
         def watched(frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -173,8 +175,8 @@ class OpenVideo:
 
         with self._worker() as worker:
             read_graph = worker.read_graph(augmentation)
-            inputs = range(self._first_input(times[0]), len(table.pts)) if times else wanted
-            frames = worker.results(read_graph, watched(worker.seeker.frames(table, inputs)))
+            inputs = range(self._first_input(times[0]), len(frame_index.pts)) if times else wanted
+            frames = worker.results(read_graph, watched(worker.seeker.frames(frame_index, inputs)))
             if times:
                 chosen = {round(time, 7) for time in times}
                 frames = (frame for frame in frames if round(frame.time, 7) in chosen)
@@ -188,14 +190,14 @@ class OpenVideo:
             earlier = preroll(self._chain)
         except UnknownPrerollError:
             return 0
-        shown = bisect.bisect_right(self._input_table().pts, time / self.stream.clock.time_base) - 1
+        shown = bisect.bisect_right(self._input_index().pts, time / self.stream.clock.time_base) - 1
         return max(shown - earlier - 2, 0)  # a change of rate may round to a frame on either side
 
-    def _input_table(self) -> FrameIndex:
-        if self.table is None:
+    def _input_index(self) -> FrameIndex:
+        if self.frame_index is None:
             with self._worker() as worker:
-                self.table = worker.seeker.count_frames()
-        return self.table
+                self.frame_index = worker.seeker.count_frames()
+        return self.frame_index
 
     @contextlib.contextmanager
     def _decoders(self, frames: int) -> Iterator[int]:

@@ -56,13 +56,13 @@ class FrameSeeker:
         for index, video in enumerate(self._from_the_top().frames()):
             yield self._checked(video, index)
 
-    def frames(self, table: FrameIndex, wanted: Iterable[int]) -> Iterator[Frame]:
+    def frames(self, frame_index: FrameIndex, wanted: Iterable[int]) -> Iterator[Frame]:
         """`wanted` rises."""
         picture, clock = self.stream
         time_base, last_kind = float(clock.time_base), None
         for index in wanted:
-            if not (self._is_plain and (video := self._find_quickly(table, index))):
-                yield self._checked(self._find(table, index), index)
+            if not (self._is_plain and (video := self._find_quickly(frame_index, index))):
+                yield self._checked(self._find(frame_index, index), index)
                 continue
             kind = (
                 video.width,
@@ -77,7 +77,7 @@ class FrameSeeker:
                 picture=picture,
                 clock=clock,
                 index=index,
-                time=table.pts[index] * time_base,
+                time=frame_index.pts[index] * time_base,
                 video=video,
             )
 
@@ -95,10 +95,10 @@ class FrameSeeker:
             )
         return frame
 
-    def _find_quickly(self, table: FrameIndex, index: int) -> VideoFrame | None:
+    def _find_quickly(self, frame_index: FrameIndex, index: int) -> VideoFrame | None:
         """None, from then on, as soon as anything is unusual."""
         if self._packets is None or self._next != index:
-            start = table.keyframes[table.keyframe_before(index)]
+            start = frame_index.keyframes[frame_index.keyframe_before(index)]
             if self._packets is None or not start.frame - _WORTH_A_SEEK <= self._next <= index:
                 self._frames, self._is_fresh = None, False
                 self._decoded.clear()
@@ -107,7 +107,7 @@ class FrameSeeker:
                 self._packets = self.source.demuxer.unchecked_packets()
         self._next = index + 1
         with contextlib.suppress(av.FFmpegError):
-            if video := self._decode_up_to(table.pts[index], self._packets):
+            if video := self._decode_up_to(frame_index.pts[index], self._packets):
                 return video
         self._is_plain, self._packets = False, None
         return None
@@ -125,55 +125,60 @@ class FrameSeeker:
                 return None
             self._decoded += frames
 
-    def _find(self, table: FrameIndex, index: int) -> VideoFrame:
-        place = table.keyframe_before(index)
+    def _find(self, frame_index: FrameIndex, index: int) -> VideoFrame:
+        place = frame_index.keyframe_before(index)
         is_near = (
-            self._frames and table.keyframes[place].frame - _WORTH_A_SEEK <= self._next <= index
+            self._frames
+            and frame_index.keyframes[place].frame - _WORTH_A_SEEK <= self._next <= index
         )
-        if is_near and (video := self._read_on(table, index)):
+        if is_near and (video := self._read_on(frame_index, index)):
             return video
         # A keyframe may be one in name only, and seeking may land late.
         for start in dict.fromkeys(
-            [table.keyframes[place], table.keyframes[max(place - 1, 0)], FROM_THE_TOP]
+            [frame_index.keyframes[place], frame_index.keyframes[max(place - 1, 0)], FROM_THE_TOP]
         ):
-            self._go_to(table, start)
-            if video := self._read_on(table, index):
+            self._go_to(frame_index, start)
+            if video := self._read_on(frame_index, index):
                 return video
         self._frames = None
-        seconds = float(table.pts[index] * self.stream.clock.time_base)
+        seconds = float(frame_index.pts[index] * self.stream.clock.time_base)
         raise Error(
             f"frame {index} of {self.source.name}, at {seconds:.3f} s, is damaged and can't be "
             "decoded"
         )
 
-    def _read_on(self, table: FrameIndex, index: int) -> VideoFrame | None:
+    def _read_on(self, frame_index: FrameIndex, index: int) -> VideoFrame | None:
         for video in self._frames or ():
-            if table.checksums:
+            if frame_index.checksums:
                 found = self._next
             else:
-                found = bisect.bisect_right(table.pts, video.pts or 0) - 1
+                found = bisect.bisect_right(frame_index.pts, video.pts or 0) - 1
             self._next = found + 1
             if found > index:
                 break
-            if found == index and table.checksums and checksum(video) == table.checksums[index]:
-                video.pts = table.pts[index]
+            if (
+                found == index
+                and frame_index.checksums
+                and checksum(video) == frame_index.checksums[index]
+            ):
+                video.pts = frame_index.pts[index]
                 return video
-            if found == index and not table.checksums and video.pts == table.pts[index]:
+            if found == index and not frame_index.checksums and video.pts == frame_index.pts[index]:
                 return video
         return None
 
-    def _go_to(self, table: FrameIndex, start: Keyframe) -> None:
+    def _go_to(self, frame_index: FrameIndex, start: Keyframe) -> None:
         self._next = start.frame
         if start == FROM_THE_TOP or (self._is_fresh and not start.frame):
             self._frames = self._from_the_top().frames()
-        elif table.checksums:
+        elif frame_index.checksums:
             source = self._from_the_top()
             numbers = itertools.count()  # it has no times to seek by
             source.demuxer.skip_until(lambda _: next(numbers) == start.place)
             source.restart()
             self._frames = itertools.dropwhile(lambda video: not video.key_frame, source.frames())
         else:
-            earlier = table.keyframes[max(table.keyframe_before(start.frame) - 1, 0)]
+            earlier = frame_index.keyframes[max(frame_index.keyframe_before(start.frame) - 1, 0)]
             self._is_fresh = False
             seek_to = start.pts if self.source.demuxer.seeks_exactly else earlier.place
             self._frames = self.source.frames(PtsRange(start=start.pts, seek_to=seek_to))

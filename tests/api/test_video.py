@@ -219,7 +219,7 @@ def test_a_damaged_frame_raises_and_the_others_keep_their_numbers():
 
 @pytest.mark.parametrize("decoders", [2, 5])
 def test_pieces_come_in_order(decoders, monkeypatch):
-    monkeypatch.setattr("vidkernel.reader.pieces._PIECE_FRAMES", 20)
+    monkeypatch.setattr("vidkernel.reader.spans._SPAN_FRAMES", 20)
     make_input(6)
     expected = in_rgb(decoded("in.mp4"))
     with Video("in.mp4", decoders=decoders) as video:
@@ -258,7 +258,7 @@ def test_forked_workers(state):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_threads_and_descriptors_do_not_pile_up(monkeypatch):
-    monkeypatch.setattr("vidkernel.reader.pieces._PIECE_FRAMES", 12)
+    monkeypatch.setattr("vidkernel.reader.spans._SPAN_FRAMES", 12)
     make_input(3)
 
     def abandon(count):

@@ -48,7 +48,7 @@ def fetched(array):
     ],
 )
 def test_the_same_bytes_on_the_cpu_and_the_gpu(made, options, monkeypatch):
-    monkeypatch.setattr("vidkernel.reader.pieces._PIECE_FRAMES", 12)
+    monkeypatch.setattr("vidkernel.reader.spans._SPAN_FRAMES", 12)
     ffmpeg(f"{pattern(2, 25, '320x240')} {made} in.mp4")
     expected = Video("in.mp4", device="numpy", **options)[:]
     with Video("in.mp4", into="cuda", **options) as video:

@@ -38,7 +38,7 @@ from vidkernel.media.ffmpeg_log import log
 from vidkernel.media.origins import FileOrigin
 from vidkernel.media.reading.header_only_source import open_header_only
 from vidkernel.media.reading.source import Source
-from vidkernel.reader.pieces import decoder_budget
+from vidkernel.reader.spans import decoder_budget
 from vidkernel.testing import frame_hash, read_frames
 
 pytestmark = [
@@ -169,8 +169,8 @@ def test_a_damaged_frame_raises_and_the_others_keep_their_numbers():
 
 
 def test_a_long_read_is_cut_into_pieces_whose_results_stay_the_callers(monkeypatch):
-    monkeypatch.setattr("vidkernel.reader.pieces._PIECE_FRAMES", 12)
-    monkeypatch.setattr("vidkernel.reader.pieces._FRAMES_A_DECODER", 20)
+    monkeypatch.setattr("vidkernel.reader.spans._SPAN_FRAMES", 12)
+    monkeypatch.setattr("vidkernel.reader.spans._FRAMES_A_DECODER", 20)
     ffmpeg(f"{pattern(6, 25)} {OPEN_GOP} in.mp4")
     with Video("in.mp4", into="cuda") as video:
         batches = list(video.batches(7))

@@ -18,7 +18,7 @@ from helpers import (
 
 from vidkernel import transcode
 from vidkernel.engine.segment_file import read_packets
-from vidkernel.engine.segment_task import SegmentEncoders
+from vidkernel.engine.span_worker import SpanWorker
 
 X264 = {"preset": "veryfast", "encoder_options": REPEATABLE_X264, "segment_seconds": 1}
 
@@ -35,11 +35,11 @@ def test_pieces_in_one_process_equal_a_whole_run(chain, resume):
 
 
 def test_pieces_are_chosen_where_they_pay(monkeypatch):
-    monkeypatch.setattr("vidkernel.engine.piece_count.core_count", lambda: 8)
-    monkeypatch.setattr("vidkernel.engine.piece_count._LEAST_BYTES", 0)
+    monkeypatch.setattr("vidkernel.engine.thread_count.core_count", lambda: 8)
+    monkeypatch.setattr("vidkernel.engine.thread_count._LEAST_BYTES", 0)
     make_input(8)
     assert transcode("in.mp4", "short.mp4", "vflip", segment_seconds=1).pieces == 1
-    monkeypatch.setattr("vidkernel.engine.piece_count._LEAST_PIXELS", 0)
+    monkeypatch.setattr("vidkernel.engine.thread_count._LEAST_PIXELS", 0)
     assert transcode("in.mp4", "long.mp4", "vflip", segment_seconds=1).pieces == 4
     assert transcode("in.mp4", "rate.mp4", "vflip", segment_seconds=1, bitrate="1M").pieces == 1
     assert files_here() == ["in.mp4", "long.mp4", "rate.mp4", "short.mp4"]
@@ -65,7 +65,7 @@ def test_an_early_join_allows_for_reordering_that_only_later_segments_have(suffi
 def test_segments_are_joined_while_the_last_is_encoded_and_kept_only_to_resume(resume, monkeypatch):
     make_input(4)
     joined, is_joining, was_kept = [], threading.Event(), []
-    encode = SegmentEncoders.encode
+    encode = SpanWorker.encode
 
     def read(path, *arguments):
         joined.append(path)
@@ -80,7 +80,7 @@ def test_segments_are_joined_while_the_last_is_encoded_and_kept_only_to_resume(r
         encode(encoders, task, cancel)
 
     monkeypatch.setattr("vidkernel.engine.join.read_packets", read)
-    monkeypatch.setattr(SegmentEncoders, "encode", encode_the_last_late)
+    monkeypatch.setattr(SpanWorker, "encode", encode_the_last_late)
     assert transcode("in.mp4", "out.mp4", "vflip", pieces=2, resume=resume, **X264).frames == 100
     assert was_kept == [resume]
     assert files_here() == ["in.mp4", "out.mp4"]
@@ -106,7 +106,7 @@ def test_a_failure_during_the_join_leaves_no_output(resume):
 
 def test_missing_segments_are_begun_before_the_stored_ones_are_joined(monkeypatch):
     make_input(4)
-    steps, encode = [], SegmentEncoders.encode
+    steps, encode = [], SpanWorker.encode
 
     def read(*arguments):
         steps.append("join")
@@ -122,6 +122,6 @@ def test_missing_segments_are_begun_before_the_stored_ones_are_joined(monkeypatc
         )
     max(Path("out.mp4.vidkernel-resume").glob("*.segment")).unlink()
     monkeypatch.setattr("vidkernel.engine.join.read_packets", read)
-    monkeypatch.setattr(SegmentEncoders, "encode", note_and_encode)
+    monkeypatch.setattr(SpanWorker, "encode", note_and_encode)
     report = transcode("in.mp4", "out.mp4", "vflip", pieces=2, resume=True, **X264)
     assert steps == ["encode", *["join"] * report.segments]

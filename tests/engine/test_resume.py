@@ -121,7 +121,7 @@ def test_kills_at_random_moments(seed, jobs):
 def test_a_kill_just_after_the_rename(monkeypatch):
     make_input()
     with monkeypatch.context() as patch:
-        patch.setattr("vidkernel.engine.resume_store.State.spend", lambda _: None)
+        patch.setattr("vidkernel.engine.resume_store.ResumeStore.spend", lambda _: None)
         transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS)
     report = transcode("in.mp4", "out.mkv", "vflip", resume=True, **LOSSLESS)
     assert report.segments_reused == report.segments

@@ -17,17 +17,17 @@ from ..findings import Findings
 from ..media.reading.hwaccel import Reading
 from ..media.writing.containers import Container
 from ..media.writing.output_file import replacing, write_errors
-from .cuts import Segment, digest_of_times, input_changed
 from .garbage import free_finished_jobs
 from .inputs import Inputs
 from .planner import JobPlan, plan_job
-from .run import JobRun
+from .render import SpanRenderer
 from .segment_file import SegmentWriter
 from .settings import Settings
+from .timeline import Segment, digest_of_times, input_changed
 
 
 @dataclass(frozen=True, kw_only=True)
-class SegmentWork:
+class SpanWork:
     """What is known before the input is cut."""
 
     input: str
@@ -39,8 +39,8 @@ class SegmentWork:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SegmentTask:
-    work: SegmentWork
+class SpanTask:
+    work: SpanWork
     input_size: int
     segment: Segment
     path: Path
@@ -57,24 +57,24 @@ def check_visible(*paths: str | Path) -> None:
             )
 
 
-def encode_segment(task: SegmentTask, cancel: threading.Event | None = None) -> None:
+def render_span(task: SpanTask, cancel: threading.Event | None = None) -> None:
     """For a worker in another process, which can't know if it will get more of the job."""
     check_visible(task.work.input, task.path.parent)
     if os.path.getsize(task.work.input) != task.input_size:
         raise Error(f"the worker on {platform.node()} sees a different {task.work.input}")
     if task.av_version != av.__version__:  # another encoder's segments may not join ours
         raise Error(f"the worker on {platform.node()} needs av {task.av_version}")
-    with contextlib.closing(SegmentEncoders()) as encoders:
+    with contextlib.closing(SpanWorker()) as encoders:
         encoders.encode(task, cancel)
 
 
-class _Bench(NamedTuple):
+class _OpenJob(NamedTuple):
     inputs: Inputs
     plan: JobPlan
     reading: Reading
 
 
-def _open_bench(work: SegmentWork, cancel: threading.Event | None) -> _Bench:
+def _open_job(work: SpanWork, cancel: threading.Event | None) -> _OpenJob:
     findings = Findings(strict=work.settings.strict, silent=True)
     settings = replace(work.settings, audio=None)
     with contextlib.ExitStack() as undo:
@@ -83,28 +83,28 @@ def _open_bench(work: SegmentWork, cancel: threading.Event | None) -> _Bench:
             Inputs(origin, settings, findings, cancel=cancel, decoder_threads=threads)
         )
         plan = plan_job(inputs, work.container, probes_muxer=False)
-        bench = _Bench(inputs, plan, inputs.best_reading(work.frames_a_worker))
-        JobRun(*bench)  # which builds the kernels
+        bench = _OpenJob(inputs, plan, inputs.best_reading(work.frames_a_worker))
+        SpanRenderer(*bench)  # which builds the kernels
         undo.pop_all()
     return bench
 
 
-class SegmentEncoders:
+class SpanWorker:
     """Keeps each thread's decoder and device open from one of a job's segments to the next."""
 
     def __init__(self, are_many: bool = False) -> None:
         self.progress: Callable[[Segment, int], None] | None = None
         self._are_many = are_many
-        self._unused: list[_Bench] = []
-        self._idle: list[_Bench] = []
+        self._unused: list[_OpenJob] = []
+        self._idle: list[_OpenJob] = []
 
-    def get_ready(self, work: SegmentWork, cancel: threading.Event | None) -> None:
+    def get_ready(self, work: SpanWork, cancel: threading.Event | None) -> None:
         """For one more thread, while the input is being cut. A GPU takes a second to start."""
         with contextlib.suppress(Error):  # which its first segment will meet again
-            self._unused.append(_open_bench(work, cancel))
+            self._unused.append(_open_job(work, cancel))
 
-    def encode(self, task: SegmentTask, cancel: threading.Event | None = None) -> None:
-        bench = self._bench_for(task) or _open_bench(task.work, cancel)
+    def encode(self, task: SpanTask, cancel: threading.Event | None = None) -> None:
+        bench = self._open_job_for(task) or _open_job(task.work, cancel)
         bench.inputs.cancellation.follow(cancel)
         try:
             self._encode(task, bench)
@@ -116,11 +116,11 @@ class SegmentEncoders:
         else:
             self._idle.append(bench)
 
-    def first_frames(self, task: SegmentTask, cancel: threading.Event | None) -> list[int]:
+    def first_frames(self, task: SpanTask, cancel: threading.Event | None) -> list[int]:
         """The checksums that the segment would get if it were made now."""
-        bench = self._bench_for(task) or _open_bench(task.work, cancel)
+        bench = self._open_job_for(task) or _open_job(task.work, cancel)
         self._idle.append(bench)
-        return JobRun(*bench, task.segment.part).first_frames_alone()
+        return SpanRenderer(*bench, task.segment.part).first_frames_alone()
 
     def close(self) -> None:
         for benches in (self._unused, self._idle):
@@ -128,7 +128,7 @@ class SegmentEncoders:
                 benches.pop().inputs.close()
         free_finished_jobs()
 
-    def _bench_for(self, task: SegmentTask) -> _Bench | None:
+    def _open_job_for(self, task: SpanTask) -> _OpenJob | None:
         # The file's start, and a further input's, are found only by opening it.
         is_first = task.segment.part.feed.start is None
         can_seek = not (is_first or task.work.settings.further_inputs)
@@ -139,10 +139,10 @@ class SegmentEncoders:
             self._idle.pop().inputs.close()
         return None
 
-    def _encode(self, task: SegmentTask, bench: _Bench) -> None:
+    def _encode(self, task: SpanTask, bench: _OpenJob) -> None:
         findings, segment, tell = bench.inputs.findings, task.segment, self.progress
         with replacing(str(task.path), is_durable=task.is_durable) as temporary:
-            run = JobRun(*bench, segment.part, takes_checksums=True)
+            run = SpanRenderer(*bench, segment.part, takes_checksums=True)
             writer = SegmentWriter(
                 temporary, bench.plan.encoding._replace(threads=task.encoder_threads)
             )
@@ -170,9 +170,9 @@ class SegmentEncoders:
                 writer.finish(summary)
 
 
-_this_workers = SegmentEncoders()
+_this_workers = SpanWorker()
 
 
-def encode_segment_of_one_job(task: SegmentTask, cancel: threading.Event | None = None) -> None:
+def render_span_of_one_job(task: SpanTask, cancel: threading.Event | None = None) -> None:
     """For a process that is started for one job, and ends with it."""
     _this_workers.encode(task, cancel)

@@ -10,21 +10,23 @@ from typing import TypeVar
 from ..cancellation import Cancellation
 from ..media.reading.index import FrameIndex
 
-Piece = TypeVar("Piece")
+Span = TypeVar("Span")
 Result = TypeVar("Result")
 
-_PIECE_FRAMES = 200  # a piece costs a seek, and a few frames decoded past its end
+_SPAN_FRAMES = 200  # a piece costs a seek, and a few frames decoded past its end
 _FRAMES_A_DECODER = 600  # to repay starting one
 STREAMS_AN_ENGINE = 2  # so that it has work while one of them is in Python
 
 
-def pieces_of(wanted: Sequence[int], table: FrameIndex, most_frames: int) -> list[Sequence[int]]:
+def spans_of(
+    wanted: Sequence[int], frame_index: FrameIndex, most_frames: int
+) -> list[Sequence[int]]:
     """Cut at keyframes. Just one piece where those are too far apart for `most_frames`."""
-    pieces = table.split(
+    spans = frame_index.split(
         wanted,
-        lambda start, place, end: place - start >= _PIECE_FRAMES or end - start > most_frames,
+        lambda start, place, end: place - start >= _SPAN_FRAMES or end - start > most_frames,
     )
-    return pieces if max(map(len, pieces)) <= most_frames else [wanted]
+    return spans if max(map(len, spans)) <= most_frames else [wanted]
 
 
 class _Budget:
@@ -53,14 +55,14 @@ decoder_budget = _Budget()
 
 
 def in_order(
-    work: Callable[[Piece, Cancellation], Result], pieces: Sequence[Piece], threads: int
+    work: Callable[[Span, Cancellation], Result], spans: Sequence[Span], threads: int
 ) -> Iterator[Result]:
     """Only two more pieces than there are threads are under way, or wait to be taken."""
     cancellation, under_way = Cancellation(), deque[Future[Result]]()
     pool = ThreadPoolExecutor(threads, "vidkernel-piece")
     try:
-        for piece in pieces:
-            under_way.append(pool.submit(work, piece, cancellation))
+        for span in spans:
+            under_way.append(pool.submit(work, span, cancellation))
             if len(under_way) > threads + 1:
                 yield under_way.popleft().result()
         while under_way:

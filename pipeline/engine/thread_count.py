@@ -11,7 +11,7 @@ from .job import Job
 from .settings import Settings
 
 _LEAST_CORES = 8
-_MOST_PIECES = 8
+_MOST_AT_ONCE = 8
 _LEAST_PIXELS = 2000 * 1920 * 1080  # less doesn't repay the cutting and joining
 _LEAST_BYTES = 4 << 20
 _QUICK_PRESETS = ("ultrafast", "superfast", "veryfast")
@@ -22,7 +22,7 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def pieces_for(source: Source, encoding: Encoding, settings: Settings) -> int:
+def spans_at_once(source: Source, encoding: Encoding, settings: Settings) -> int:
     if settings.pieces:
         return settings.pieces
     cores, picture = core_count(), source.properties.picture
@@ -42,7 +42,7 @@ def pieces_for(source: Source, encoding: Encoding, settings: Settings) -> int:
     leaves_cores_idle = encoding.encoder == "libx264" and (
         is_small or settings.encoder_options.preset in _QUICK_PRESETS
     )
-    return min(cores // 2, _MOST_PIECES) if leaves_cores_idle else 1
+    return min(cores // 2, _MOST_AT_ONCE) if leaves_cores_idle else 1
 
 
 def threads_for(pieces: int) -> int:

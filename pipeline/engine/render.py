@@ -43,7 +43,7 @@ class Part(NamedTuple):
     frames: int
 
 
-class JobRun:
+class SpanRenderer:
     """Making one opens the device and builds the kernels, so their errors come before any
     output."""
 

@@ -8,14 +8,14 @@ from typing import Any, TypeAlias
 from ..errors import Error
 from ..findings import Findings
 from ..plan.callbacks import raised_by, where_raised
-from .cuts import CannotCutError, Segment
 from .inputs import Inputs
 from .job import Job
 from .join import FinishedSegment
 from .report import Stats
-from .resume_store import State
+from .resume_store import ResumeStore
 from .segment_file import read_summary
-from .segment_task import SegmentEncoders, SegmentTask
+from .span_worker import SpanTask, SpanWorker
+from .timeline import CannotCutError, Segment
 from .worker_pool import WorkerPool
 from .workers import run_all
 
@@ -23,7 +23,7 @@ Summary: TypeAlias = dict[str, Any]
 
 
 def stored_summaries(
-    segments: Sequence[Segment], state: State, findings: Findings
+    segments: Sequence[Segment], state: ResumeStore, findings: Findings
 ) -> dict[Segment, Summary]:
     found = {segment: read_summary(state.path_of(segment)) for segment in segments}
     stored = {segment: summary for segment, summary in found.items() if summary}
@@ -34,7 +34,7 @@ def stored_summaries(
 
 def proved(
     job: Job,
-    tasks: Sequence[SegmentTask],
+    tasks: Sequence[SpanTask],
     stored: dict[Segment, Summary],
     header: str,
     inputs: Inputs,
@@ -52,7 +52,7 @@ def proved(
         if summary.get("header", header) == header
         if "first_frames" in summary or not needs_checksums
     }
-    with contextlib.closing(SegmentEncoders()) as encoders:
+    with contextlib.closing(SpanWorker()) as encoders:
         code = tasks[0].work.imported_code
         has_changed = any(
             summary.get("imported_code", code) != code for summary in usable.values()
@@ -81,7 +81,7 @@ def proved(
 
 def completed(
     job: Job,
-    tasks: Sequence[SegmentTask],
+    tasks: Sequence[SpanTask],
     stored: dict[Segment, Summary],
     pool: WorkerPool,
     stats: Stats,
@@ -134,7 +134,7 @@ def completed(
             yield FinishedSegment(due.path, summary["packet_times"], is_kept=due.is_durable)
 
 
-def _summary_of(task: SegmentTask, outcome: Error | None) -> Summary:
+def _summary_of(task: SpanTask, outcome: Error | None) -> Summary:
     if outcome is not None:
         cause = outcome.__cause__
         raise cause if cause and where_raised(cause) else outcome

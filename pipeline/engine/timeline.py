@@ -11,7 +11,7 @@ from ..errors import Error
 from ..media.quirks import AnyPacket, fraction
 from ..media.reading.source import PtsRange, Source
 from ..media.reading.timing import has_frame_times
-from .run import Part
+from .render import Part
 
 
 class CannotCutError(Exception):
