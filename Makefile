@@ -14,7 +14,7 @@ demo: runtime
 
 test: runtime $(VENV)/.test
 	@$(HAS_DEVICE) || { $(NEEDS_POCL); exit 1; }
-	$(BIN)/python -m pytest -n auto --dist worksteal -q $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist worksteal -q $(ARGS)
 
 lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .

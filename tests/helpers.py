@@ -2,11 +2,13 @@
 
 import math
 import os
+import re
 import shlex
 import shutil
 import struct
 import subprocess
 import sys
+import tempfile
 from fractions import Fraction
 from pathlib import Path
 
@@ -31,6 +33,8 @@ LOSSLESS = {"codec": "ffv1", "segment_seconds": 1}
 # then from run to run. Tests that compare two of its outputs need these options.
 REPEATABLE_X264 = {"threads": "1", "x264-params": "cpu-independent=1"}
 STATE = Path("out.mkv.vidkernel-resume")
+
+_MADE_FOLDER, _made = tempfile.TemporaryDirectory(prefix="vidkernel-clips-"), {}
 
 # Our chain, FFmpeg's, and the same on a rows x columns array.
 ORIENTATIONS = {
@@ -163,8 +167,24 @@ def matrix_of(frame):
 
 
 def ffmpeg(arguments):
-    command = [FFMPEG, "-v", "error", "-y", "-nostdin", *shlex.split(arguments)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    """Runs FFmpeg's command. What it makes from generated sources alone is made once."""
+    words = shlex.split(arguments)
+    is_generated = words.count("-i") == arguments.count("-f lavfi -i") > 0
+    is_self_contained = not any(map(os.path.exists, re.split(r"[\s=:,;']+", arguments)))
+    if not (is_generated and is_self_contained and "/" not in words[-1]):
+        return _run_ffmpeg(words, ".")
+    if arguments not in _made:
+        folder = tempfile.mkdtemp(dir=_MADE_FOLDER.name)
+        _made[arguments] = folder, _run_ffmpeg(words, folder)
+    folder, printed = _made[arguments]
+    for file in Path(folder).iterdir():
+        shutil.copyfile(file, file.name)
+    return printed
+
+
+def _run_ffmpeg(words, folder):
+    command = [FFMPEG, "-v", "error", "-y", "-nostdin", *words]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, cwd=folder).stdout
 
 
 def pattern(seconds=1, rate=10, size="64x48"):

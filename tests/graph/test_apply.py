@@ -377,15 +377,13 @@ def test_an_untrusted_chain_may_still_filter():
 @pytest.mark.parametrize(
     ("format", "size"), [("yuv420p", (70, 38)), ("yuv420p", (37, 21)), ("yuv422p10le", (70, 38))]
 )
-def test_pixels_that_a_function_leaves_alone_come_back_exactly(
-    anywhere, format, size, converted_for_python
-):
+def test_pixels_that_a_function_leaves_alone_come_back_exactly(anywhere, format, size, lent):
     def paint(image, index):
         for array in image if isinstance(image, list) else [image]:
             array[4:10, 18:26] = 0 if index == 1 else array[4:10, 18:26]
 
     frames = [noise(*size, format, seed) for seed in range(3)]  # most are outside RGB's range
-    with Stage(["hflip", Apply(paint, converted_for_python), "hflip"], **anywhere) as stage:
+    with Stage(["hflip", Apply(paint, lent), "hflip"], **anywhere) as stage:
         results = [*stage.map(frames)]
         assert_same(stage.process(frames[2]), frames[2])
     assert_same(results[0], frames[0])

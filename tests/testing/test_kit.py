@@ -48,7 +48,7 @@ def test_media_against_ffmpegs_hashes(
     assert not pytestconfig.getoption("--vidkernel-update"), "media/make_media.py makes these"
     frames = read_frames(ROOT / "media" / clip, chain, device=vidkernel_device)
     vidkernel_golden(
-        frames, f"../media/hashes/{Path(clip).stem}.{chain.replace('=', '-')}.framemd5"
+        frames, f"../../media/hashes/{Path(clip).stem}.{chain.replace('=', '-')}.framemd5"
     )
 
 
@@ -74,7 +74,7 @@ def test_verify_and_golden_files_catch(vidkernel_golden, mistake):
     assert MISTAKES[mistake] in result.stdout
     number = 20 if "select" in mistake else 0
     with pytest.raises(AssertionError, match=f"frame {number} differs"):
-        vidkernel_golden(read_frames("out.mkv"), "../media/hashes/sample.vflip.framemd5")
+        vidkernel_golden(read_frames("out.mkv"), "../../media/hashes/sample.vflip.framemd5")
 
 
 @pytest.mark.parametrize(
