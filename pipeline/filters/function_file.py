@@ -34,6 +34,12 @@ class FileFunction:
     def __call__(self, *arguments: object, **keywords: object) -> Any:
         return self.__wrapped__(*arguments, **keywords)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FileFunction) and self.__wrapped__ is other.__wrapped__
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
     def __reduce__(self) -> tuple[type, tuple[str, str, str]]:
         return FileFunction, (self._path, self.__name__, self.digest)
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ..picture.description import Stream
 from .device_node import DeviceNode
@@ -19,14 +19,19 @@ class Driver:
     """Holds the state of one pass over some frames. Not thread-safe."""
 
     def __init__(self, graph: FilterGraph, device_context: DeviceContext) -> None:
-        self.has_ended = False
         self._graph, self._device_context = graph, device_context
         self._nodes = [self._new_node(run) for run in graph.runs]
-        self._output = Port(len(graph.runs) - 1)
+        sinks = range(len(graph.runs) - graph.output_count, len(graph.runs))
+        self._outputs = {Port(number): output for output, number in enumerate(sinks)}
+        self._latest = dict.fromkeys(self._outputs.values(), -math.inf)  # of those that go on
         self._takers: dict[Port, list[tuple[int, int]]] = defaultdict(list)
         for number, run in enumerate(graph.runs):
             for pad, port in enumerate(run.inputs):
                 self._takers[port].append((number, pad))
+
+    @property
+    def has_ended(self) -> bool:
+        return not self._latest
 
     def prepare(self, inputs: Sequence[Stream], is_on_cuda: bool = False) -> None:
         """Opens the device and builds the kernels, so that their errors come before any output."""
@@ -54,10 +59,11 @@ class Driver:
     def overlapped(self, started: Iterable[Frame]) -> Iterator[Frame]:
         """Frames when they are ready, with later ones already under way."""
         window: deque[Frame] = deque()
+        outputs = self._graph.output_count
         try:
             for frame in started:
                 window.append(frame)
-                if len(window) >= self._device_context.in_flight:
+                if len(window) >= self._device_context.in_flight * outputs:
                     yield window.popleft().wait()
         except Exception:
             while window:  # the frames before a failing one are still the caller's
@@ -80,40 +86,36 @@ class Driver:
         return FFmpegNode(run, self._device_context.findings)
 
     def _deliver(self, port: Port, frame: Frame | None) -> Iterator[Frame]:
-        if port == self._output:
+        if (output := self._outputs.get(port)) is not None:
             if frame is None:
-                self.has_ended = True
+                self._latest.pop(output, None)
             else:
+                frame.output, self._latest[output] = output, frame.time
                 yield frame
         for number, pad in self._takers.get(port, ()):
-            for output, result in self._nodes[number].take(pad, frame):
-                yield from self._deliver(Port(number, output), result)
+            for out_pad, result in self._nodes[number].take(pad, frame):
+                yield from self._deliver(Port(number, out_pad), result)
 
     def _feed(self, video: Iterable[Frame], feeds: Sequence["_Feed"]) -> Iterator[Frame]:
         """A further input is fed only while the result lags behind the video. So one that isn't
         needed yet, as before a cross-fade, doesn't pile up in memory."""
-        latest = -math.inf
         for frame in itertools.chain(video, [None]):
             due = frame.time if frame else math.inf
-            for result in self.push(0, frame):
-                latest = result.time
-                yield result
-            while feeds and latest < due and not self.has_ended:
+            yield from self.push(0, frame)
+            while feeds and min(self._latest.values(), default=due) < due:
                 number, feed = min(enumerate(feeds, 1), key=lambda pair: pair[1].time)
                 if feed.time > due or feed.time == math.inf:
                     break
-                for result in self.push(number, feed.next()):
-                    latest = result.time
-                    yield result
+                yield from self.push(number, feed.next())
             if self.has_ended:
                 return
 
     def _in_order(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         """No file can hold two frames at one time, as speeding a clip up can make them."""
-        latest = -math.inf
+        latest = [-math.inf] * self._graph.output_count
         for frame in frames:
-            if frame.time > latest:
-                latest = frame.time
+            if frame.time > latest[frame.output]:
+                latest[frame.output] = frame.time
                 yield frame
             else:
                 self._device_context.findings.lose(
@@ -122,6 +124,8 @@ class Driver:
 
 
 class _Feed:
+    """A further input, and how far it has been read."""
+
     def __init__(self, frames: Iterable[Frame]) -> None:
         self._frames = iter(frames)
         self.time = -math.inf  # of the latest frame; infinite after the end
@@ -130,3 +134,17 @@ class _Feed:
         frame = next(self._frames, None)
         self.time = frame.time if frame else math.inf
         return frame
+
+
+def until(
+    frames: Iterable[Frame], is_past: Callable[[Frame], bool], outputs: int
+) -> Iterator[Frame]:
+    """Each output's frames before its first that is past the end."""
+    ended: set[int] = set()
+    for frame in frames:
+        if is_past(frame):
+            ended.add(frame.output)
+            if len(ended) == outputs:
+                return
+        elif frame.output not in ended:
+            yield frame

@@ -20,18 +20,21 @@ class Description(NamedTuple):
     output: Stream
     losses: tuple[str, ...]
     revisions: tuple[str, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
     passes: int  # on the device
     inputs_of: tuple[tuple[Stream, ...], ...]  # each run
 
 
 class FilterGraph(NamedTuple):
-    """Each input goes into a device run, and the result comes out of one, the last. A job adds its
-    own operations to those."""
+    """Each input goes into a device run, and each output comes out of one of the last. A job adds
+    its own operations to those."""
 
     runs: tuple[Run, ...]
     vertices: tuple[Vertex, ...]  # the user's filters
     input_count: int
     has_ffmpeg: bool
+    output_count: int = 1
 
     @property
     def on_device(self) -> list[DeviceOperation]:
@@ -100,6 +103,8 @@ class FilterGraph(NamedTuple):
             output=outcomes[-1].streams[0],
             losses=tuple(dict.fromkeys(loss for each in outcomes for loss in each.losses)),
             revisions=tuple(revision for each in outcomes for revision in each.revisions),
+            warnings=tuple(warning for each in outcomes for warning in each.warnings),
+            notes=tuple(note for each in outcomes for note in each.notes),
             passes=sum(each.passes for each in outcomes),
             inputs_of=tuple(inputs_of),
         )

@@ -45,6 +45,7 @@ class Frame:
     packing: str | None = None  # the format that it came in, if a device had to have another
     notes: FrameNotes = NO_NOTES
     is_from_a_device: bool = False  # so `video` doesn't state its fields
+    output: int = 0  # which of the graph's outputs it came out of
     target_gpu: int | None = None  # the CUDA device on which its result is wanted
 
     @classmethod

@@ -21,7 +21,7 @@ class PythonNode:
         self._gathered: list[Frame] = []
 
     def take(self, pad: int, frame: Frame | None) -> Iterator[Emitted]:
-        early = self._run.early_results
+        early = self._run.probe.early_results
         if frame and frame.index in early and not self._gathered:
             known = early.pop(frame.index)
             yield 0, _with_pixels(frame, known.picture, known.regions)
@@ -53,8 +53,8 @@ class PythonNode:
             _with_pixels(frame, picture, own) for frame, own in zip(frames, planes, strict=True)
         ]
         if self._shared.is_probing:
-            self._run.size = self._run.size or (picture.width, picture.height)
-            self._run.early_results |= {result.index: result for result in results}
+            self._run.probe.size = self._run.probe.size or (picture.width, picture.height)
+            self._run.probe.early_results |= {result.index: result for result in results}
         return results
 
 

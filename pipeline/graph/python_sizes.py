@@ -27,7 +27,7 @@ def probe_sizes(
     def as_many_as_needed() -> Iterator[Frame]:
         for frame in video:
             yield frame
-            if all(run.size for run in runs):
+            if all(run.probe.size for run in runs):
                 raise _AllKnownError
 
     device_context.is_probing = True
@@ -36,5 +36,5 @@ def probe_sizes(
             deque(Driver(graph, device_context).run(as_many_as_needed(), further), 0)
     finally:
         device_context.is_probing = False
-    if not all(run.size for run in runs):
+    if not all(run.probe.size for run in runs):
         raise Error("the chain gives no frames")

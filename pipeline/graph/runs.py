@@ -16,14 +16,20 @@ if TYPE_CHECKING:
 
 
 class Outcome(NamedTuple):
+    """What a run makes of its inputs."""
+
     streams: tuple[Stream, ...]
     losses: tuple[str, ...] = ()
     revisions: tuple[str, ...] = ()
     passes: int = 0
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DeviceRun:
+    """Built-in filters and kernels that are planned together."""
+
     operations: tuple[DeviceOperation, ...]
     inputs: tuple[Port, ...]
     is_optional: bool  # frames that it wouldn't change may go past it
@@ -48,28 +54,37 @@ class DeviceRun:
             losses=plan.losses,
             revisions=plan.revisions,
             passes=0 if is_skipped else plan.recipe.passes,
+            warnings=plan.warnings,
+            notes=plan.notes,
         )
+
+
+@dataclass
+class PythonProbe:
+    """A function can't say what size it returns, so that is learnt from its first frames. Their
+    results are kept for the real pass, and it sees no frame twice."""
+
+    size: tuple[int, int] | None = None
+    early_results: "dict[int, Frame]" = field(default_factory=dict)
 
 
 @dataclass(eq=False, kw_only=True)
 class PythonRun:
-    """A function can't say what size it returns, so that is learnt from its first frames. Their
-    results are kept for the real pass, and it sees no frame twice."""
+    """One call of a Python function for each frame or batch."""
 
     step: "Apply"
     inputs: tuple[Port, ...]
-    size: tuple[int, int] | None = None
-    early_results: "dict[int, Frame]" = field(default_factory=dict)
+    probe: PythonProbe = field(default_factory=PythonProbe)
 
     def describe(self, streams: Sequence[Stream]) -> Outcome:
-        assert self.size, "it has had no trial"
-        picture, clock = streams[0]
-        return Outcome(
-            streams=(Stream(replace(picture, width=self.size[0], height=self.size[1]), clock),)
-        )
+        assert self.probe.size, "it hasn't been probed"
+        (picture, clock), (width, height) = streams[0], self.probe.size
+        return Outcome(streams=(Stream(replace(picture, width=width, height=height), clock),))
 
 
 class Run(Protocol):
+    """What a filter graph needs from each kind of run."""
+
     @property
     def inputs(self) -> tuple[Port, ...]: ...
     def describe(self, streams: Sequence[Stream]) -> Outcome: ...
