@@ -11,6 +11,7 @@ DEPENDENCIES = [
     "av>=18.1,<19; python_version < '3.12'",
     "av>=19.1,<20; python_version >= '3.12'",
     "filelock>=3.24",  # the first that works on file systems without flock
+    "lazy-loader>=0.4",
     "numpy>=2",
     "platformdirs>=4.6",
     "pyopencl>=2026.1,<2027",  # the doctor's image checks need two of its private functions

@@ -1,7 +1,9 @@
 """Collects what a job has to say."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from .errors import Error, without_secrets
 
@@ -21,6 +23,28 @@ class Findings:
     damage: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # For one of several outputs: its name, and the findings that hold for all.
+    output: str = ""
+    job: "Findings | None" = None
+    _for_an_output: set[str] = field(default_factory=set)
+
+    def for_outputs(self, names: Sequence[str]) -> "list[Findings]":
+        """Each output's own. A single one needs none."""
+        if len(names) == 1:
+            return [self]
+        return [
+            Findings(file=self.file, strict=self.strict, silent=self.silent, output=name, job=self)
+            for name in names
+        ]
+
+    def by_kind(self) -> dict[str, Any]:
+        """With those of the job, under the names that a report has for them."""
+        kinds = ("losses", "damage", "warnings", "notes")
+        sources = [self, *filter(None, [self.job])]
+        return {
+            kind: tuple(dict.fromkeys(text for each in sources for text in getattr(each, kind)))
+            for kind in kinds
+        }
 
     def lose(self, *messages: str) -> None:
         self._refuse_if_strict(messages)
@@ -30,7 +54,8 @@ class Findings:
         self._refuse_if_strict(messages)
         if self.refuses_damage and messages:
             raise Error(f"{self.file}: {messages[0]}")
-        self._add(self.damage, messages, logging.WARNING)
+        job = self.job or self
+        job._add(job.damage, messages, logging.WARNING)
 
     def warn(self, *messages: str) -> None:
         self._add(self.warnings, messages, logging.WARNING)
@@ -44,8 +69,12 @@ class Findings:
 
     def _add(self, kept: list[str], messages: tuple[str, ...], level: int) -> None:
         for message in map(without_secrets, messages):
-            if message not in kept:
-                kept.append(message)
-                if not self.silent:
-                    text = f"{self.file}: {message}" if self.file else message
-                    _log.log(level, "%s", text, extra={"file": self.file, "finding": message})
+            if message in kept or message in self._for_an_output:
+                continue
+            kept.append(message)
+            if self.job:  # a graph repeats to the job what was planned for one output
+                self.job._for_an_output.add(message)
+                message = f"{self.output}: {message}"
+            if not self.silent:
+                text = f"{self.file}: {message}" if self.file else message
+                _log.log(level, "%s", text, extra={"file": self.file, "finding": message})

@@ -15,6 +15,7 @@ from ..engine.garbage import free_finished_jobs
 from ..engine.job import Job
 from ..engine.receipts import Receipt
 from ..engine.report import Report
+from ..engine.scheduler import first_frames_of, run_job
 from ..engine.settings import Options, Settings, check_controls
 from ..engine.span_worker import check_visible
 from ..engine.workers import check_jobs, run_all
@@ -24,7 +25,6 @@ from ..media.addresses import is_an_address
 from ..media.origins import PathName
 from ..media.reading.opening import RAW_SUFFIXES
 from ..media.writing.containers import container_for
-from .transcode import do_job, first_frames_of
 
 _VIDEO_SUFFIXES = """
     .264 .265 .360 .3g2 .3gp .asf .avi .divx .dv .f4v .flv .gif .h264 .h265 .hevc .insv .ivf .m1v
@@ -174,7 +174,7 @@ def _transcode_on_worker(task: _FileTask, cancel: threading.Event | None) -> Bat
 
 def _transcode(task: _FileTask, cancel: threading.Event | None) -> BatchItem:
     free_finished_jobs()
-    job = Job.of(task.input, task.output, task.settings, is_silent=True, cancel=cancel)
+    job = Job.of(task.input, [(task.output, task.settings)], is_silent=True, cancel=cancel)
     receipt = Receipt(task.input, task.output, task.out_dir, task.settings)
     is_open_ended = any(each.may_read_other_files for each in task.settings.operations)
     if os.path.isfile(task.output) and not task.settings.overwrite:
@@ -185,7 +185,7 @@ def _transcode(task: _FileTask, cancel: threading.Event | None) -> BatchItem:
         return BatchItem(task.input, task.output, "damaged" if damage else "skipped", damage=damage)
     os.makedirs(os.path.dirname(task.output), exist_ok=True)
     job = job._replace(first_frames=[] if is_open_ended else None)
-    report = do_job(job)
+    [report] = run_job(job)
     receipt.write(report.damage, job.first_frames or [])
     status: Literal["damaged", "done"] = "damaged" if report.damage else "done"
     return BatchItem(task.input, task.output, status, report, damage=report.damage)

@@ -1,25 +1,32 @@
-"""`transcode`: one file, in segments where that is asked for and possible, else whole."""
+"""`transcode`: one input, and one output or several."""
 
-import os
 import threading
-import time
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from typing import Unpack
+from typing import Any, Unpack, overload
 
-from ..devices.choice import start_loading
 from ..engine.destination import Writable
-from ..engine.inputs import Inputs
 from ..engine.job import Job
-from ..engine.planner import plan_job
-from ..engine.render import SpanRenderer
-from ..engine.report import Finished, Progress, Report, make_report
-from ..engine.settings import Options, Settings, check_controls
-from ..engine.thread_count import may_pay
+from ..engine.report import Progress, Report
+from ..engine.scheduler import plan_only, run_job
+from ..engine.settings import Options, OutputOptions, check_controls, settings_of_each
+from ..errors import UsageError, unknown
 from ..filters.parser import Chain
-from ..media.origins import Readable
-from ..media.writing.output_file import write_errors
+from ..media.origins import PathName, Readable
 
 
+class Rendition:
+    """One of several outputs. Its chain follows the job's, and its options replace the job's."""
+
+    def __init__(self, dst: PathName, chain: Chain = (), **options: Unpack[OutputOptions]) -> None:
+        if unknown_names := options.keys() - OutputOptions.__annotations__.keys():
+            raise unknown(
+                "option of a rendition", min(unknown_names), OutputOptions.__annotations__
+            )
+        self.dst, self.chain, self.options = dst, chain, options
+
+
+@overload
 def transcode(
     src: Readable,
     dst: Writable,
@@ -29,74 +36,62 @@ def transcode(
     jobs: int = 1,
     executor: Executor | None = None,
     cancel: threading.Event | None = None,
+    dry_run: bool = False,
     **options: Unpack[Options],
-) -> Report:
+) -> Report: ...
+@overload
+def transcode(
+    src: Readable,
+    dst: Sequence[Rendition],
+    chain: Chain = (),
+    *,
+    progress: Progress | None = None,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    cancel: threading.Event | None = None,
+    dry_run: bool = False,
+    **options: Unpack[Options],
+) -> list[Report]: ...
+def transcode(
+    src: Readable,
+    dst: Writable | Sequence[Rendition],
+    chain: Chain = (),
+    *,
+    progress: Progress | None = None,
+    jobs: int = 1,
+    executor: Executor | None = None,
+    cancel: threading.Event | None = None,
+    dry_run: bool = False,
+    **options: Unpack[Options],
+) -> Report | list[Report]:
     """Writes `src` to `dst` with the chain applied to its picture, and everything else kept.
 
     Each is a path or a binary file object, and `src` may be bytes. Unless the job is `live`,
     `dst` appears only when it is complete. Losses and damage are in the report; failures raise
     `vidkernel.Error`, as does setting `cancel`. `progress` gets the frames done and expected. With
     `resume`, more than one of `jobs`, or an `executor`, the video is processed in segments.
+
+    `dst` may be a list of renditions, which are made from one decode and get a report each. With
+    `dry_run`, the report says what would be done, and nothing is written.
     """
     check_controls(progress, jobs, executor, cancel)
-    job = Job.of(src, dst, Settings.of(chain, options), progress=progress, cancel=cancel)
-    return do_job(job, jobs, executor)
+    targets: list[Any] = [dst]
+    requests: list[tuple[Any, Options]] = [(chain, options)]
+    if isinstance(dst, list | tuple):
+        if not (dst and all(isinstance(each, Rendition) for each in dst)):
+            raise UsageError(f"a list of outputs holds one Rendition or more, not {dst!r:.60}")
+        targets = [each.dst for each in dst]
+        requests = [([chain, each.chain], _overridden(options, each.options)) for each in dst]
+    pairs = list(zip(targets, settings_of_each(requests), strict=True))
+    job = Job.of(src, pairs, progress=progress, cancel=cancel)
+    reports = plan_only(job) if dry_run else run_job(job, jobs, executor)
+    return reports if isinstance(dst, list | tuple) else reports[0]
 
 
-def do_job(job: Job, workers: int = 1, executor: Executor | None = None) -> Report:
-    started, finished = time.perf_counter(), None
-    settings = job.settings
-    is_asked_for = settings.resume or workers != 1 or executor or (settings.pieces or 1) > 1
-    if is_asked_for or (settings.pieces is None and may_pay(job)):
-        # Imported here, as a plain job shouldn't pay for them at start-up.
-        from ..engine.segmented import in_segments
-        from ..engine.timeline import CannotCutError
-
-        try:
-            finished = in_segments(job, workers, executor)
-        except CannotCutError as reason:
-            if is_asked_for:
-                job.findings.note(f"the input runs as one piece, and can't be resumed: {reason}")
-    finished = finished or _whole(job)
-    if settings.keep_mtime and job.output.path:
-        with write_errors(job.output.path):
-            given = os.stat(job.input.files[0])
-            os.utime(job.output.path, ns=(given.st_atime_ns, given.st_mtime_ns))
-    return make_report(finished, job.findings, job.output.name, time.perf_counter() - started)
-
-
-def _whole(job: Job) -> Finished:
-    settings, output = job.settings, job.output
-    if settings.needs_a_backend:
-        start_loading(settings.device)
-    with (
-        output.claimed(job.input_files, settings.overwrite) as open_sink,
-        Inputs(job.input, settings, job.findings, cancel=job.cancel) as inputs,
-    ):
-        if settings.tag_only:
-            from ..engine.tag_only import copy_packets, plan_retagging
-
-            plan = plan_retagging(inputs, output.container)
-            with open_sink(plan.layout, inputs.cancellation) as sink:
-                return Finished(plan, copy_packets(plan.layout, sink, job.progress))
-        # A thumbnail is meant to have nothing but the picture.
-        plan = plan_job(
-            inputs,
-            output.container,
-            probes_muxer=not (
-                output.holds_one_frame and (settings.excerpt or settings.output_excerpt)
-            ),
-        )
-        wants_checksums = job.first_frames is not None
-        run = SpanRenderer(inputs, plan, inputs.best_reading(), None, output, wants_checksums)
-        stats = run.into(open_sink(plan.layout, inputs.cancellation), job.progress)
-        if job.first_frames is not None:
-            job.first_frames.extend(run.first_frames)
-        return Finished(plan, stats)
-
-
-def first_frames_of(job: Job) -> list[int]:
-    """Their checksums, as the job would make them now. Nothing is written."""
-    with Inputs(job.input, job.settings, job.findings, cancel=job.cancel) as inputs:
-        plan = plan_job(inputs, job.output.container, probes_muxer=False)
-        return SpanRenderer(inputs, plan, inputs.best_reading(frames=1)).first_frames_alone()
+def _overridden(shared: Options, own: OutputOptions) -> Any:
+    """Of two options that exclude each other, the rendition's wins."""
+    kept = dict(shared)
+    for rivals in ({"crf", "bitrate"}, {"audio", "no_audio"}):
+        if rivals & own.keys():
+            kept = {name: value for name, value in kept.items() if name not in rivals}
+    return kept | own

@@ -16,7 +16,7 @@ from ..graph.preroll import is_frame_by_frame
 from ..media.quirks import fraction
 from ..media.reading.source import PtsRange, Source
 from ..media.reading.timing import has_frame_times
-from ..media.writing.output_file import check_destination, replacing, write_errors
+from ..media.writing.output_file import Replacements, check_destination, write_errors
 from .drawing import arrow, save_grid, to_rgb
 from .measure import Still
 
@@ -32,9 +32,10 @@ def preview(name: str, destination: str, settings: Settings, count: int) -> int:
     origin = settings.origin_of(name)
     check_destination(destination, [*origin.files, *settings.files_read()], settings.overwrite)
     with (
-        replacing(destination, settings.overwrite) as temporary,
+        Replacements(settings.overwrite) as files,
         Inputs(origin, settings, Findings()) as inputs,
     ):
+        temporary = files.add(destination)
         to_shown, rows = inputs.source.properties.to_shown(), []
         for given, result in _pairs(inputs, count):
             before, after = (Still.of(frame.as_video(), frame.picture) for frame in (given, result))

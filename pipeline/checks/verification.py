@@ -116,7 +116,7 @@ def _compare(
     is_retimed = inputs.graph.has_ffmpeg and bool(retimer(inputs.graph, inputs.streams[0].clock))
     is_an_image = output.is_made_of_images and has_an_image_suffix(output.name)
     if is_an_image or codec_name(output.video) in ("apng", "gif", "webp"):
-        inputs.graph = as_a_still(inputs)
+        inputs.graphs[0] = as_a_still(inputs.graph, inputs.streams)
     given = TrackCollector(inputs.source, unwanted={*unwanted, "data"} if is_retimed else unwanted)
     made = TrackCollector(output, given)
     planned = inputs.graph.describe(inputs.streams).output.picture
@@ -146,7 +146,7 @@ def _compare(
         compare_metadata(inputs.source, output, alignment.first_delay, judgement, is_retimed)
         for kind in unwanted:
             due_count, count = (
-                int(kind == "audio" and inputs.sound is not None),
+                int(kind == "audio" and inputs.settings.audio is not None),
                 made.census()[kind],
             )
             if count != due_count:

@@ -8,7 +8,7 @@ def main() -> None:
     # Until a command has something to clean up, Ctrl-C may simply end the process.
     if signal.getsignal(signal.SIGINT) == signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    from ..lazy import with_a_deep_stack
+    from ..deep_stack import with_a_deep_stack
     from .process import tuned
 
     with tuned():
@@ -23,10 +23,10 @@ def _run_command() -> None:
     add_commands(sys.argv[1:])
     escape_unprintable_output()
     try:
-        arguments, ffmpeg_line = translated(sys.argv[1:])
+        outputs = translated(sys.argv[1:])
     except UsageError as error:
         say(f"error: {error}", sys.stderr)
         sys.exit(WRONG_USAGE)
     with flushed_output():
         # A name is never a pattern.
-        app(arguments, prog_name="vidkernel", obj=ffmpeg_line, windows_expand_args=False)
+        app(outputs[0].arguments, prog_name="vidkernel", obj=outputs, windows_expand_args=False)

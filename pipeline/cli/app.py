@@ -7,9 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
-from ..engine.ffmpeg_line import FFmpegLine
 from ..errors import UsageError
-from .ffmpeg_flags import in_our_words
+from .ffmpeg_flags import Translation, in_our_words
 
 app = typer.Typer(
     add_completion=False,
@@ -46,6 +45,7 @@ def _top(
 _COMMANDS = {
     "transcode": ("video_commands", "transcode"),
     "batch": ("video_commands", "batch"),
+    "info": ("info_command", "info"),
     "preview": ("check_commands", "preview"),
     "verify": ("check_commands", "verify"),
     "hash": ("check_commands", "hash_frames"),
@@ -62,18 +62,20 @@ def add_commands(arguments: Sequence[str]) -> None:
         app.command(name)(getattr(importlib.import_module(f".{module}", __package__), function))
 
 
-def translated(arguments: Sequence[str]) -> tuple[list[str], FFmpegLine | None]:
-    """With FFmpeg's flags as ours, and what ours can't say."""
+def translated(arguments: Sequence[str]) -> list[Translation]:
+    """With FFmpeg's flags as ours, once for each output. The command's name is left out of all but
+    the first."""
     if "-i" in arguments and arguments[0].startswith("-"):
         raise UsageError("a command comes first, as in: vidkernel transcode -i IN OUT")
     if not arguments or arguments[0] not in _COMMANDS:
-        return list(arguments), None
+        return [Translation(list(arguments), None)]
     group: Any = typer.main.get_command(app)
     parameters = group.commands[arguments[0]].params
     options = [each for each in parameters if each.param_type_name == "option"]
     take_a_value = {name for each in options if not each.is_flag for name in each.opts}
     takes_more = any(each.nargs < 0 for each in parameters)
-    ours, line = in_our_words(
-        arguments[1:], take_a_value, len(parameters) - len(options), takes_more
+    file_count, may_have_several = len(parameters) - len(options), arguments[0] == "transcode"
+    first, *others = in_our_words(
+        arguments[1:], take_a_value, file_count, takes_more, may_have_several
     )
-    return [arguments[0], *ours], line
+    return [first._replace(arguments=[arguments[0], *first.arguments]), *others]

@@ -4,10 +4,10 @@ is read as FFmpeg reads it, where each flag belongs to the next file."""
 import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from ..engine.ffmpeg_line import Cut, FFmpegLine
-from ..errors import UsageError
+from ..errors import Error, UsageError
 
 # Each of these takes a value, as ours does.
 _ALIASES = {
@@ -36,6 +36,10 @@ _COPIES = {
 # These are taken with just these values.
 _ACCEPTED = {"-f": ("concat",), "-safe": ("0",), "-movflags": ("faststart", "+faststart")}
 _FOR_THE_WHOLE_LINE = ("-filter_complex", "-lavfi")
+_FOR_ONE_OUTPUT = """
+    --audio --bitrate --codec --crf --format --no-audio --no-subtitles --option --pix-fmt --preset
+    --rate --vf
+"""
 _TURN_IN_DEGREES = re.compile(r"\brotate=(?:a=|angle=)?'?([-+]?[1-9]\d+)(?![\d.*/])")
 _SOUND = "sound is copied or converted, and never filtered; --audio FILE replaces it"
 _ENCODER_OPTIONS = """
@@ -95,23 +99,42 @@ class _Flag(NamedTuple):
 
 
 class _File(NamedTuple):
+    """A name in the line."""
+
     name: str
     is_input: bool  # it was named with -i
     flags: list[_Flag]  # those since the file before
 
 
+class Translation(NamedTuple):
+    """The arguments of a command with one output. `line` is there if FFmpeg's rules apply."""
+
+    arguments: list[str]
+    line: FFmpegLine | None
+
+
+_Entry: TypeAlias = str | _Flag | _File
+
+
 def in_our_words(
-    arguments: Sequence[str], take_a_value: Collection[str], file_count: int, takes_more: bool
-) -> tuple[list[str], FFmpegLine | None]:
-    """`take_a_value` are the command's own flags that do, and `file_count` is how many names it
-    needs. The second result is for a line that FFmpeg's rules apply to."""
+    arguments: Sequence[str],
+    take_a_value: Collection[str],
+    file_count: int,
+    takes_more: bool,
+    may_have_several: bool,
+) -> list[Translation]:
+    """One for each output. `take_a_value` are the command's own flags that do, and `file_count` is
+    how many names it needs."""
     entries = list(_entries(iter(arguments), take_a_value))
-    names = [each.name for each in entries if isinstance(each, _File) and not each.is_input]
+    files = [each for each in entries if isinstance(each, _File)]
+    names = [each.name for each in files if not each.is_input]
+    if may_have_several and names[1:] and files[0].is_input and not _reads_the_first_name(entries):
+        return [_as_ffmpeg_reads(each) for each in _for_each_output(entries, take_a_value)]
     if len(names) > file_count and not takes_more:
-        raise UsageError(f"there is one name too many: {names[file_count]}")
-    has_input = any(isinstance(each, _File) and each.is_input for each in entries)
-    if has_input and len(names) == file_count - 1:
-        return _as_ffmpeg_reads(entries)
+        hint = "; for several outputs, name the input with -i" * may_have_several
+        raise UsageError(f"there is one name too many: {names[file_count]}{hint}")
+    if len(files) > len(names) == file_count - 1:
+        return [_as_ffmpeg_reads(entries)]
     result: list[str] = []
     for entry in entries:
         if isinstance(entry, _Flag):
@@ -120,10 +143,67 @@ def in_our_words(
             result += ["-i", entry.name] if entry.is_input else []
         else:
             result.append(entry)
-    return [*result, "--", *names], None
+    return [Translation([*result, "--", *names], None)]
 
 
-def _entries(words: Iterator[str], take_a_value: Collection[str]) -> Iterator[str | _Flag | _File]:
+def _reads_the_first_name(entries: Sequence[_Entry]) -> bool:
+    """In our own spelling, -i names a further input, as in: -i logo.png IN OUT --vf overlay. The
+    chain then takes one input more than there are -i."""
+    from ..graph.filter_graph import build_graph
+    from ..graph.untrusted import read_chain
+
+    chains: list[list[str]] = [[]]
+    for earlier, entry in itertools.pairwise(["", *entries]):
+        if isinstance(entry, _File):
+            chains += [] if entry.is_input else [[]]
+        elif isinstance(entry, _Flag):
+            chains[-1] += [entry.value] * (entry.ours == "--vf")
+        elif earlier == "--vf" or entry.startswith("--vf="):
+            chains[-1].append(entry.removeprefix("--vf="))
+    if len(chains) != 3 or (chains[0] and chains[1]):
+        return False
+    given = sum(isinstance(each, _File) and each.is_input for each in entries)
+    try:
+        chain = read_chain([*itertools.chain(*chains)], trusted="--untrusted" not in entries)
+    except Error as error:
+        raise UsageError(str(error)) from None
+    return build_graph(chain).input_count > given
+
+
+def _for_each_output(
+    entries: Sequence[_Entry], take_a_value: Collection[str]
+) -> list[list[_Entry]]:
+    """The line that each output would have alone."""
+    shared: list[_Entry] = []
+    ffmpegs: list[_Flag] = []
+    ours: list[str] = []
+    outputs: list[list[_Entry]] = []
+    rest = iter(entries)
+    for entry in rest:
+        if isinstance(entry, _Flag):
+            if entry.word in _FOR_THE_WHOLE_LINE:
+                raise UsageError(
+                    f"with several outputs, give each its -vf in place of {entry.word}"
+                )
+            ffmpegs.append(entry)
+        elif isinstance(entry, str):
+            words = [entry, *map(str, itertools.islice(rest, int(entry in take_a_value)))]
+            is_for_one = entry.partition("=")[0] in _FOR_ONE_OUTPUT.split() or entry[:2] == "-o"
+            (ours if is_for_one else shared).extend(words)
+        elif entry.is_input:
+            shared, ffmpegs = [*shared, *ffmpegs, entry], []
+        else:
+            outputs.append([*ours, *ffmpegs, entry])
+            ours, ffmpegs = [], []
+    if ours or ffmpegs:
+        word = ours[0] if ours else ffmpegs[0].word
+        raise UsageError(
+            f"{word} comes after the last output; put it before the one that it is for"
+        )
+    return [[*shared, *output] for output in outputs]
+
+
+def _entries(words: Iterator[str], take_a_value: Collection[str]) -> Iterator[_Entry]:
     """Our own flags and their values stay as they are."""
     for word in words:
         if word == "--":
@@ -162,7 +242,7 @@ def _entries(words: Iterator[str], take_a_value: Collection[str]) -> Iterator[st
             yield word
 
 
-def _as_ffmpeg_reads(entries: Sequence[str | _Flag | _File]) -> tuple[list[str], FFmpegLine]:
+def _as_ffmpeg_reads(entries: Sequence[_Entry]) -> Translation:
     result = [each for each in entries if isinstance(each, str)]
     _check_filters([each for each in entries if isinstance(each, _Flag) and each.ours == "--vf"])
     files: list[_File] = []
@@ -206,7 +286,7 @@ def _as_ffmpeg_reads(entries: Sequence[str | _Flag | _File]) -> tuple[list[str],
         copied=frozenset(filter(None, (_look_up(flag.word, _COPIES) for flag in output_flags))),
         is_a_list=any(flag.word == "-f" for flag in first.flags),
     )
-    return [*result, "--", first.name, *(each.name for each in outputs)], line
+    return Translation([*result, "--", first.name, *(each.name for each in outputs)], line)
 
 
 def _check_filters(chains: Sequence[_Flag]) -> None:

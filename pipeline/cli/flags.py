@@ -156,7 +156,7 @@ def library_options(flags: dict[str, Any]) -> Any:
                 raise UsageError(f"-o takes an encoder's KEY=VALUE, not {pair!r}")
         options["encoder_options"] = dict(pair.split("=", 1) for pair in pairs)
     options["trusted"] = not options.pop("untrusted")
-    options["ffmpeg_line"] = options.pop("context").obj
+    options["ffmpeg_line"] = options.pop("context").obj[0].line
     return options | {"allow_network": True}  # whoever types an address means it
 
 
@@ -165,7 +165,7 @@ def chain_of(texts: list[str] | None, flags: dict[str, Any], source: str = "") -
     from ..media.cameras import is_a_camera
     from ..media.sequences import Pattern
 
-    line, chain = flags["context"].obj, list(texts or [])
+    line, chain = flags["context"].obj[0].line, list(texts or [])
     rate, pixel_format = flags.pop("rate"), flags.pop("pix_fmt")
     input_rate = line and line.input_rate
     for value in filter(None, [rate, pixel_format, input_rate]):
@@ -187,8 +187,19 @@ def check_request(vf: list[str] | None, flags: dict[str, Any], converts: bool) -
     """Encoding a file again for nothing only makes it worse. `converts` is whether the output is
     another kind of thing than the input."""
     is_asked = flags["crf"] is not None or any(map(flags.get, _REQUESTS.split()))
-    if not (vf or converts or is_asked or flags["context"].obj):
+    if not (vf or converts or is_asked or flags["context"].obj[0].line):
         raise UsageError(
             "nothing is asked for; give a chain, such as --vf vflip to swap top and bottom, or "
             "--vf null to encode the picture as it is"
         )
+
+
+def of_further_outputs(context: Context) -> list[dict[str, Any]]:
+    """The values of the command's parameters for each output after the first."""
+    found = []
+    for each in context.obj[1:]:
+        own = context.command.make_context(
+            context.info_name, [*each.arguments], context.parent, obj=[each]
+        )
+        found.append({**own.params, "context": own})
+    return found

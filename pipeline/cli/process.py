@@ -51,10 +51,10 @@ def _ask_for_long_turns() -> None:
     if sys.platform != "linux" or sys.maxsize < 1 << 32 or not call:
         return
     if os.sched_getscheduler(0) == os.SCHED_OTHER:  # any other was the user's choice
-        wish = _SCHED_ATTR.pack(
+        request = _SCHED_ATTR.pack(
             _SCHED_ATTR.size, os.SCHED_BATCH, 0, os.nice(0), 0, _SLICE_NANOSECONDS, 0, 0
         )
-        ctypes.CDLL(None).syscall(call, 0, wish, 0)
+        ctypes.CDLL(None).syscall(call, 0, request, 0)
 
 
 def _leave(status: list[int]) -> None:

@@ -18,6 +18,7 @@ from .flags import (
     check_request,
     encoding,
     library_options,
+    of_further_outputs,
     reading,
     track_flags,
     with_flags,
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
 
     from ..api.batch import BatchItem
     from ..engine.report import Report
+
+
+_NOT_OPTIONS = "as_json dry_run jobs output quiet scheduler source vf"
 
 
 @with_flags(encoding, track_flags, reading)
@@ -47,6 +51,9 @@ def transcode(
             "--live", help="Send each frame on at once, and keep the output when stopped."
         ),
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be done, and write nothing.")
+    ] = False,
     **flags: Any,
 ) -> None:
     """Change a video's picture, and keep everything else.
@@ -60,30 +67,47 @@ def transcode(
       vidkernel transcode in.mp4 out.mp4 --start 1:30 --duration 20
       vidkernel transcode camera:0 out.mkv --vf rotate=180 --live
       vidkernel transcode long.mkv out.mkv --vf vflip --resume
+      vidkernel transcode -i in.mp4 -vf scale=-2:720 720.mp4 -vf scale=-2:360 -crf 28 360.mp4
     """
-    as_json, quiet = flags.pop("as_json"), flags.pop("quiet")
-    with running(quiet) as signals, _executor(flags.pop("scheduler")) as executor:
-        from ..api.transcode import do_job
+    as_json, quiet = flags["as_json"], flags["quiet"]
+    outputs = [{**flags, "output": output, "vf": vf, "live": live}]
+    outputs += of_further_outputs(flags["context"])
+    with running(quiet) as signals, _executor(None if dry_run else flags["scheduler"]) as executor:
         from ..engine.job import Job
-        from ..engine.settings import Settings
+        from ..engine.scheduler import plan_only, run_job
+        from ..engine.settings import settings_of_each
 
-        check_request(vf, flags | {"live": live}, _converts(source, output, flags["format"]))
-        chain, workers = chain_of(vf, flags, source), flags.pop("jobs")
-        settings = Settings.of(chain, library_options(flags | {"live": live}))
-        with progress_bar("frames", quiet) as progress:
-            job = Job.of(source, output, settings, progress=progress, cancel=signals.asked_to_stop)
-            job = job.kept_when_stopped()
-            signals.is_gentle = job.settings.live or job.settings.is_kept_when_stopped
-            report = do_job(job, workers, executor)
-    file = sys.stderr if output == "-" else sys.stdout
+        names, requests = (
+            [each["output"] for each in outputs],
+            [_request(source, each) for each in outputs],
+        )
+        targets = list(zip(names, settings_of_each(requests), strict=True))
+        with progress_bar("frames", quiet or dry_run) as progress:
+            job = Job.of(source, targets, progress=progress, cancel=signals.asked_to_stop)
+            job = job if dry_run else job.kept_when_stopped()
+            is_a_recording = job.settings.live or job.settings.is_kept_when_stopped
+            signals.is_gentle = is_a_recording and not dry_run
+            reports = plan_only(job) if dry_run else run_job(job, flags["jobs"], executor)
+    file = sys.stderr if output == "-" and not dry_run else sys.stdout
     if as_json:
-        say_json(dataclasses.asdict(report), file)
-    elif not quiet:
-        say(f"{report.output}: {_summary(report, ','.join(chain))}", file)
+        found = [dataclasses.asdict(report) for report in reports]
+        say_json(found if found[1:] else found[0], file)
+    for report, (chain, _) in zip(reports, requests, strict=True) if not as_json else ():
+        if dry_run:
+            say("\n  ".join(_plan(report, ",".join(chain))), file)
+        elif not quiet:
+            say(f"{report.output}: {_summary(report, ','.join(chain))}", file)
     if signals.received and not job.settings.live:
-        say(f"stopped; {report.output} has all that was read until then", sys.stderr)
+        say(f"stopped; {reports[0].output} has all that was read until then", sys.stderr)
         raise typer.Exit(128 + signals.received[0])
-    raise typer.Exit(DAMAGED if report.damage else 0)
+    raise typer.Exit(DAMAGED if reports[0].damage and not dry_run else 0)
+
+
+def _request(source: str, values: dict[str, Any]) -> tuple[list[str], Any]:
+    """One output's chain and options."""
+    flags = {name: value for name, value in values.items() if name not in _NOT_OPTIONS.split()}
+    check_request(values["vf"], flags, _converts(source, values["output"], flags["format"]))
+    return chain_of(values["vf"], flags, source), library_options(flags)
 
 
 @with_flags(encoding, track_flags, reading)
@@ -147,6 +171,21 @@ def _converts(source: str, output: str, wanted: str | None) -> bool:
 
 
 def _summary(report: "Report", chain: str) -> str:
+    return (
+        f"{report.frames} frames, {report.width}x{report.height} {report.codec}, in "
+        f"{report.seconds:.1f} s ({report.frames / report.seconds:.0f} fps), "
+        f"{_where(report, chain)}"
+    )
+
+
+def _plan(report: "Report", chain: str) -> list[str]:
+    losses = [f"loss: {loss}" for loss in report.losses] or ["no loss is foreseen"]
+    head = f"{report.output} would be written as {report.container}:"
+    return [head, *report.tracks, _where(report, chain), *losses]
+
+
+def _where(report: "Report", chain: str) -> str:
+    """The filters, and where each runs."""
     on_device = {"host": "on NumPy", "none": "with no pixel to change"}.get(
         report.memory, f"on {report.device} ({report.memory}s)"
     )
@@ -162,11 +201,7 @@ def _summary(report: "Report", chain: str) -> str:
         path = (
             f"{chain} {used[0][1] if used else 'as a tag, video copied'}" if chain else "no filter"
         )
-    decoder = f", decoded by {report.hwaccel}" * (report.hwaccel != "none")
-    return (
-        f"{report.frames} frames, {report.width}x{report.height} {report.codec}, in "
-        f"{report.seconds:.1f} s ({report.frames / report.seconds:.0f} fps), {path}{decoder}"
-    )
+    return path + f", decoded by {report.hwaccel}" * (report.hwaccel != "none")
 
 
 def _print_table(items: "list[BatchItem]", out_dir: str, chain: str, quiet: bool) -> None:

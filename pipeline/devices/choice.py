@@ -6,8 +6,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from ..deep_stack import with_a_deep_stack
 from ..errors import Error, NoWorkingDeviceError, UnprovedError, unknown
-from ..lazy import with_a_deep_stack
 from ..picture.memory import Bytes, Region
 from ..plan.steps import Recipe
 from ..plan.user_step import Custom

@@ -5,10 +5,9 @@ import os
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -25,14 +24,17 @@ from ..media.writing.containers import Container, container_for
 from ..media.writing.images import check_sequence, writing_images
 from ..media.writing.layout import Layout
 from ..media.writing.muxer import ForwardOnly, Muxer
-from ..media.writing.output_file import check_destination, check_not_read, replacing, write_errors
+from ..media.writing.output_file import (
+    Replacements,
+    check_destination,
+    check_not_read,
+    write_errors,
+)
 from ..media.writing.sink import Sink
 from ..plan.callbacks import where_raised
 from .settings import Settings
 
 Writable: TypeAlias = PathName | BinaryIO
-OpenSink: TypeAlias = Callable[[Layout, Cancellation], AbstractContextManager[Sink]]
-"""Enter its result on the thread that writes, which is then also the one that closes."""
 
 
 class Destination(ABC):
@@ -45,43 +47,49 @@ class Destination(ABC):
     wants_real_time = False
     keeps_a_recording = False
 
-    @abstractmethod
-    def claimed(
-        self, inputs: Sequence[str | int], overwrite: bool
-    ) -> AbstractContextManager[OpenSink]:
+    def check(self, inputs: Sequence[str | int], overwrite: bool) -> None:  # noqa: B027
         """Refuses an output that can't be written, before any input is read."""
+
+    def reserve(self, files: Replacements) -> None:  # noqa: B027
+        """Makes its temporary file, if it has one."""
+
+    @abstractmethod
+    def open(self, layout: Layout, cancellation: Cancellation) -> AbstractContextManager[Sink]:
+        """Enter the result on the thread that writes, which is then also the one that closes."""
 
 
 class FileDestination(Destination):
+    """A regular file. A live one is written in place, so that it outlasts even a kill."""
+
     keeps_a_recording = True
 
     def __init__(self, name: str, container: Container) -> None:
-        self.name, self.container = name, container
+        self.name, self.container, self._written = name, container, name
         self.path, self.holds_one_frame = None if container.is_live else name, container.is_an_image
 
-    @contextlib.contextmanager
-    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
+    def check(self, inputs: Sequence[str | int], overwrite: bool) -> None:
         check_destination(self.name, inputs, overwrite)
-        if self.container.is_live:  # in place, so that what is written outlasts even a kill
-            yield partial(writing, self.name, self.name)
-            return
-        with replacing(self.name, overwrite) as temporary:
-            yield partial(writing, temporary, self.name)
+
+    def reserve(self, files: Replacements) -> None:
+        self._written = files.add(self.path) if self.path else self.name
+
+    def open(self, layout: Layout, cancellation: Cancellation) -> AbstractContextManager[Sink]:
+        return writing(self._written, self.name, layout, cancellation)
 
 
 class PipeDestination(Destination):
+    """Standard output, or a named pipe."""
+
     def __init__(self, name: str, container: Container) -> None:
         self.name, self.container, self.holds_one_frame = name, container, container.is_an_image
 
-    @contextlib.contextmanager
-    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
+    def check(self, inputs: Sequence[str | int], overwrite: bool) -> None:
         if self.name == PIPE and os.isatty(1):
             raise Error("won't write video to a terminal; pipe it, or name a file")
         check_not_read("standard output", [1] if self.name == PIPE else [], inputs)
-        yield self._open
 
     @contextlib.contextmanager
-    def _open(self, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
+    def open(self, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
         where = "to standard output" if self.name == PIPE else self.name
         with write_errors(where):
             pipe = Pipe.from_name(self.name, cancellation, is_output=True)
@@ -90,17 +98,14 @@ class PipeDestination(Destination):
 
 
 class AddressDestination(Destination):
+    """A server, or a broadcast."""
+
     def __init__(self, address: Address, container: Container) -> None:
         self.name, self.container, self._address = address.name, container, address
         self.wants_real_time = address.is_a_broadcast
 
-    def claimed(
-        self, inputs: Sequence[str | int], overwrite: bool
-    ) -> AbstractContextManager[OpenSink]:
-        return contextlib.nullcontext(self._open)
-
     @contextlib.contextmanager
-    def _open(self, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
+    def open(self, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
         address = self._address
         if not address.scheme.startswith("http"):
             with writing(address, self.name, layout, cancellation) as muxer:
@@ -118,15 +123,14 @@ class AddressDestination(Destination):
 
 
 class ObjectDestination(Destination):
-    """It stays the caller's, and is written from where it stands."""
+    """A file object. It stays the caller's, and is written from where it stands."""
 
     name = "the given file object"
 
     def __init__(self, file: BinaryIO, container: Container) -> None:
         self._file, self.container, self.holds_one_frame = file, container, container.is_an_image
 
-    @contextlib.contextmanager
-    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
+    def check(self, inputs: Sequence[str | int], overwrite: bool) -> None:
         try:
             self._file.write(b"")
         except (TypeError, OSError, ValueError) as error:
@@ -134,33 +138,43 @@ class ObjectDestination(Destination):
                 f"the output must be open for writing in binary mode ({error})"
             ) from None
         check_not_read(self.name, descriptors_of(self._file), inputs)
+
+    @contextlib.contextmanager
+    def open(self, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
         if self.container.is_live:
-            yield partial(writing, ForwardOnly(self._file.write), self.name)
+            with writing(ForwardOnly(self._file.write), self.name, layout, cancellation) as muxer:
+                yield muxer
             return
         # Finishing a file reads it back, and a failure is to leave nothing.
         with tempfile.TemporaryDirectory(prefix="vidkernel-") as folder:
             temporary = os.path.join(folder, "output")
-            yield partial(writing, temporary, self.name)
+            with writing(temporary, self.name, layout, cancellation) as muxer:
+                yield muxer
+            cancellation.check()
             with write_errors(self.name), open(temporary, "rb") as made:
                 shutil.copyfileobj(made, self._file)
 
 
 class SequenceDestination(Destination):
+    """Numbered images."""
+
     keeps_a_recording = True
 
-    def __init__(self, name: str, pattern: Pattern, container: Container) -> None:
-        self.name, self._pattern, self.container = name, pattern, container
+    def __init__(self, name: str, pattern: Pattern, container: Container, overwrite: bool) -> None:
+        self.name, self.container = name, container
+        self._pattern, self._overwrite = pattern, overwrite
 
-    @contextlib.contextmanager
-    def claimed(self, inputs: Sequence[str | int], overwrite: bool) -> Iterator[OpenSink]:
+    def check(self, inputs: Sequence[str | int], overwrite: bool) -> None:
         with write_errors(self.name):
             check_sequence(self._pattern, inputs, overwrite)
-        yield partial(self._open, overwrite)
 
     @contextlib.contextmanager
-    def _open(self, overwrite: bool, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
-        with write_errors(self.name), writing_images(self._pattern, layout, overwrite) as muxer:
-            yield muxer
+    def open(self, layout: Layout, cancellation: Cancellation) -> Iterator[Sink]:
+        with (
+            write_errors(self.name),
+            writing_images(self._pattern, layout, self._overwrite) as sink,
+        ):
+            yield sink
 
 
 def destination_of(given: Writable, settings: Settings) -> Destination:
@@ -174,7 +188,7 @@ def destination_of(given: Writable, settings: Settings) -> Destination:
             raise UsageError(f"dst must be a path or a binary file object, not {given!r:.60}")
         return ObjectDestination(given, container(str(getattr(given, "name", "")), "matroska"))
     if address := address_in(given, settings.allow_network, settings.timeout):
-        if address.scheme.startswith("rt"):  # RTSP carries what FLV does, and can't be rehearsed
+        if address.scheme.startswith("rt"):  # RTSP carries what FLV does, and can't be probed
             flv = container_for("", "flv").streamed(is_live=True)
             return AddressDestination(
                 address, replace(flv, sent_as="rtsp") if "rtsp" in address.scheme else flv
@@ -185,7 +199,7 @@ def destination_of(given: Writable, settings: Settings) -> Destination:
     if is_pipe(name):
         return PipeDestination(name, container(name, "matroska", is_streamed=True))
     if container(name).is_an_image and (pattern := Pattern.of(name)):
-        return SequenceDestination(name, pattern, container(name))
+        return SequenceDestination(name, pattern, container(name), settings.overwrite)
     return FileDestination(name, container(name))
 
 

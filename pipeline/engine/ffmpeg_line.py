@@ -12,6 +12,8 @@ class Cut(NamedTuple):
 
 
 class FFmpegLine(NamedTuple):
+    """For one output."""
+
     output_cut: Cut = Cut()  # it is made after the filters, and on their clock
     further_cuts: tuple[Cut, ...] = ()
     input_rate: str | None = None  # which replaces the first input's timestamps

@@ -3,11 +3,11 @@
 import contextlib
 import math
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from itertools import chain, repeat, takewhile
+from itertools import chain, repeat
 from typing import Self
 
 from av import VideoFrame
@@ -15,10 +15,11 @@ from av.codec.hwaccel import HWAccel
 
 from ..cancellation import Cancellation
 from ..devices.choice import open_backend
+from ..errors import UsageError
 from ..filters.ffmpeg_filter import FFmpegFilter
 from ..findings import Findings
-from ..graph.driver import Driver
-from ..graph.filter_graph import build_graph
+from ..graph.driver import Driver, until
+from ..graph.filter_graph import FilterGraph, build_graph
 from ..graph.frame import Frame
 from ..graph.processor import DeviceContext
 from ..graph.retiming import filters_on_the_video, rate_after_setpts
@@ -30,27 +31,31 @@ from ..media.reading.source import PacketWatcher, Source
 from ..picture.description import Stream
 from .ffmpeg_line import Cut
 from .output_cut import end_of_results, with_the_output_cut
-from .settings import Settings
+from .settings import Settings, for_reading
 
 _BATCH_FRAMES = 16
 _HIGHEST_RATE = Fraction(60)
 
 
 class Inputs:
-    """With the chain as it applies to the pictures that they store. With `fit`, frames of another
-    size or format are made like the first."""
+    """The open inputs, and each output's graph from the pictures that they store. With `fit`,
+    frames of another size or format are made like the first."""
 
     def __init__(
         self,
         origin: Origin,
-        settings: Settings,
+        outputs: Settings | Sequence[Settings],
         findings: Findings,
         *,
         fit: bool = True,
         cancel: threading.Event | None = None,
         decoder_threads: int = 0,
     ) -> None:
-        self.settings = settings = with_the_output_cut(settings)
+        given = [outputs] if isinstance(outputs, Settings) else outputs
+        self.outputs = [with_the_output_cut(each) for each in given]
+        if len({(each.excerpt, end_of_results(each)) for each in self.outputs}) > 1:
+            raise UsageError("all outputs must be cut alike; put -ss, -t and -to before the -i")
+        self.settings = settings = for_reading(self.outputs)
         self.findings, self._decoder_threads = findings, decoder_threads
         self.cancellation = Cancellation(cancel, settings.live)
         self.device_context = DeviceContext(
@@ -69,12 +74,6 @@ class Inputs:
                     settings.further_origins(), chain(cuts, repeat(Cut())), strict=False
                 )
             ]
-            self.sound = None
-            if settings.audio:
-                self.sound = SoundFile(
-                    settings.audio, self.source.picture_start, findings, self.cancellation
-                )
-                self._open.callback(self.sound.close)
             self._open = self._open.pop_all()
         main = self.source.stream
         self.streams = [main, *(_starting_with(main, other.stream) for other in self.further)]
@@ -83,24 +82,42 @@ class Inputs:
             self.source.properties.to_shown(fit),
             *(each.properties.to_shown() for each in self.further),
         ]
-        self.graph = build_graph(settings.operations)
-        if fit and self.graph.has_ffmpeg:
-            self._keep_a_sensible_rate()
-        self.graph = self.graph.starting_with(heads)
-        if self.graph.in_python:
+        self.graphs = [self._graph_of(each, fit).starting_with(heads) for each in self.outputs]
+        if any(graph.in_python for graph in self.graphs):
             with contextlib.ExitStack() as undo:
                 undo.callback(self.close)
                 self._probe_sizes()
                 undo.pop_all()
 
+    @property
+    def graph(self) -> FilterGraph:
+        """The first output's, for a job that has no other."""
+        return self.graphs[0]
+
+    def merged(self, graphs: Sequence[FilterGraph], is_described: bool = True) -> FilterGraph:
+        if len(graphs) == 1:
+            return graphs[0]
+        from ..graph.merging import merge_graphs
+
+        return merge_graphs(graphs, self.streams if is_described else ())
+
+    def another_source(self, findings: Findings) -> Source:
+        """For an output after the first, since a muxer uses up the packets that it copies."""
+        return self._open.enter_context(self.source.reopened(findings))
+
+    def open_sound(self, name: str, findings: Findings) -> SoundFile:
+        sound = SoundFile(name, self.source.picture_start, findings, self.cancellation)
+        return self._open.enter_context(contextlib.closing(sound))
+
     def best_reading(self, frames: int | None = None) -> Reading:
         """The video on the decoder that suits so many frames, or by default all of them."""
         settings, device_context = self.settings, self.device_context
+        needs_a_backend = any(each.needs_a_backend for each in self.outputs)
         reading = accelerated(
             self.source,
             frames=frames or self.source.expected_frames or 0,
             wanted=settings.hwaccel,
-            gpu=device_context.backend.nvidia_gpu if settings.needs_a_backend else None,
+            gpu=device_context.backend.nvidia_gpu if needs_a_backend else None,
             reopen=partial(self._open_video, self.source.origin),
             can_share=lambda: not device_context.backend.why_no_sharing(),
         )
@@ -120,7 +137,7 @@ class Inputs:
             ],
         )
         if (end := end_of_results(self.settings)) < math.inf:
-            results = takewhile(lambda frame: frame.elapsed < end, results)
+            results = until(results, lambda frame: frame.elapsed >= end, len(self.outputs))
         has_preroll = self.settings.excerpt and self.settings.excerpt.is_fed_from_there
         return (frame for frame in results if frame.time >= 0) if has_preroll else results
 
@@ -179,22 +196,23 @@ class Inputs:
 
         return self._open.enter_context(open_excerpt(open_whole, excerpt))
 
-    def _keep_a_sensible_rate(self) -> None:
+    def _graph_of(self, settings: Settings, fit: bool) -> FilterGraph:
         """A time-lapse would have hundreds of frames a second. FFmpeg never goes over the source's
         rate, and we do while any screen can show it."""
-        clock = self.streams[0].clock
-        highest = clock.rate if self.settings.ffmpeg_line else max(clock.rate, _HIGHEST_RATE)
-        last = [
-            each.name for each in filters_on_the_video(self.graph) if each.name in ("fps", "setpts")
+        graph, clock = build_graph(settings.operations), self.streams[0].clock
+        if not (fit and graph.has_ffmpeg):
+            return graph
+        highest = clock.rate if settings.ffmpeg_line else max(clock.rate, _HIGHEST_RATE)
+        names = [
+            each.name for each in filters_on_the_video(graph) if each.name in ("fps", "setpts")
         ]
-        if last[-1:] == ["setpts"] and (rate_after_setpts(self.graph, clock) or 0) > highest * 1.01:
-            self.graph = build_graph(
-                [*self.settings.operations, FFmpegFilter("fps", str(clock.rate))]
-            )
-            self.findings.note(
-                f"frames are left out to keep the source's {float(clock.rate):.4g} fps; "
-                "end the chain with fps=RATE for another"
-            )
+        if names[-1:] != ["setpts"] or (rate_after_setpts(graph, clock) or 0) <= highest * 1.01:
+            return graph
+        self.findings.note(
+            f"frames are left out to keep the source's {float(clock.rate):.4g} fps; "
+            "end the chain with fps=RATE for another"
+        )
+        return build_graph([*settings.operations, FFmpegFilter("fps", str(clock.rate))])
 
     def _probe_sizes(self) -> None:
         from ..graph.python_sizes import probe_sizes
@@ -205,7 +223,8 @@ class Inputs:
                 for source in (self.source, *self.further)
             )
             further = map(_shifted_frames, self.further, self.streams[1:], others)
-            probe_sizes(self.graph, self.device_context, self.numbered(video), [*further])
+            graph = self.merged(self.graphs, is_described=False)
+            probe_sizes(graph, self.device_context, self.numbered(video), [*further])
 
 
 def _starting_with(main: Stream, other: Stream) -> Stream:

@@ -1,63 +1,133 @@
 """What a job is asked to do, and whom it tells."""
 
+import os
 import threading
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..devices.choice import start_loading
 from ..errors import UsageError
 from ..findings import Findings
 from ..media.origins import Origin, Readable
 from ..media.sequences import SequenceOrigin
+from ..media.writing.containers import Container
 from .destination import Destination, Writable, destination_of
+from .inputs import Inputs
 from .report import Progress
-from .settings import Settings
+from .settings import Settings, for_reading
+
+
+class Output(NamedTuple):
+    """One of a job's outputs, with the settings that a job of its own would have."""
+
+    destination: Destination
+    settings: Settings
+    findings: Findings
 
 
 class Job(NamedTuple):
+    """One input, which is decoded once, and its outputs."""
+
     input: Origin
-    output: Destination
-    settings: Settings
+    outputs: tuple[Output, ...]
     findings: Findings
     progress: Progress | None = None
     cancel: threading.Event | None = None
-    first_frames: list[int] | None = None  # to be filled with their checksums
+    first_frames: list[int] | None = None  # to be filled with the first output's checksums
 
     @classmethod
     def of(
         cls,
         src: Readable,
-        dst: Writable,
-        settings: Settings,
+        targets: Sequence[tuple[Writable, Settings]],
         *,
         is_silent: bool = False,
         progress: Progress | None = None,
         cancel: threading.Event | None = None,
     ) -> "Job":
-        origin = settings.origin_of(src)
-        if origin.is_live:
-            settings = replace(settings, live=True)
-        output = destination_of(dst, settings)
-        if settings.keep_mtime and not (
-            (origin.path or isinstance(origin, SequenceOrigin)) and output.path
-        ):
-            raise UsageError("--keep-mtime needs a file as the input, and one as the output")
-        if output.holds_one_frame and (thumbnail := settings.thumbnail):
-            settings = replace(settings, excerpt=thumbnail)
-        findings = Findings(file=origin.name, strict=settings.strict, silent=is_silent)
-        return cls(
-            input=origin,
-            output=output,
-            settings=settings,
-            findings=findings,
-            progress=progress,
-            cancel=cancel,
-        )
+        reading = for_reading([settings for _, settings in targets])
+        origin = reading.origin_of(src)
+        findings = Findings(file=origin.name, strict=reading.strict, silent=is_silent)
+        pairs = [_fitted(origin, dst, settings) for dst, settings in targets]
+        own = findings.for_outputs([destination.name for destination, _ in pairs])
+        outputs = tuple(Output(*pair, each) for pair, each in zip(pairs, own, strict=True))
+        if len(outputs) > 1:
+            _check_several(origin, outputs)
+        return cls(origin, outputs, findings, progress, cancel)
+
+    @property
+    def settings(self) -> Settings:
+        """For what all outputs have alike, such as the device."""
+        return self.outputs[0].settings
+
+    @property
+    def all_settings(self) -> list[Settings]:
+        return [output.settings for output in self.outputs]
 
     @property
     def input_files(self) -> list[str | int]:
-        return [*self.input.files, *self.settings.files_read()]
+        return [
+            *self.input.files,
+            *(file for each in self.all_settings for file in each.files_read()),
+        ]
+
+    @property
+    def containers(self) -> list[Container]:
+        return [output.destination.container for output in self.outputs]
+
+    @property
+    def own_findings(self) -> list[Findings]:
+        return [output.findings for output in self.outputs]
+
+    def start_loading(self) -> None:
+        """Has the device open in the background, if it will be needed."""
+        if any(each.needs_a_backend for each in self.all_settings):
+            start_loading(self.settings.device)
+
+    def open_inputs(self, decoder_threads: int = 0) -> Inputs:
+        return Inputs(
+            self.input,
+            self.all_settings,
+            self.findings,
+            cancel=self.cancel,
+            decoder_threads=decoder_threads,
+        )
 
     def kept_when_stopped(self) -> "Job":
         """A source without end can be ended only by stopping, and may never send the same again."""
-        is_a_recording = self.input.may_be_endless and self.output.keeps_a_recording
-        return self._replace(settings=replace(self.settings, is_kept_when_stopped=is_a_recording))
+        first, *others = self.outputs
+        is_kept = self.input.may_be_endless and first.destination.keeps_a_recording
+        first = first._replace(settings=replace(first.settings, is_kept_when_stopped=is_kept))
+        return self._replace(outputs=(first, *others))
+
+
+def _fitted(origin: Origin, dst: Writable, settings: Settings) -> tuple[Destination, Settings]:
+    """With the settings as they apply to this kind of input and output."""
+    if origin.is_live:
+        settings = replace(settings, live=True)
+    destination = destination_of(dst, settings)
+    is_from_files = origin.path or isinstance(origin, SequenceOrigin)
+    if settings.keep_mtime and not (is_from_files and destination.path):
+        raise UsageError("--keep-mtime needs a file as the input, and one as the output")
+    if destination.holds_one_frame and (thumbnail := settings.thumbnail):
+        settings = replace(settings, excerpt=thumbnail)
+    return destination, settings
+
+
+def _check_several(origin: Origin, outputs: Sequence[Output]) -> None:
+    """Only files can all be taken back, and each output reads the other tracks for itself."""
+    if outputs[0].settings.tag_only or outputs[0].settings.live:
+        raise UsageError("--tag-only and live jobs write one output")
+    if not (origin.can_reread or isinstance(origin, SequenceOrigin)):
+        raise UsageError(f"several outputs need an input that can be read again, not {origin.name}")
+    paths = set()
+    for destination, _, _ in outputs:
+        if not destination.path or destination.holds_one_frame:
+            raise UsageError(
+                f"each of several outputs must be a video file, not {destination.name}"
+            )
+        # Many file systems don't tell capitals from small letters.
+        if (path := os.path.realpath(destination.path).casefold()) in paths:
+            raise UsageError(f"{destination.name} is named twice as an output")
+        paths.add(path)

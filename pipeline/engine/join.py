@@ -7,15 +7,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import Error
-from ..media.quirks import AnyPacket, fraction, is_quicktime, open_input
+from ..media.quirks import AnyPacket, is_quicktime, open_input
 from ..media.reading.source import Source
 from ..media.writing.encoding import Encoding
 from ..media.writing.muxer import Muxer
+from .interleaving import Interleaver
 from .segment_file import read_packets
 from .timeline import ContentDigest
 
 
 class FinishedSegment(NamedTuple):
+    """One output's encoded span, on disk."""
+
     path: Path
     times: list[int]  # of its packets, in the order stored
     is_kept: bool  # for resuming; any other is removed once it is joined
@@ -29,21 +32,10 @@ def join(
     delay: int,
 ) -> str:
     """Gives the input's digest. `delay` is at least `reordering_in` the segments."""
-    content, time_base = ContentDigest(source), encoding.time_base
-    video = _video_packets(segments, encoding, delay)
-    upcoming = next(video, None)
-    ticks_in_the_sources = float(fraction(source.video.time_base) / time_base)
-    for packet in content.packets():
-        if packet.stream_index != source.video.index:
-            muxer.carry(packet)
-            continue
-        # Each new packet goes in where the old ones reach its time, to keep the interleaving.
-        reached = (packet.dts or packet.pts or 0) * ticks_in_the_sources
-        while upcoming is not None and (upcoming.dts or 0) <= reached:
-            muxer.write_video([upcoming])
-            upcoming = next(video, None)
-    muxer.write_video([] if upcoming is None else [upcoming])
-    muxer.write_video(video)
+    content = ContentDigest(source)
+    tracks = Interleaver(source, content.packets(), muxer)
+    tracks.write_video(_video_packets(segments, encoding, delay))
+    tracks.finish()
     return str(content)
 
 

@@ -1,12 +1,16 @@
-"""Everything about an output that is decided before the first frame is processed."""
+"""Everything about a job that is decided before the first frame is processed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import av
 
 from ..errors import UsageError
+from ..findings import Findings
 from ..graph.filter_graph import FilterGraph
 from ..graph.retiming import retimer
+from ..media.quirks import codec_name
 from ..media.writing import muxer_probe
 from ..media.writing.containers import Container
 from ..media.writing.encoder_choice import Request, choose_encoding
@@ -23,10 +27,14 @@ _SIZE_CHANGES = "the chain's pictures change size midway: later ones are fitted 
 
 
 @dataclass(frozen=True, kw_only=True)
-class JobPlan:
+class OutputPlan:
+    """What one output will hold, and how its video is made."""
+
     layout: Layout
     graph: FilterGraph  # from the stored picture to the encoder's
+    findings: Findings
     codec: str
+    tracks: tuple[str, ...]
     passes: int = 0
     revisions: tuple[str, ...] = ()
 
@@ -36,58 +44,95 @@ class JobPlan:
         return self.layout.video
 
 
-def plan_job(inputs: Inputs, container: Container, probes_muxer: bool = True) -> JobPlan:
-    """Names every loss that can be foreseen. A segment has no other tracks, and needs no
-    rehearsal."""
-    source, graph = (
-        inputs.source,
-        as_a_still(inputs) if container.is_for_image_viewers else inputs.graph,
+class JobPlan(NamedTuple):
+    """Each output's plan, and the one graph that feeds them all."""
+
+    outputs: Sequence[OutputPlan]
+    graph: FilterGraph
+
+
+def plan_job(
+    inputs: Inputs,
+    containers: Sequence[Container],
+    findings: Sequence[Findings],
+    has_all_tracks: bool = True,
+) -> JobPlan:
+    """Names every loss that can be foreseen. The last argument is false for the video alone."""
+    if inputs.settings.tag_only:
+        from .tag_only import plan_retagging
+
+        layout = starting_at_zero(plan_retagging(inputs, containers[0]))
+        codec = codec_name(layout.source.video)
+        copy = OutputPlan(
+            layout=layout,
+            graph=inputs.graph,
+            findings=findings[0],
+            codec=codec,
+            tracks=layout.described_tracks(),
+        )
+        return JobPlan([copy], inputs.graph)
+    outputs = [
+        _plan_output(inputs, number, *each, has_all_tracks)
+        for number, each in enumerate(zip(containers, findings, strict=True))
+    ]
+    return JobPlan(outputs, inputs.merged([output.graph for output in outputs]))
+
+
+def _plan_output(
+    inputs: Inputs, number: int, container: Container, findings: Findings, has_all_tracks: bool
+) -> OutputPlan:
+    settings, graph, line = (
+        inputs.outputs[number],
+        inputs.graphs[number],
+        inputs.outputs[number].ffmpeg_line,
     )
+    source = inputs.another_source(findings) if number and has_all_tracks else inputs.source
+    if container.is_for_image_viewers:
+        graph = as_a_still(graph, inputs.streams)
     stream = graph.describe(inputs.streams).output
     request = Request(
         source=source,
         stream=stream,
         container=container,
-        encoder_options=inputs.settings.encoder_options,
+        encoder_options=settings.encoder_options,
         is_on_a_device=not graph.has_ffmpeg or bool(graph.last_run.operations),
         is_format_chosen=any(each.operation.name == "format" for each in graph.vertices),
     )
     choice = choose_encoding(
         request, lambda tried: muxer_probe.try_header(Layout(source, container, tried))
     )
-    if (
-        graph.has_ffmpeg or graph.in_python
-    ):  # or an encoder would stretch such frames without a word
+    # Or an encoder would stretch frames of another size without a word.
+    if graph.has_ffmpeg or graph.in_python:
         graph = graph.ending_with(Fit(stream.picture, loss=_SIZE_CHANGES))
     graph = graph.ending_with(*choice.operations)
     described = graph.describe(inputs.streams)
-    layout = Layout(
-        source, container, _fed_on_cuda(inputs, choice.encoding), unwanted=inputs.settings.unwanted
-    )
-    layout, losses, notes = (
-        muxer_probe.complete(layout, inputs.sound) if probes_muxer else (layout, [], [])
-    )
+    encoding = _fed_on_cuda(inputs, choice.encoding)
+    layout = Layout(source, container, encoding, unwanted=settings.unwanted)
+    losses, notes = list[str](), list[str]()
+    if has_all_tracks:
+        sound = inputs.open_sound(settings.audio, findings) if settings.audio else None
+        layout, losses, notes = muxer_probe.complete(layout, sound)
     if graph.has_ffmpeg and (name := retimer(graph, inputs.streams[0].clock)):
-        line = inputs.settings.ffmpeg_line
         layout, dropped = without_followers(layout, "-r" if line and line.input_rate else name)
         losses += dropped
     layout = starting_at_zero(layout)
-    if probes_muxer and inputs.settings.ffmpeg_line:
-        _check_against(inputs.settings.ffmpeg_line, layout, inputs)
+    if has_all_tracks and line:
+        _check_against(line, layout, inputs)
     side_losses = losses_beside_the_pixels(
-        source.properties.side_data_names, source.has_captions, choice.encoding
+        source.properties.side_data_names, source.has_captions, encoding
     )
-    inputs.findings.lose(*described.losses, *choice.losses, *side_losses, *losses)
-    inputs.findings.note(*choice.notes, *notes)
-    return JobPlan(
+    findings.lose(*described.losses, *choice.losses, *side_losses, *losses)
+    findings.note(*choice.notes, *notes, *described.notes)
+    findings.warn(*described.warnings)
+    extras = encoding.picture.extras._replace(icc_profile=None)
+    return OutputPlan(
         layout=layout,
         graph=graph,
-        codec=choice.encoding.encoder,
+        findings=findings,
+        codec=encoding.encoder,
+        tracks=layout.described_tracks(),
         passes=described.passes,
-        revisions=(
-            *described.revisions,
-            *choice.encoding.picture.extras._replace(icc_profile=None).names(),
-        ),
+        revisions=(*described.revisions, *extras.names()),
     )
 
 
@@ -108,7 +153,7 @@ def _check_against(line: FFmpegLine, layout: Layout, inputs: Inputs) -> None:
                 f"{label(mapping.stream)} can't be copied into {layout.container.name}; without "
                 "the flag that asks for a copy, it is converted"
             )
-    if not (inputs.source.container.streams.audio or "audio" in inputs.settings.unwanted):
+    if not (inputs.source.container.streams.audio or "audio" in layout.unwanted):
         for name in (other.name for other in inputs.further if other.container.streams.audio):
             raise UsageError(f"FFmpeg would take the sound of {name}; write --audio {name}, or -an")
 
@@ -116,7 +161,9 @@ def _check_against(line: FFmpegLine, layout: Layout, inputs: Inputs) -> None:
 def _fed_on_cuda(inputs: Inputs, encoding: Encoding) -> Encoding:
     """NVENC takes frames where they are, unless only frames on the host can say all there is to
     say."""
-    is_plain = not (encoding.picture.first_field or inputs.source.has_captions)
+    is_plain = not (
+        encoding.picture.first_field or inputs.source.has_captions or inputs.outputs[1:]
+    )
     if not (
         encoding.encoder.endswith("_nvenc")
         and encoding.pixel_format in ("nv12", "p010le")

@@ -5,9 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from ..findings import Findings
 from ..media.writing.encoding import Encoding
-from .planner import JobPlan
+from .planner import OutputPlan
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 """Called with the frames done, and the frames expected if that is known."""
@@ -56,6 +55,8 @@ class Report:
     """How many segments were encoded at once, in this process."""
     frames_dropped: int = 0
     """Of a live source, because the job couldn't keep up."""
+    tracks: tuple[str, ...] = ()
+    """What is done with each track that the output has: it is copied, encoded or converted."""
 
 
 @dataclass
@@ -74,14 +75,16 @@ class Stats:
 
 
 class Finished(NamedTuple):
-    plan: JobPlan
+    """One output, when it is written."""
+
+    plan: OutputPlan
     stats: Stats
     segments: int = 1
     segments_reused: int = 0
     pieces: int = 1
 
 
-def make_report(finished: Finished, findings: Findings, destination: str, seconds: float) -> Report:
+def make_report(finished: Finished, destination: str, seconds: float) -> Report:
     plan, layout = finished.plan, finished.plan.layout
     is_encoded = isinstance(layout.video, Encoding)
     return Report(
@@ -97,10 +100,8 @@ def make_report(finished: Finished, findings: Findings, destination: str, second
         segments=finished.segments,
         segments_reused=finished.segments_reused,
         pieces=finished.pieces,
-        losses=tuple(findings.losses),
-        damage=tuple(findings.damage),
-        warnings=tuple(findings.warnings),
-        notes=tuple(findings.notes),
+        tracks=plan.tracks,
+        **plan.findings.by_kind(),
         on_device=tuple(each.name for each in plan.graph.on_device if is_encoded),
         on_ffmpeg=tuple(each.name for each in plan.graph.on_ffmpeg),
         in_python=tuple(each.name for each in plan.graph.in_python),

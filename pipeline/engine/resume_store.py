@@ -14,7 +14,7 @@ import filelock
 from ..errors import Error
 from ..findings import Findings
 from ..media.writing.output_file import mode_for, replacing, write_errors
-from .timeline import Segment
+from .timeline import Span
 
 VERSION = 1
 
@@ -24,6 +24,8 @@ def digest(value: object) -> str:
 
 
 class ResumeStore:
+    """One output's finished spans, as segment files, and a manifest of the job that made them."""
+
     def __init__(self, destination: str, is_resumable: bool = True) -> None:
         """A job that is in segments only for speed gets a hidden folder, which is never kept."""
         self.destination, self._is_resumable = destination, is_resumable
@@ -74,9 +76,9 @@ class ResumeStore:
         self._job = digest(identity)[:16]
         self._write(self._manifest, {"version": VERSION, **identity})
 
-    def path_of(self, segment: Segment) -> Path:
+    def path_of(self, span: Span) -> Path:
         # With the job in the name, not even a worker left over from another job can mix in.
-        return self.folder / f"{self._job}-{segment.first_index:09}-{segment.frames}.segment"
+        return self.folder / f"{self._job}-{span.first_frame:09}-{span.frames}.segment"
 
     def record_output(self, temporary: str) -> None:
         """So that a run killed just after the rename knows the output for its own."""

@@ -12,7 +12,7 @@ import struct
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import av
 from av.video.codeccontext import VideoCodecContext
@@ -23,6 +23,9 @@ from ..media.ffmpeg_log import reason
 from ..media.quirks import AnyPacket, add_side_data
 from ..media.writing.encoding import Encoding
 from ..media.writing.output_file import write_errors
+
+Summary: TypeAlias = dict[str, Any]
+"""What a segment says of itself."""
 
 _MAGIC = b"vidkernel segment 1\n"
 _PACKET = struct.Struct("<qqI?B")  # pts, duration, size, is keyframe, items of side data
@@ -38,7 +41,7 @@ def header_of(encoding: Encoding, encoder: VideoCodecContext) -> str:
 
 
 class SegmentWriter:
-    """A sink for a job's run."""
+    """The sink of a span that is joined later."""
 
     def __init__(self, name: str, encoding: Encoding) -> None:
         self._name, self._encoding = name, encoding
@@ -73,7 +76,7 @@ class SegmentWriter:
     def carry(self, packet: AnyPacket) -> None:
         raise AssertionError("other tracks are copied when the segments are joined")
 
-    def finish(self, summary: dict[str, Any]) -> None:
+    def finish(self, summary: Summary) -> None:
         text = json.dumps(summary | {"packet_times": self._times}).encode()
         with open(self._name, "ab") as self._file:
             self._write(text)
@@ -93,7 +96,7 @@ class SegmentWriter:
         self._unwritten = bytearray()
 
 
-def read_summary(path: Path) -> dict[str, Any] | None:
+def read_summary(path: Path) -> Summary | None:
     """None unless the file is there and every byte of it is as it was written."""
     try:
         with path.open("rb") as file:
@@ -106,7 +109,7 @@ def read_summary(path: Path) -> dict[str, Any] | None:
             if digest.digest() != stated:
                 return None
             file.seek(end - summary_size)
-            summary: dict[str, Any] = json.loads(file.read(summary_size))
+            summary: Summary = json.loads(file.read(summary_size))
             return summary
     except (OSError, ValueError):
         return None

@@ -1,210 +1,207 @@
-"""One file in segments: cut, process those that are missing, check, and join."""
+"""A job of several spans: splits the input, has the missing spans rendered, and joins them."""
 
 import contextlib
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 
-import av
-
-from ..devices.choice import start_loading
 from ..errors import UsageError
-from ..filters.ffmpeg_filter import digest_of_file
 from ..graph.filter_graph import build_graph
 from ..graph.preroll import UnknownPrerollError, preroll
 from ..media.origins import PipeOrigin
 from ..media.pipes import is_pipe
-from ..media.reading.excerpt import Excerpt
-from ..media.writing.containers import Container
-from ..media.writing.output_file import check_destination, replacing
+from ..media.writing.output_file import Replacements
 from .destination import writing
 from .inputs import Inputs
-from .job import Job
+from .job import Job, Output
 from .join import FinishedSegment, check_frame_count, join, reordering_in
-from .planner import JobPlan, plan_job
+from .planner import OutputPlan, plan_job
 from .report import Finished, Stats
-from .resume_store import ResumeStore, digest
-from .segment_file import header_of
+from .resume_store import ResumeStore
+from .segment_file import Summary, header_of
 from .span_worker import SpanTask, SpanWork
-from .stored_segments import completed, proved, stored_summaries
+from .stored_segments import identity_of, usable_segments
 from .thread_count import spans_at_once, threads_for
-from .timeline import CannotCutError, input_changed, plan_segments
-from .worker_pool import WorkerPool, other_workers, threads_here
+from .timeline import CannotCutError, input_changed, split_into_spans
+from .worker_pool import WorkerPool
 from .workers import check_jobs
 
 _JOINABLE = {"mp4", "mov", "3gp", "matroska", "webm", "mpegts", "nut", "ivf", "flv", "avi"}
 
 
-def in_segments(job: Job, workers: int, executor: Executor | None) -> Finished | None:
+def in_segments(job: Job, processes: int, executor: Executor | None) -> list[Finished] | None:
     """None where segments weren't asked for, and wouldn't pay. Raises CannotCutError where the job
-    has to run as one piece."""
-    check_jobs(workers)
-    settings, findings = job.settings, job.findings
-    container, (source_path, output) = job.output.container, _paths(job)
-    earlier_frames = _preroll(job, container)
-    if workers > 1 and executor is None and (obstacle := settings.why_not_for_processes()):
-        raise CannotCutError(obstacle)
-    is_here = workers == 1 and executor is None
+    has to run as one span."""
+    check_jobs(processes)
+    settings, is_here = job.settings, processes == 1 and executor is None
+    for output in job.outputs:
+        _check_can_cut(job, output, needs_pickling=processes > 1 and executor is None)
+    earlier_frames = _preroll(job)
     is_resumable = settings.resume or not is_here
-    state = ResumeStore(output, is_resumable)
-    overwrite = settings.overwrite or state.owns_output()
-    check_destination(output, job.input_files, overwrite)
-    if is_here and settings.needs_a_backend:
-        start_loading(settings.device)
-    with (
-        state.claimed(),
+    stores = [ResumeStore(each.destination.name, is_resumable) for each in job.outputs]
+    for output, store in zip(job.outputs, stores, strict=True):
+        output.destination.check(job.input_files, settings.overwrite or store.owns_output())
+    if is_here:
+        job.start_loading()
+    with contextlib.ExitStack() as stack:
+        for store in stores:
+            stack.enter_context(store.claimed())
         # It decodes only a first frame, which more threads would hold back.
-        Inputs(job.input, settings, findings, cancel=job.cancel, decoder_threads=1) as inputs,
-        contextlib.ExitStack() as workers_open,
-    ):
+        inputs = stack.enter_context(job.open_inputs(decoder_threads=1))
+        workers_open = stack.enter_context(contextlib.ExitStack())
         if not all(other.is_still for other in inputs.further):
             raise CannotCutError("its further inputs can't be cut at the same places")
         if inputs.settings.excerpt and inputs.settings.excerpt.is_fed_from_there:
             raise CannotCutError("its filters need the frames before the excerpt")
-        plan = plan_job(inputs, container)
-        pieces = spans_at_once(inputs.source, plan.encoding, settings) if is_here else 1
-        if pieces == 1 and not is_resumable:
+        plans = plan_job(inputs, job.containers, job.own_findings).outputs
+        encodings = [plan.encoding for plan in plans]
+        counts = map(spans_at_once, itertools.repeat(inputs.source), encodings, inputs.outputs)
+        threads = min(counts) if is_here else 1
+        if threads == 1 and not is_resumable:
             return None
         work = SpanWork(
-            input=os.path.abspath(source_path),
-            container=container,
-            settings=settings.for_workers(),
+            input=os.path.abspath(str(job.input.path)),
+            containers=job.containers,
+            outputs=[each.for_workers() for each in job.all_settings],
+            imported_code=[each.imported_code() for each in job.all_settings],
             frames_a_worker=inputs.source.expected_frames or 0,
-            imported_code=settings.imported_code(),
-            decoder_threads=threads_for(pieces),
+            decoder_threads=threads_for(threads),
         )
-        pool = threads_here(job, work, pieces, workers_open) if pieces > 1 else None
+        pool = WorkerPool.of_threads(job, work, threads, workers_open) if threads > 1 else None
         with inputs.source.reopened() as source:
-            segments, content = plan_segments(source, settings.segment_seconds, earlier_frames)
-        state.begin(_identity(inputs, plan, content), settings.overwrite, findings)
-        if (
-            is_resumable
-            and (longest := max(s.seconds for s in segments)) > 1.5 * settings.segment_seconds
-        ):
-            findings.note(f"keyframes are far apart: a crash can cost {longest:.0f} s of video")
-        input_size, header = (
-            os.path.getsize(source_path),
-            header_of(plan.encoding, plan.encoding.open()),
-        )
+            spans, content = split_into_spans(source, settings.segment_seconds, earlier_frames)
+        for store, own, plan in zip(stores, inputs.outputs, plans, strict=True):
+            store.begin(identity_of(inputs, own, plan, content), settings.overwrite, plan.findings)
+        longest = max(span.seconds for span in spans)
+        if is_resumable and longest > 1.5 * settings.segment_seconds:
+            job.findings.note(f"keyframes are far apart: a crash can cost {longest:.0f} s of video")
+        headers = [header_of(encoding, encoding.open()) for encoding in encodings]
         tasks = [
             SpanTask(
                 work=replace(work, frames_a_worker=0),
-                input_size=input_size,
-                segment=segment,
-                path=state.path_of(segment),
+                input_size=os.path.getsize(work.input),
+                span=span,
+                paths=[store.path_of(span) for store in stores],
                 is_durable=is_resumable,
             )
-            for segment in segments
+            for span in spans
         ]
-        stored = proved(job, tasks, stored_summaries(segments, state, findings), header, inputs)
-        pieces = max(min(pieces, len(segments) - len(stored)), 1)
-        frames_left = sum(segment.frames for segment in segments if segment not in stored)
+        stored = usable_segments(job, inputs, tasks, headers)
+        threads = max(min(threads, len(spans) - len(stored)), 1)
+        frames_left = sum(span.frames for span in spans if span not in stored)
         tasks = [
             replace(
                 task,
-                work=replace(
-                    work, frames_a_worker=task.segment.frames if executor else frames_left
-                ),
-                encoder_threads=threads_for(1 if executor else max(pieces, workers)),
+                work=replace(work, frames_a_worker=task.span.frames if executor else frames_left),
+                encoder_threads=threads_for(1 if executor else max(threads, processes)),
             )
             for task in tasks
         ]
-        pool = pool or other_workers(workers, executor, len(segments) - len(stored), workers_open)
-        stats = Stats()
-        finished = completed(job, tasks, stored, pool, stats, header)
-        workers_open.callback(finished.close)
+        pool = pool or WorkerPool.of(processes, executor, len(spans) - len(stored), workers_open)
+        rendered = pool.in_order(job, tasks, stored, headers)
+        workers_open.callback(rendered.close)
         try:
-            ready, delay = _ready_to_join(finished, pool, plan, workers_open)
-            with replacing(output, overwrite, state.folder) as temporary:
-                with writing(temporary, output, plan.layout, inputs.cancellation) as muxer:
-                    delay = muxer.encoder.reorder_depth if delay is None else delay
-                    if join(inputs.source, muxer, ready, plan.encoding, delay) != content:
-                        raise input_changed(source_path)
-                check_frame_count(temporary, stats.frames)
-                state.record_output(temporary)
+            # Only x264 states its reordering beforehand, which joining meanwhile needs.
+            joins_meanwhile = pool.leaves_the_caller_free and encodings[0].encoder == "libx264"
+            ready = [next(rendered)] if joins_meanwhile else list(rendered)
+            if not joins_meanwhile:
+                workers_open.close()
+            stats = _join_all(
+                job,
+                inputs,
+                plans,
+                stores,
+                itertools.chain(ready, rendered),
+                content,
+                joins_meanwhile,
+            )
         except CannotCutError:
-            state.spend()
+            for store in stores:
+                store.spend()
             raise
-        state.spend()
-    if pieces > 1:
-        findings.note(f"{pieces} pieces were encoded at once")
-    return Finished(
-        plan=plan, stats=stats, segments=len(segments), segments_reused=len(stored), pieces=pieces
-    )
+        for store in stores:
+            store.spend()
+    if threads > 1:
+        job.findings.note(f"{threads} pieces were encoded at once")
+    return [
+        Finished(*each, len(spans), len(stored), threads) for each in zip(plans, stats, strict=True)
+    ]
 
 
-def _ready_to_join(
-    finished: Iterator[FinishedSegment],
-    pool: WorkerPool,
-    plan: JobPlan,
-    workers_open: contextlib.ExitStack,
-) -> tuple[Iterable[FinishedSegment], int | None]:
-    """The segments and their reordering. That is None where they are joined while later ones are
-    still encoded, which takes an encoder that states it beforehand."""
-    if pool.are_threads_here and plan.encoding.encoder == "libx264":
-        first = next(finished)  # before the output is opened, which would delay the threads
-        return itertools.chain([first], finished), None
-    with workers_open:
-        everything = list(finished)
-    return everything, reordering_in(everything)
+def _join_all(
+    job: Job,
+    inputs: Inputs,
+    plans: Sequence[OutputPlan],
+    stores: Sequence[ResumeStore],
+    rendered: Iterable[tuple[SpanTask, list[Summary]]],
+    input_digest: str,
+    joins_meanwhile: bool,
+) -> list[Stats]:
+    """Writes each output from its segments. They get their names together."""
+    totals = [Stats() for _ in plans]
+    copies = itertools.tee(rendered, len(plans))
+    with Replacements(job.settings.overwrite) as files:
+        for number, (plan, store) in enumerate(zip(plans, stores, strict=True)):
+            temporary = files.add(store.destination, store.folder, store.owns_output())
+            segments: Iterable[FinishedSegment] = _segments(
+                job, number, copies[number], totals[number]
+            )
+            with writing(temporary, store.destination, plan.layout, inputs.cancellation) as muxer:
+                if joins_meanwhile and plan.encoding.encoder == "libx264":
+                    delay = muxer.encoder.reorder_depth
+                else:
+                    delay = reordering_in(segments := list(segments))
+                if join(plan.layout.source, muxer, segments, plan.encoding, delay) != input_digest:
+                    raise input_changed(job.input.name)
+            check_frame_count(temporary, totals[number].frames)
+            store.record_output(temporary)
+    return totals
 
 
-def _paths(job: Job) -> tuple[str, str]:
-    """Of the input and the output."""
-    if job.settings.live:
+def _segments(
+    job: Job, number: int, rendered: Iterable[tuple[SpanTask, list[Summary]]], total: Stats
+) -> Iterator[FinishedSegment]:
+    """One output's. What each says of itself is added up on the way."""
+    findings = job.outputs[number].findings
+    for task, summaries in rendered:
+        summary = summaries[number]
+        for key, value in summary["tally"].items():
+            setattr(total, key, value if isinstance(value, str) else getattr(total, key) + value)
+        findings.lose(*summary["losses"])
+        findings.damaged(*summary["damage"])
+        findings.warn(*summary["warnings"])
+        findings.note(*summary["notes"])
+        if job.first_frames is not None and not (number or task.span.first_frame):
+            job.first_frames.extend(summary.get("first_frames", ()))
+        yield FinishedSegment(task.paths[number], summary["packet_times"], is_kept=task.is_durable)
+
+
+def _check_can_cut(job: Job, output: Output, needs_pickling: bool) -> None:
+    settings, container = output.settings, output.destination.container
+    if settings.live:
         raise CannotCutError("it is live")
-    if job.output.container.is_streamed and job.settings.resume:
+    if container.is_streamed and settings.resume:
         raise UsageError("--resume needs an output file to keep its state beside")
-    if (
-        isinstance(job.input, PipeOrigin)
-        or any(map(is_pipe, job.settings.further_inputs))
-        or job.output.container.is_streamed
-    ):
+    reads_a_pipe = isinstance(job.input, PipeOrigin) or any(map(is_pipe, settings.further_inputs))
+    if reads_a_pipe or container.is_streamed:
         raise CannotCutError("pipes can't be cut")
-    if job.input.path is None or job.output.path is None:
+    if job.input.path is None or output.destination.path is None:
         raise CannotCutError("only one file to one file can be cut")
-    return job.input.path, job.output.path
-
-
-def _preroll(job: Job, container: Container) -> int | None:
-    """None for a chain that needs no frame but its own."""
-    if job.settings.tag_only:
+    if settings.tag_only:
         raise CannotCutError("--tag-only encodes nothing")
     if container.name not in _JOINABLE:
         raise CannotCutError(f"segments can't be joined in {container.name}")
-    graph = build_graph(job.settings.operations)
+    if needs_pickling and (obstacle := settings.why_not_for_processes()):
+        raise CannotCutError(obstacle)
+
+
+def _preroll(job: Job) -> int | None:
+    """None where no chain needs any frame but its own."""
+    graphs = [build_graph(each.operations) for each in job.all_settings]
     try:
-        return preroll(graph) if graph.holds_frames or graph.calls_python else None
+        counts = [preroll(graph) for graph in graphs if graph.holds_frames or graph.calls_python]
     except UnknownPrerollError as reason:
         raise CannotCutError(reason) from None
-
-
-def _identity(inputs: Inputs, plan: JobPlan, content: str) -> dict[str, str]:
-    """Released versions made the same digests, so add to them only for what those couldn't do."""
-    encoding, settings = plan.encoding, inputs.settings
-    picture, shown = inputs.streams[0].picture, inputs.source.properties.orientation
-    further = map(digest_of_file, settings.further_inputs)
-    fingerprints = [operation.fingerprint for operation in settings.operations]
-    return {
-        "input": digest(
-            [
-                content,
-                str(picture),
-                str(picture.aspect),
-                shown.display_matrix(),
-                *further,
-                *filter(None, [settings.excerpt and _spelled(settings.excerpt)]),
-                *filter(None, [inputs.source.properties.crop]),
-            ]
-        ),
-        "chain or its kernels": digest([*fingerprints, *plan.revisions]),
-        "settings": digest([encoding.container.name, encoding.encoder, encoding.options]),
-        "version of av": av.__version__,
-    }
-
-
-def _spelled(excerpt: Excerpt) -> list[object]:
-    clock = [] if excerpt.clock_start is None else [excerpt.clock_start]
-    return [excerpt.start, excerpt.end, excerpt.is_a_thumbnail, excerpt.is_one_frame, *clock]
+    return max(counts, default=None)

@@ -38,8 +38,8 @@ from ..plan.operation import Operation
 from .ffmpeg_line import FFmpegLine
 
 
-class Options(TypedDict, total=False):
-    """The keyword arguments of `transcode` and `batch`. Each is the flag of the same name."""
+class OutputOptions(TypedDict, total=False):
+    """The options in which the outputs of one job may differ."""
 
     codec: str | None
     crf: float | None
@@ -47,6 +47,14 @@ class Options(TypedDict, total=False):
     bitrate: int | str | None
     encoder_options: Mapping[str, str]
     format: str | None
+    no_audio: bool
+    no_subtitles: bool
+    audio: PathName | None
+
+
+class Options(OutputOptions, total=False):
+    """The keyword arguments of `transcode` and `batch`. Each is the flag of the same name."""
+
     device: str | int
     memory: str
     hwaccel: str
@@ -64,9 +72,6 @@ class Options(TypedDict, total=False):
     start: float | str | Fraction | None
     end: float | str | Fraction | None
     duration: float | str | Fraction | None
-    no_audio: bool
-    no_subtitles: bool
-    audio: PathName | None
     keep_mtime: bool
     live: bool
     allow_network: bool
@@ -88,6 +93,8 @@ _KINDS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """One output's chain and options."""
+
     operations: tuple[Operation, ...]
     encoder_options: EncoderOptions
     format: str | None
@@ -117,7 +124,8 @@ class Settings:
     is_kept_when_stopped: bool = False
 
     @classmethod
-    def of(cls, chain: Chain, options: Options) -> "Settings":
+    def of(cls, chain: Chain, options: Options, skips_inputs: bool = False) -> "Settings":
+        """With `skips_inputs`, further inputs that the chain doesn't take are left out."""
         if unknown_names := options.keys() - Options.__annotations__.keys():
             raise unknown("option", min(unknown_names), Options.__annotations__)
         _check_kinds(options)
@@ -142,6 +150,8 @@ class Settings:
             )
         chain_files: list[str] = []
         operations = read_chain(chain, options.get("trusted", True), chain_files.append)
+        if skips_inputs:
+            further_inputs = further_inputs[: build_graph(operations).input_count - 1]
         return cls(
             operations=operations,
             trusted=options.get("trusted", True),
@@ -277,6 +287,24 @@ class Settings:
             raise UsageError(f"pieces must be between 1 and 64, not {self.pieces}")
         if not self.segment_seconds > 0:
             raise UsageError("a segment must be longer than 0 seconds")
+
+
+def settings_of_each(requests: Sequence[tuple[Chain, Options]]) -> list[Settings]:
+    """For a job's outputs, of which only one has to take all the further inputs."""
+    found = [Settings.of(*request, skips_inputs=len(requests) > 1) for request in requests]
+    if all(
+        len(each.further_inputs) < len(requests[0][1].get("further_inputs", ())) for each in found
+    ):
+        raise UsageError("there are more inputs than any output's chain takes")
+    return found
+
+
+def for_reading(outputs: Sequence[Settings]) -> Settings:
+    """Those by which the inputs are opened, so that every output gets what it needs."""
+    if len(outputs) == 1:
+        return outputs[0]
+    first = max(outputs, key=lambda each: len(each.further_inputs))
+    return replace(first, unwanted=frozenset.intersection(*(each.unwanted for each in outputs)))
 
 
 def _check_kinds(options: Mapping[str, object]) -> None:

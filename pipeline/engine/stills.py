@@ -2,22 +2,23 @@
 aspect ratio."""
 
 import re
+from collections.abc import Sequence
 
 from ..filters.builtin.format import Format
 from ..filters.builtin.scale import Scale
 from ..filters.builtin.tonemap import Tonemap
 from ..graph.filter_graph import FilterGraph
+from ..picture.description import Stream
 from ..plan.adapting import SquarePixels
 from ..plan.operation import DeviceOperation
-from .inputs import Inputs
 
 _DEEP_FORMAT = re.compile(r"(1[0246]|48|64)([lb]e)?$")
 
 
-def as_a_still(inputs: Inputs) -> FilterGraph:
+def as_a_still(graph: FilterGraph, inputs: Sequence[Stream]) -> FilterGraph:
     """What the chain has settled itself stays: a deep pixel format, a LUT, or both sides."""
-    graph, added = inputs.graph, list[DeviceOperation]()
-    picture = graph.describe(inputs.streams).output.picture
+    added: list[DeviceOperation] = []
+    picture = graph.describe(inputs).output.picture
     formats = [each.pix_fmts for each in graph.on_device if isinstance(each, Format)]
     formats += [each.arguments for each in graph.on_ffmpeg if each.name == "format"]
     has_a_lut = any(each.operation.name == "lut3d" for each in graph.vertices)

@@ -4,20 +4,16 @@ import av
 
 from ..errors import Error, UsageError
 from ..media.ffmpeg_log import log, reason
-from ..media.quirks import codec_name
 from ..media.reading.timing import has_frame_times
 from ..media.writing import muxer_probe
 from ..media.writing.containers import Container
 from ..media.writing.layout import Layout
-from ..media.writing.sink import Sink
 from ..plan.merging import merged
 from ..plan.operation import Orient, Reorientation
 from .inputs import Inputs
-from .planner import JobPlan, starting_at_zero
-from .report import Progress, Stats
 
 
-def plan_retagging(inputs: Inputs, container: Container) -> JobPlan:
+def plan_retagging(inputs: Inputs, container: Container) -> Layout:
     source, graph = inputs.source, inputs.graph
     turn, *others = merged([Orient(source.properties.orientation), *graph.on_device])
     if others or graph.holds_frames or not isinstance(turn, Reorientation):
@@ -34,24 +30,11 @@ def plan_retagging(inputs: Inputs, container: Container) -> JobPlan:
             raise UsageError(f"--tag-only can't copy this video: {reason(error, lines)}") from None
     if orientation.is_mirror:
         inputs.findings.warn("some players ignore a tag that mirrors, and show the old picture")
+    audio = inputs.settings.audio
+    sound = inputs.open_sound(audio, inputs.findings) if audio else None
     layout, losses, notes = muxer_probe.complete(
-        Layout(source, container, orientation, unwanted=inputs.settings.unwanted), inputs.sound
+        Layout(source, container, orientation, unwanted=inputs.settings.unwanted), sound
     )
     inputs.findings.lose(*losses)
     inputs.findings.note(*notes)
-    return JobPlan(layout=starting_at_zero(layout), graph=graph, codec=codec_name(source.video))
-
-
-def copy_packets(layout: Layout, writer: Sink, progress: Progress | None) -> Stats:
-    source, stats = layout.source, Stats()
-    expected = source.expected_frames
-    for packet in source.packets():
-        if packet.stream_index == source.video.index:
-            stats.frames += not packet.is_discard
-            can_hide = layout.container.is_quicktime and (packet.pts or 0) < 0
-            if packet.is_discard and not can_hide:
-                raise Error("--tag-only would show frames that the input's edit list hides")
-            if progress:
-                progress(stats.frames, expected)
-        writer.carry(packet)
-    return stats
+    return layout

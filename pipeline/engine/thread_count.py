@@ -54,9 +54,8 @@ def may_pay(job: Job) -> bool:
     """A first guess that opens nothing, so that a short job starts no later for it."""
     return (
         core_count() >= _LEAST_CORES
-        and not build_graph(
-            job.settings.operations
-        ).calls_python  # which would be called from several threads
+        # A function would be called from several threads.
+        and not any(build_graph(each.operations).calls_python for each in job.all_settings)
         and job.input.path is not None
         and os.path.isfile(job.input.path)
         and os.path.getsize(job.input.path) > _LEAST_BYTES

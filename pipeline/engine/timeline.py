@@ -1,41 +1,51 @@
-"""Decides where a video is cut into segments, and which frames each must then have."""
+"""A job's video as spans in order, and which frames each must have."""
 
-import bisect
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..errors import Error
 from ..media.quirks import AnyPacket, fraction
+from ..media.reading.index import FROM_THE_TOP, FrameIndex
+from ..media.reading.sample_index import PacketList
 from ..media.reading.source import PtsRange, Source
 from ..media.reading.timing import has_frame_times
-from .render import Part
 
 
 class CannotCutError(Exception):
-    """The message says why the input has to run as one piece."""
+    """The message says why the input has to run as one span."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Segment:
-    """A frame belongs to the segment in which it is shown, wherever it is stored."""
+class Span:
+    """A range of the source's video, which is copied or rendered. It is plain data, so that another
+    process can take it. A frame belongs to the span in which it is shown, wherever it is stored.
+    The defaults are a whole job, whose source may itself show only an excerpt."""
 
-    part: Part
-    first_index: int
-    times_digest: str
-    content_sum: int  # of its video packets
-    seconds: float
+    is_copied: bool = False
+    is_whole: bool = True  # so the other tracks go along, and nothing below is known
+    kept: PtsRange = PtsRange()  # noqa: RUF009
+    fed: PtsRange = PtsRange()  # noqa: RUF009
+    first_frame: int = 0
+    first_fed: int = 0  # earlier, if the chain needs preroll
+    frames: int = 0  # of the input
+    seconds: float = 0.0
+    times_digest: str = ""
+    content_sum: int = 0  # of its packets
 
-    @property
-    def frames(self) -> int:
-        """Of the input."""
-        return self.part.frames
+
+class Timeline(NamedTuple):
+    """The spans that cover an input's video, and a digest of all of that input."""
+
+    spans: Sequence[Span]
+    input_digest: str
 
 
 class ContentDigest:
-    """Of all of an input's packets."""
+    """A digest of all of an input's packets, taken while they are read."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -59,72 +69,66 @@ def digest_of_times(times: Iterable[int]) -> str:
     return hashlib.sha256(",".join(map(str, times)).encode()).hexdigest()
 
 
-def plan_segments(
-    source: Source, longest_seconds: float, preroll: int | None
-) -> tuple[list[Segment], str]:
-    """The segments, and a digest of the input. Reads the whole file and decodes nothing.
-
-    With a `preroll`, each is fed that many earlier frames, and as many later ones as it needs.
-    """
+def split_into_spans(source: Source, longest_seconds: float, preroll: int | None) -> Timeline:
+    """Reads the whole file and decodes nothing. With a `preroll`, each span is fed that many
+    earlier frames, and as many later ones as it needs."""
     if not has_frame_times(source.video):
         raise CannotCutError("its frames have no times to cut at")
-    content = ContentDigest(source)
-    shown: Counter[int] = Counter()  # the sum of the checksums of the packets of each time
-    keyframes: dict[int, int] = {}
+    content, checksums = ContentDigest(source), Counter[int]()
+    index = FrameIndex.of(PacketList.of(_shown_packets(source, content, checksums)))
+    if source.timestamps.jumps:
+        raise CannotCutError("its clock jumps")
+    if not (times := index.pts):
+        raise CannotCutError("its packets' times are not its frames' times")
+    time_base, edges = fraction(source.video.time_base), [*times, times[-1] + 1]
+    if len(index.keyframes) == 1 and (times[-1] - times[0]) * time_base > longest_seconds:
+        raise CannotCutError("it has only one keyframe")
+
+    def is_too_long(start: int, _: int, end: int) -> bool:
+        return (edges[end] - edges[start]) * time_base > longest_seconds
+
+    spans = []
+    for frames in index.split(range(len(times)), is_too_long):
+        first, own = frames[0], times[frames[0] : frames[-1] + 1]
+        end = times[frames[-1] + 1] if frames[-1] + 1 < len(times) else None
+        first_fed = max(first - (preroll or 0), 0)
+        place = index.keyframe_before(first_fed)
+        if index.keyframes[place] is FROM_THE_TOP:  # an excerpt's start, which only opening finds
+            first_fed = 0
+        fed = PtsRange(
+            start=times[first_fed] if first_fed else None,
+            end=end if preroll is None else None,
+            seek_to=index.keyframes[max(place - 1, 0)].place,  # seeking can be inexact
+            keyframe=index.keyframes[place].pts,
+        )
+        spans.append(
+            Span(
+                is_whole=False,
+                kept=PtsRange(own[0] if first else None, end),
+                fed=fed,
+                first_frame=first,
+                first_fed=first_fed,
+                frames=len(own),
+                seconds=float((own[-1] - own[0]) * time_base),
+                times_digest=digest_of_times(own),
+                content_sum=sum(checksums[time] for time in own),
+            )
+        )
+    return Timeline(spans, str(content))
+
+
+def _shown_packets(
+    source: Source, content: ContentDigest, checksums: Counter[int]
+) -> Iterator[AnyPacket]:
+    """Adds up each time's `checksums` on the way. Two fields may have one time."""
     latest = None
     for packet in content.packets():
         if packet.stream_index == source.video.index and not packet.is_discard:
             if packet.pts is None:
                 raise CannotCutError("some of its frames have no times")
-            if packet.pts in shown and packet.pts != latest:
+            if packet.pts in checksums and packet.pts != latest:
                 raise CannotCutError("some of its frames have the same time")
             latest = packet.pts
             if source.shows(packet):
-                shown[packet.pts] += zlib.crc32(packet)
-                if packet.is_keyframe:
-                    keyframes[packet.pts] = packet.pts if packet.dts is None else packet.dts
-    if source.timestamps.jumps:
-        raise CannotCutError("its clock jumps")
-    if not shown:
-        raise CannotCutError("its packets' times are not its frames' times")
-    times, time_base = sorted(shown), fraction(source.video.time_base)
-    starts = sorted({times[0], *keyframes})
-    if len(starts) == 1 and (times[-1] - times[0]) * time_base > longest_seconds:
-        raise CannotCutError("it has only one keyframe")
-
-    cuts = [times[0]]
-    for keyframe, following in zip(starts[1:], [*starts[2:], times[-1] + 1], strict=False):
-        if (following - cuts[-1]) * time_base > longest_seconds:
-            cuts.append(keyframe)
-    segments = []
-    for start, end in zip(cuts, [*cuts[1:], None], strict=True):
-        first = bisect.bisect_left(times, start)
-        own = times[first : None if end is None else bisect.bisect_left(times, end)]
-        first_fed = max(first - (preroll or 0), 0)
-        keyframe = bisect.bisect_right(starts, times[first_fed]) - 1
-        if starts[keyframe] not in keyframes:  # an excerpt's start, which only opening it finds
-            first_fed = 0
-        earlier = starts[max(keyframe - 1, 0)]  # seeking can be inexact
-        feed = PtsRange(
-            start=times[first_fed] if first_fed else None,
-            end=end if preroll is None else None,
-            seek_to=keyframes.get(earlier, earlier),
-            keyframe=starts[keyframe],
-        )
-        part = Part(
-            window=PtsRange(start if first else None, end),
-            feed=feed,
-            first_index=first_fed,
-            frames=len(own),
-        )
-        seconds = float((own[-1] - own[0]) * time_base)
-        segments.append(
-            Segment(
-                part=part,
-                first_index=first,
-                times_digest=digest_of_times(own),
-                content_sum=sum(shown[time] for time in own),
-                seconds=seconds,
-            )
-        )
-    return segments, str(content)
+                checksums[packet.pts] += zlib.crc32(packet)
+                yield packet

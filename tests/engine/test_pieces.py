@@ -65,7 +65,7 @@ def test_an_early_join_allows_for_reordering_that_only_later_segments_have(suffi
 def test_segments_are_joined_while_the_last_is_encoded_and_kept_only_to_resume(resume, monkeypatch):
     make_input(4)
     joined, is_joining, was_kept = [], threading.Event(), []
-    encode = SpanWorker.encode
+    encode = SpanWorker.render
 
     def read(path, *arguments):
         joined.append(path)
@@ -75,12 +75,12 @@ def test_segments_are_joined_while_the_last_is_encoded_and_kept_only_to_resume(r
         return read_packets(path, *arguments)
 
     def encode_the_last_late(encoders, task, cancel):
-        if task.segment.part.window.end is None:
+        if task.span.kept.end is None:
             assert is_joining.wait(60)
         encode(encoders, task, cancel)
 
     monkeypatch.setattr("vidkernel.engine.join.read_packets", read)
-    monkeypatch.setattr(SpanWorker, "encode", encode_the_last_late)
+    monkeypatch.setattr(SpanWorker, "render", encode_the_last_late)
     assert transcode("in.mp4", "out.mp4", "vflip", pieces=2, resume=resume, **X264).frames == 100
     assert was_kept == [resume]
     assert files_here() == ["in.mp4", "out.mp4"]
@@ -106,7 +106,7 @@ def test_a_failure_during_the_join_leaves_no_output(resume):
 
 def test_missing_segments_are_begun_before_the_stored_ones_are_joined(monkeypatch):
     make_input(4)
-    steps, encode = [], SpanWorker.encode
+    steps, encode = [], SpanWorker.render
 
     def read(*arguments):
         steps.append("join")
@@ -122,6 +122,6 @@ def test_missing_segments_are_begun_before_the_stored_ones_are_joined(monkeypatc
         )
     max(Path("out.mp4.vidkernel-resume").glob("*.segment")).unlink()
     monkeypatch.setattr("vidkernel.engine.join.read_packets", read)
-    monkeypatch.setattr(SpanWorker, "encode", note_and_encode)
+    monkeypatch.setattr(SpanWorker, "render", note_and_encode)
     report = transcode("in.mp4", "out.mp4", "vflip", pieces=2, resume=True, **X264)
     assert steps == ["encode", *["join"] * report.segments]

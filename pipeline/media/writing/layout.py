@@ -12,7 +12,7 @@ from ..reading.excerpt import chapters_between
 from ..reading.source import Source
 from .containers import Container
 from .encoding import Encoding
-from .tracks import TrackMapping
+from .tracks import TrackMapping, label
 
 
 class Layout(NamedTuple):
@@ -58,6 +58,19 @@ class Layout(NamedTuple):
         """The source's own boxes, where the output takes them as they are."""
         can_take = self.container.is_quicktime and not self.container.is_streamed
         return self.source.file_metadata.user_data if can_take else None
+
+    def described_tracks(self) -> tuple[str, ...]:
+        """What is done with each one that goes in."""
+        video = "copied"
+        if isinstance(self.video, Encoding):
+            rate = f"{float(self.video.rate):.5g} fps"
+            video = f"encoded by {self.video.encoder} as {self.picture} at {rate}"
+        lines = [f"{label(self.source.video)} is {video}"]
+        for each in filter(None, [*self.mappings, self.new_sound]):
+            origin = f" of {each.other_file.origin.name}" if each.other_file else ""
+            action = f"converted by {each.encoder}" if each.encoder else "copied"
+            lines.append(f"{label(each.stream)}{origin} is {action}")
+        return tuple(lines)
 
     def tags_for_the_muxer(self) -> dict[str, str]:
         """It would write those that come along in their boxes a second time, in other ones."""

@@ -56,36 +56,69 @@ def mode_for(destination: str) -> int:
     return stat.S_IMODE(os.stat(destination).st_mode) & 0o666 | 0o600
 
 
-@contextlib.contextmanager
-def replacing(
-    destination: str, overwrite: bool = True, folder: Path | None = None, is_durable: bool = True
-) -> Iterator[str]:
-    """A temporary file that takes the destination's name if the block ends well."""
-    final = Path(os.path.realpath(destination))
-    folder = folder or final.parent
-    prefix = f".vidkernel-{hashlib.sha256(os.fsencode(final.name)).hexdigest()[:12]}-"
-    temporary = folder / f"{prefix}{secrets.token_hex(4)}.part"
-    with contextlib.ExitStack() as cleanup:
+class Replacements:
+    """Temporary files that all take their destinations' names if the block ends well."""
+
+    def __init__(self, overwrite: bool = True, is_durable: bool = True) -> None:
+        self._cleanup = contextlib.ExitStack()
+        self._overwrite, self._is_durable = overwrite, is_durable
+        self._files: list[tuple[str, Path, Path]] = []
+        self._ours: list[str] = []
+
+    def add(self, destination: str, folder: Path | None = None, is_ours: bool = False) -> str:
+        """Gives the temporary file's name. With `is_ours`, it may replace a file anyway."""
+        final = Path(os.path.realpath(destination))
+        prefix = f".vidkernel-{hashlib.sha256(os.fsencode(final.name)).hexdigest()[:12]}-"
+        temporary = (folder or final.parent) / f"{prefix}{secrets.token_hex(4)}.part"
         with write_errors(destination):
             temporary.touch(mode_for(destination), exist_ok=False)
-        cleanup.callback(_remove, temporary)
+        self._cleanup.callback(_remove, temporary)
         if (descriptor := lock(temporary, wait=True)) is not None:
-            cleanup.callback(os.close, descriptor)
-        yield str(temporary)
-        with write_errors(destination):
-            if is_durable:  # or a power cut could leave the name on an empty file
-                with temporary.open("rb+") as written:
-                    os.fsync(written.fileno())
-            check_destination(destination, [], overwrite)  # it may have appeared meanwhile
-            # Windows' only mode is read-only, which would keep the temporary file from being
-            # removed.
-            if final.exists() and sys.platform != "win32":
-                shutil.copymode(final, temporary)
-            temporary.replace(final)
-    # Those of earlier tries that were killed. Windows itself refuses to remove one that is in use.
-    others = folder.glob(f"{prefix}*.part")
-    for remains in others if sys.platform == "win32" else abandoned(others):
-        _remove(remains)
+            self._cleanup.callback(os.close, descriptor)
+        self._ours += [destination] * is_ours
+        self._files.append((destination, temporary, final))
+        return str(temporary)
+
+    def __enter__(self) -> "Replacements":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._cleanup:
+            if kind is None:
+                self._rename()
+
+    def _rename(self) -> None:
+        """All that is likely to fail comes before the first file gets its name."""
+        for destination, temporary, final in self._files:
+            with write_errors(destination):
+                if self._is_durable:  # or a power cut could leave the name on an empty file
+                    with temporary.open("rb+") as written:
+                        os.fsync(written.fileno())
+                # It may have appeared meanwhile.
+                check_destination(destination, [], self._overwrite or destination in self._ours)
+                # Windows' only mode is read-only, and would keep the file from being removed.
+                if final.exists() and sys.platform != "win32":
+                    shutil.copymode(final, temporary)
+        with contextlib.ExitStack() as undo:
+            for destination, temporary, final in self._files:
+                is_new = not final.exists()
+                with write_errors(destination):
+                    temporary.replace(final)
+                if is_new:
+                    undo.callback(_remove, final)
+            undo.pop_all()
+        for _, temporary, _ in self._files:
+            # Those of killed runs. Windows itself refuses to remove one that is in use.
+            others = temporary.parent.glob(f"{temporary.name.rpartition('-')[0]}-*.part")
+            for remains in others if sys.platform == "win32" else abandoned(others):
+                _remove(remains)
+
+
+@contextlib.contextmanager
+def replacing(destination: str, is_durable: bool = True) -> Iterator[str]:
+    """One temporary file that takes the destination's name if the block ends well."""
+    with Replacements(is_durable=is_durable) as files:
+        yield files.add(destination)
 
 
 def _remove(path: Path) -> None:
