@@ -8,6 +8,8 @@ from .errors import UsageError
 
 
 class Kind(NamedTuple):
+    """The types that an argument may have, and how a message names them."""
+
     words: str
     types: tuple[type, ...]
 

@@ -56,6 +56,8 @@ class BatchItem:
 
 @dataclass(frozen=True, kw_only=True)
 class _FileTask:
+    """One file of a batch, as a worker gets it."""
+
     input: str
     output: str
     out_dir: str

@@ -1,4 +1,4 @@
-"""A file's frames as arrays: the library's door for feeding a model."""
+"""A file's frames as arrays, for feeding a model."""
 
 import bisect
 import operator

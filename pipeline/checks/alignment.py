@@ -20,6 +20,8 @@ _MOST_NAMED = 8
 
 @dataclass
 class Shown:
+    """A frame with its time, and a thumbnail by which it is matched."""
+
     number: int
     time: float
     seconds: float
@@ -37,6 +39,8 @@ class Shown:
 
 
 class _Queue:
+    """An iterator with look-ahead."""
+
     def __init__(self, frames: Iterable[Shown]) -> None:
         self._frames = iter(frames)
         self._waiting: deque[Shown] = deque()
@@ -52,6 +56,8 @@ class _Queue:
 
 
 class Alignment:
+    """Matches an output's frames with the expected ones."""
+
     def __init__(
         self, expected: Iterable[Shown], actual: Iterable[Shown], judgement: Judgement
     ) -> None:

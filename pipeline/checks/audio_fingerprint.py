@@ -24,6 +24,8 @@ _LONGEST_SILENCE = 3600  # seconds
 
 
 class AudioFingerprint:
+    """A sound track's digest and its spectrum over time."""
+
     def __init__(self, stream: AudioStream, reference: "AudioFingerprint | None" = None) -> None:
         self._decoder = stream.codec_context
         self.codec = codec_name(stream)

@@ -14,6 +14,8 @@ _MARGIN = 2
 
 
 class WrongBlock(NamedTuple):
+    """Where a block lies in its plane, and its PSNR."""
+
     x: int
     y: int
     psnr: float

@@ -22,12 +22,14 @@ _FULL_DATE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?=[.\d]*Z)")
 
 
 class Cue(NamedTuple):
+    """One subtitle."""
+
     start: float
     text: str  # without styles and spaces; a bitmap has none
 
 
 class Cues:
-    """Is shown one subtitle track's packets."""
+    """Collects one subtitle track's cues from its packets."""
 
     def __init__(self, track: AvStream) -> None:
         self._found: list[Cue] = []

@@ -25,6 +25,8 @@ _LEAST_CAST = 2 / 255
 
 
 class PictureCheck:
+    """Compares frames, and keeps the lowest PSNR."""
+
     def __init__(self, graph: FilterGraph, judgement: Judgement) -> None:
         self.lowest = math.inf
         self._graph, self._judgement = graph, judgement

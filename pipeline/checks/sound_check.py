@@ -15,15 +15,15 @@ from .audio_fingerprint import BLOCKS_A_SECOND, AudioFingerprint
 from .judgement import Judgement
 from .metadata_check import Cues, compare_cues
 
-_SYNC_SECONDS = 0.1  # more than any audio encoder's lead-in
-_LENGTH_SECONDS = 0.15  # its lead-in and its last, padded packet
+_SYNC_SECONDS = 0.1  # more than any audio encoder's priming
+_LENGTH_SECONDS = 0.15  # its priming and its last, padded packet
 _WINDOW = 10  # blocks that are compared together, since two files' blocks needn't start together
 _FURTHEST_LAG = 3 * BLOCKS_A_SECOND
 _QUIET = 1e-5  # a power of -50 dB
 
 
 class TrackCollector:
-    """Is shown all of a file's packets."""
+    """Collects a file's sound and subtitles from its packets, for comparing."""
 
     def __init__(
         self,

@@ -44,7 +44,7 @@ from .vmaf import Vmaf
 
 @dataclass(frozen=True)
 class Verdict:
-    """True if there are no problems."""
+    """The result of `verify`. It is true if there are no problems."""
 
     problems: tuple[str, ...]
     frames: int

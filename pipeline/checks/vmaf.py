@@ -20,6 +20,8 @@ _LEAST_SIDE = 32
 
 
 class Vmaf:
+    """Scores pairs of frames with FFmpeg's libvmaf filter."""
+
     def __init__(self, folder: Path) -> None:
         if "libvmaf" not in av.filter.filters_available:
             raise Error("this build of PyAV has no libvmaf")

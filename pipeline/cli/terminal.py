@@ -62,6 +62,8 @@ def flushed_output() -> Iterator[None]:
 
 
 class _Messages(logging.Handler):
+    """Prints the library's log records as warnings and notes."""
+
     def emit(self, record: logging.LogRecord) -> None:
         kind = "warning" if record.levelno >= logging.WARNING else "note"
         # The user knows which file they gave.
@@ -69,7 +71,8 @@ class _Messages(logging.Handler):
 
 
 class Signals:
-    """With `is_gentle`, the first signal only sets the event, so that the job can end by itself."""
+    """Handles Ctrl-C and its like. With `is_gentle`, the first signal only sets the event, so that
+    the job can end by itself."""
 
     def __init__(self) -> None:
         self.asked_to_stop, self.is_gentle = threading.Event(), False
@@ -145,6 +148,8 @@ def progress_bar(unit: str, quiet: bool) -> Iterator[Callable[[int, int | None],
     from rich.text import Text
 
     class Speed(progress.ProgressColumn):
+        """A column with the frames or files a second."""
+
         def render(self, task: progress.Task) -> Text:
             return Text(f"{task.speed or 0:.1f} {unit}/s")
 

@@ -13,6 +13,8 @@ MEMORY_KINDS = ("auto", "image", "buffer")
 
 
 class Work(Protocol):
+    """One frame's work, which may still be under way."""
+
     @property
     def event(self) -> "Event | None": ...
     @property
@@ -21,6 +23,8 @@ class Work(Protocol):
 
 
 class Batcher(Protocol):
+    """Runs a recipe on several frames in one launch."""
+
     capacity: int
     memory: str
     notes: list[str]
@@ -32,6 +36,8 @@ class Batcher(Protocol):
 
 
 class Runner(Protocol):
+    """Runs a recipe on one frame after another."""
+
     memory: str
     notes: list[str]
 
@@ -46,6 +52,8 @@ class Runner(Protocol):
 
 
 class Backend(Protocol):
+    """What runs plans: an OpenCL device, or NumPy."""
+
     @property
     def name(self) -> str: ...
     @property
@@ -72,6 +80,8 @@ class Backend(Protocol):
 
 
 class _Done:
+    """Work that is already complete."""
+
     event = None
     is_done = True
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class NumPyBackend:
+    """Runs plans on the host, with no device."""
+
     name = "numpy"
     is_gpu = False
     context = None
@@ -44,6 +46,8 @@ class NumPyBackend:
 
 
 class _NumPyRunner:
+    """Does each frame's work at once."""
+
     memory = "host"
 
     def __init__(self, recipe: Recipe) -> None:

@@ -38,7 +38,7 @@ Writable: TypeAlias = PathName | BinaryIO
 
 
 class Destination(ABC):
-    """`name` is fit for messages."""
+    """Where an output's bytes go. `name` is fit for messages."""
 
     name: str
     container: Container

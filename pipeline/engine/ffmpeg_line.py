@@ -12,7 +12,7 @@ class Cut(NamedTuple):
 
 
 class FFmpegLine(NamedTuple):
-    """For one output."""
+    """What an FFmpeg command line asks of one output, beyond our own options."""
 
     output_cut: Cut = Cut()  # it is made after the filters, and on their clock
     further_cuts: tuple[Cut, ...] = ()

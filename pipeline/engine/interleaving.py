@@ -8,7 +8,8 @@ from ..media.writing.sink import Sink
 
 
 class Interleaver:
-    """Each new packet goes in where the source's own video reaches its time."""
+    """Writes video packets, with the source's other tracks between them. Each new packet goes in
+    where the source's own video reaches its time."""
 
     def __init__(self, source: Source, packets: Iterator[AnyPacket], sink: Sink) -> None:
         self._video, self._packets, self._sink = source.video, packets, sink

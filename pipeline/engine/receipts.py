@@ -15,7 +15,7 @@ FOLDER = ".vidkernel-batch"
 
 
 class Receipt:
-    """For one output."""
+    """The record of which job made one output of a batch, and from what."""
 
     def __init__(self, source: str, output: str, out_dir: str, settings: Settings) -> None:
         self._output, self._settings = output, settings

@@ -35,8 +35,9 @@ _SAME_TIME = 1e-7  # seconds; equal times in different time bases can differ by 
 
 
 class SpanRenderer:
-    """Making one opens the device and builds the kernels, so their errors come before any
-    output. `destination` is the first output's, where the span is written straight to it."""
+    """Decodes, filters and encodes one span. Making one opens the device and builds the kernels, so
+    their errors come before any output. `destination` is the first output's, where the span is
+    written straight to it."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""How many pieces of one file to encode at once, so that no core and no hardware decoder is
+"""How many spans of one file to encode at once, so that no core and no hardware decoder is
 idle."""
 
 import os
@@ -27,7 +27,7 @@ def spans_at_once(source: Source, encoding: Encoding, settings: Settings) -> int
         return settings.pieces
     cores, picture = core_count(), source.properties.picture
     pixels = (source.expected_frames or 0) * picture.width * picture.height
-    # Each piece would have a bit rate of its own to meet, and an option may tie frames together.
+    # Each span would have a bit rate of its own to meet, and an option may tie frames together.
     is_by_quality = (
         settings.encoder_options.bitrate is None and not settings.encoder_options.options
     )

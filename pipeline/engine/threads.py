@@ -13,6 +13,8 @@ Item = TypeVar("Item")
 
 
 class ThreadGroup:
+    """Threads that all stop when one of them fails."""
+
     def __init__(self, cancellation: Cancellation) -> None:
         self._cancellation = cancellation
         self._errors: list[BaseException] = []
@@ -72,7 +74,8 @@ class ThreadGroup:
 
 
 class Channel(Generic[Item]):
-    """Bounded by tickets, since `queue.Queue` is written in Python and its cost shows."""
+    """A bounded queue between two threads. `queue.Queue` is written in Python, and its cost would
+    show."""
 
     def __init__(self, threads: ThreadGroup, length: int) -> None:
         self._threads = threads

@@ -16,7 +16,7 @@ from ..media.reading.timing import has_frame_times
 
 
 class CannotCutError(Exception):
-    """The message says why the input has to run as one span."""
+    """The input has to run as one span. The message says why."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,7 +28,8 @@ _VIDEO_BLACK, _VIDEO_SPAN = 64 / 1023, 876 / 1023
 
 @dataclass(frozen=True, kw_only=True)
 class Cube(ColourMap):
-    """Two are equal if their numbers are, however the files spell them."""
+    """A table of colours from a `.cube` file. Two are equal if their numbers are, however the files
+    spell them."""
 
     digest: str
     cube_grid: Grid = field(repr=False)
@@ -60,7 +61,7 @@ class Cube(ColourMap):
 
 
 class _LineError(Exception):
-    """Its arguments are the line's number, and what is wrong there."""
+    """A fault in a `.cube` file. Its arguments are the line's number, and what is wrong there."""
 
 
 def read_cube(name: str) -> Cube:

@@ -1,5 +1,5 @@
 """A filter that runs in FFmpeg's library. Whether there is one of its name is found out when the
-chain is wired."""
+graph is built."""
 
 import hashlib
 import os
@@ -25,6 +25,8 @@ _LISTENS_ON_A_PORT = {"zmq"}
 
 @dataclass(frozen=True)
 class FFmpegFilter(Operation):
+    """One of FFmpeg's own filters, with its arguments as text."""
+
     filter: str
     arguments: str = ""
     # Why our own filter of this name refused the arguments, in case FFmpeg's does too.

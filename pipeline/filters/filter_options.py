@@ -9,11 +9,15 @@ _NAMED = re.compile(r"(\w+)\s*=\s*(.*)", re.DOTALL)
 
 
 class Token(NamedTuple):
+    """A character of a filter's text, or a quoted run of them."""
+
     text: str
     is_plain: bool  # neither quoted nor escaped, so it may be a separator
 
 
 class FilterOptions(NamedTuple):
+    """A filter's options, with their quotes taken off."""
+
     positional: tuple[str, ...]
     named: dict[str, str]
 

@@ -14,7 +14,8 @@ from ..errors import Error, UsageError, unknown
 
 
 class FileFunction:
-    """It is pickled as its file and name, and another process loads it anew."""
+    """A function that is loaded from a Python file. It is pickled as its file and name, and another
+    process loads it anew."""
 
     def __init__(self, file: str, name: str, digest: str | None = None) -> None:
         self._path, self.__name__ = os.path.abspath(file), name

@@ -60,6 +60,8 @@ def is_pointer(parameter: Parameter) -> bool:
 
 
 class _Expression(Varying):
+    """A kernel parameter that is given as an expression, such as `t/2`."""
+
     def __init__(self, parameter: Parameter, text: str) -> None:
         self._parameter, self.fingerprint = parameter, text
         self.reads_index = bool(re.search(r"\bn\b", text))
@@ -80,6 +82,8 @@ class _Expression(Varying):
 
 
 class _Function(Varying):
+    """A kernel parameter that a Python function gives."""
+
     calls_python = True
 
     def __init__(self, parameter: Parameter, function: Callable[..., Any]) -> None:

@@ -7,6 +7,8 @@ from ..plan.operation import Operation
 
 
 class Link(NamedTuple):
+    """One filter of a labelled graph, with its labels."""
+
     operation: Operation
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
@@ -16,6 +18,8 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelledGraph(Operation):
+    """A chain with labels or branches, as one operation."""
+
     links: tuple[Link, ...]
 
     @property

@@ -36,7 +36,7 @@ _LEADING_LABELS = re.compile(r"(?:\s*\[[^\[\]]+\])*")
 _NAMES_A_KERNEL = re.compile(_LEADING_LABELS.pattern + r"\s*(kernel|program_opencl|python)\s*=")
 
 
-class _Piece(NamedTuple):
+class _FilterText(NamedTuple):
     """One filter's text, with a level of quotes taken off."""
 
     text: str
@@ -55,18 +55,18 @@ def parse_chain(chain: Chain, vet: Vetting | None = None) -> tuple[Operation, ..
 
 
 def _parse_text(text: str, vet: Vetting | None) -> tuple[Operation, ...]:
-    pieces = _split(text.strip().removesuffix(";"))
-    if len(pieces) > _MAX_OPERATIONS:
+    items = _split(text.strip().removesuffix(";"))
+    if len(items) > _MAX_OPERATIONS:
         raise UsageError(f"a chain may have {_MAX_OPERATIONS} filters at most")
-    links = tuple(_parse_link(piece, vet) for piece in pieces)
+    links = tuple(_parse_link(item, vet) for item in items)
     if any(link.inputs or link.outputs or not link.follows for link in links):
         return (LabelledGraph(links),)
     return tuple(link.operation for link in links)
 
 
-def _split(text: str) -> list[_Piece]:
+def _split(text: str) -> list[_FilterText]:
     """Unlike in FFmpeg, a separator between round brackets needs no escape."""
-    pieces, depth = [], 0
+    items, depth = [], 0
     content, bare, follows = "", "", True
     found = list(tokens(text))
     for place, token in enumerate(found):
@@ -78,29 +78,27 @@ def _split(text: str) -> list[_Piece]:
             rest = "".join(later.text for later in found[place + 1 :])
             separates = bare.rstrip().endswith("]") or rest.lstrip().startswith("[")
         if separates:
-            pieces.append(_Piece(content, bare, follows))
+            items.append(_FilterText(content, bare, follows))
             content, bare, follows = "", "", mark == ","
         else:
             content += token.text
             bare += mark or "_" * len(token.text)
-    return [*pieces, _Piece(content, bare, follows)]
+    return [*items, _FilterText(content, bare, follows)]
 
 
-def _parse_link(piece: _Piece, vet: Vetting | None) -> Link:
-    leading = _LEADING_LABELS.match(piece.bare)
-    start, end = leading.end() if leading else 0, len(piece.bare.rstrip())
-    while (
-        piece.bare.endswith("]", start, end) and (opening := piece.bare.rfind("[", start, end)) > 0
-    ):
-        end = len(piece.bare[:opening].rstrip())
-    name, _, arguments = (part.strip() for part in piece.text[start:end].partition("="))
+def _parse_link(item: _FilterText, vet: Vetting | None) -> Link:
+    leading = _LEADING_LABELS.match(item.bare)
+    start, end = leading.end() if leading else 0, len(item.bare.rstrip())
+    while item.bare.endswith("]", start, end) and (opening := item.bare.rfind("[", start, end)) > 0:
+        end = len(item.bare[:opening].rstrip())
+    name, _, arguments = (part.strip() for part in item.text[start:end].partition("="))
     name = name.partition("@")[0]
     arguments = vet(name, arguments) if vet else arguments
     return Link(
         operation=_parse_filter(name, arguments),
-        inputs=tuple(_LABEL.findall(piece.text[:start])),
-        outputs=tuple(_LABEL.findall(piece.text[end:])),
-        follows=piece.follows,
+        inputs=tuple(_LABEL.findall(item.text[:start])),
+        outputs=tuple(_LABEL.findall(item.text[end:])),
+        follows=item.follows,
         arguments=arguments,
     )
 

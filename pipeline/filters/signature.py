@@ -17,6 +17,8 @@ _QUALIFIERS = {"const", "private", "read_only", "write_only"}
 
 
 class Parameter(NamedTuple):
+    """One parameter in a kernel's declaration."""
+
     name: str
     type: str  # images are "image out" or "image in"
     default: str | None
@@ -24,6 +26,8 @@ class Parameter(NamedTuple):
 
 
 class Signature(NamedTuple):
+    """A kernel's declaration."""
+
     name: str
     parameters: tuple[Parameter, ...]
     body_start: int  # in the source, after the brace

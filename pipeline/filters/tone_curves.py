@@ -57,6 +57,8 @@ CURVES: dict[str, Callable[[Floats, float], Floats]] = {
 
 @dataclass(frozen=True)
 class ToneMap(ColourMap):
+    """Maps HDR colours to SDR."""
+
     curve: str
     transfer: int
     primaries: int

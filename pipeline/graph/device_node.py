@@ -11,6 +11,8 @@ from .runs import DeviceRun
 
 
 class DeviceNode:
+    """A device run at work. It pairs its inputs' frames, and gathers batches on CUDA."""
+
     def __init__(self, run: DeviceRun, device_context: DeviceContext) -> None:
         self._device_context, self._processor = device_context, device_context.processor(run)
         sync = IndexSync if any(each.takes_inputs_in_step for each in run.operations) else FrameSync

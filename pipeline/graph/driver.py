@@ -16,7 +16,7 @@ from .runs import DeviceRun, PythonRun, Run
 
 
 class Driver:
-    """Holds the state of one pass over some frames. Not thread-safe."""
+    """Pushes frames through a graph's nodes, for one pass. It is not thread-safe."""
 
     def __init__(self, graph: FilterGraph, device_context: DeviceContext) -> None:
         self._graph, self._device_context = graph, device_context

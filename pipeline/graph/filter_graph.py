@@ -27,8 +27,8 @@ class Description(NamedTuple):
 
 
 class FilterGraph(NamedTuple):
-    """Each input goes into a device run, and each output comes out of one of the last. A job adds
-    its own operations to those."""
+    """A chain as runs, and what feeds each. Each input goes into a device run, and each output
+    comes out of one of the last. A job adds its own operations to those."""
 
     runs: tuple[Run, ...]
     vertices: tuple[Vertex, ...]  # the user's filters

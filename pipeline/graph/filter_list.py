@@ -17,6 +17,8 @@ from .ffmpeg.catalogue import check_usable, is_usable
 
 
 class Listing(NamedTuple):
+    """One row of `vidkernel filters`."""
+
     name: str
     runs_on: Literal["device", "ffmpeg", "python"]
     summary: str

@@ -29,8 +29,8 @@ _CUDA_ROW_ALIGNMENT = 256  # as FFmpeg's own frames have it
 
 @dataclass(slots=True, kw_only=True)
 class Frame:
-    """Its pixels are in `regions`, on the host or in OpenCL's or CUDA's memory, or else in `video`.
-    They are ready when `work` is done."""
+    """A picture on its way through a graph. Its pixels are in `regions`, on the host or in OpenCL's
+    or CUDA's memory, or else in `video`. They are ready when `work` is done."""
 
     picture: Picture
     clock: Clock

@@ -8,7 +8,8 @@ from .frame import Frame
 
 
 class FrameWindow:
-    """Past either end of the video, a neighbour is the frame at that end."""
+    """Holds the frames around the current one. Past either end of the video, a neighbour is the
+    frame at that end."""
 
     def __init__(self, neighbours: tuple[int, ...]) -> None:
         self.last_output: Frame | None = None

@@ -9,6 +9,8 @@ _SLACK = 0.001  # seconds; containers round the same times differently
 
 
 class _Input:
+    """A further input's waiting frames, and the one that it now shows."""
+
     def __init__(self) -> None:
         self.waiting: deque[Frame] = deque()
         self.shown: Frame | None = None
@@ -36,7 +38,8 @@ class _Input:
 
 
 class FrameSync:
-    """Every input starts at once, and one that ends repeats its last frame."""
+    """Pairs the frames of several inputs by their times. Every input starts at once, and one that
+    ends repeats its last frame."""
 
     def __init__(self, further_count: int) -> None:
         self._first = _Input()

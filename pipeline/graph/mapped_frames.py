@@ -15,7 +15,8 @@ from .frame import Frame, copy_planes
 
 
 class MappedFrames:
-    """The frames are alike, and nobody else has their memory."""
+    """Frames as arrays, for one call of a Python function. The frames are alike, and nobody else
+    has their memory."""
 
     def __init__(self, frames: Sequence[Frame], is_batch: bool, is_list: bool) -> None:
         self._picture, self._count = frames[0].picture, len(frames)

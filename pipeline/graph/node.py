@@ -10,6 +10,8 @@ Emitted: TypeAlias = tuple[int, Frame | None]
 
 
 class Node(Protocol):
+    """A run at work on frames."""
+
     def take(self, pad: int, frame: Frame | None) -> Iterable[Emitted]:
         """Takes an input's next frame, and gives none, one or several. None ends that input, and
         when all have ended the node gives all that it still holds."""

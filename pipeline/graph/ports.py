@@ -17,6 +17,8 @@ class Port(NamedTuple):
 
 
 class Vertex(NamedTuple):
+    """One filter of a chain, and what feeds it."""
+
     operation: Operation
     inputs: tuple[Port, ...]
     output_count: int = 1
@@ -24,6 +26,8 @@ class Vertex(NamedTuple):
 
 
 class Pads(NamedTuple):
+    """How many inputs and outputs a filter has."""
+
     inputs: int
     outputs: int
 

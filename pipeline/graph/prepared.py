@@ -39,6 +39,8 @@ class SharedBackend:
 
 
 class Prepared:
+    """A plan with its runners and its pools of memory."""
+
     def __init__(self, plan: Plan, shared: SharedBackend) -> None:
         self.plan, self._shared = plan, shared
         self._runners: dict[tuple[bool, bool], Runner] = {}

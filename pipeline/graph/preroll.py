@@ -1,4 +1,4 @@
-"""How far each filter reaches in time, which decides whether a chain can run in segments, and
+"""How many earlier frames each filter needs. That decides whether a chain can run in spans, and
 whether it gives one frame for one."""
 
 import re
@@ -43,10 +43,12 @@ _STILL_IMAGES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
 
 class UnknownPrerollError(Exception):
-    """The message says why a piece of the video can't be done by itself."""
+    """A span of the video can't be rendered by itself. The message says why."""
 
 
 class _Dependency(NamedTuple):
+    """Which earlier frames a filter's result depends on."""
+
     earlier_frames: int = 0
     is_recounted: bool = False  # so frames' numbers are no longer the input's
     is_retimed: bool = False  # so a number of frames here says nothing of the input's

@@ -27,7 +27,8 @@ _FRAME_ROW_ALIGNMENT = 32  # what encoders' vector code likes
 
 
 class DeviceContext(SharedBackend):
-    """Keeps each run's processor, so that several passes over a chain share their programs."""
+    """The back end, and all that is built on it. Keeps each run's processor, so that several passes
+    over a chain share their programs."""
 
     def __init__(
         self, open_backend: Callable[[], Backend], findings: Findings, in_flight: int | None = None
@@ -48,7 +49,8 @@ class DeviceContext(SharedBackend):
 
 
 class Processor:
-    """Not thread-safe. Its methods take groups of frames: one for each of the plan's inputs."""
+    """Starts a device run's work on frames. Its methods take groups of frames: one for each of the
+    plan's inputs. It is not thread-safe."""
 
     def __init__(self, run: DeviceRun, shared: SharedBackend) -> None:
         self._run, self._shared = run, shared

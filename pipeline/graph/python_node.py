@@ -16,6 +16,8 @@ from .runs import PythonRun
 
 
 class PythonNode:
+    """Calls a Python function on each frame, or on batches."""
+
     def __init__(self, run: PythonRun, shared: SharedBackend) -> None:
         self._run, self._shared, self._callback = run, shared, run.step.callback()
         self._gathered: list[Frame] = []

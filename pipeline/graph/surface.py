@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 
 class Surface:
-    """Made by `Stage.surface` or `Stage.register`. Use it from one thread at a time."""
+    """A frame in memory that stays in one place. Made by `Stage.surface` or `Stage.register`. Use
+    it from one thread at a time."""
 
     def __init__(
         self, picture: Picture, regions: list[Region], on_release: Callable[["Surface"], None]

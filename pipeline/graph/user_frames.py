@@ -29,12 +29,13 @@ from .frame import Frame
 
 Given: TypeAlias = VideoFrame | Array | Sequence[Array]
 
-# For arrays, and frames that don't say. The tick is fine enough for any time that a caller gives.
+# For arrays, and frames that don't say. The time base is fine enough for any time.
 _USUAL_CLOCK = Clock(rate=Fraction(25), time_base=Fraction(1, 90000))
 
 
 class FrameImporter:
-    """With `is_thorough`, frames get the full description that FFmpeg's filters need."""
+    """Wraps a caller's frames and arrays for the driver. With `is_thorough`, frames get the full
+    description that FFmpeg's filters need."""
 
     def __init__(self, is_thorough: bool) -> None:
         self._is_thorough = is_thorough

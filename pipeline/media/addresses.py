@@ -33,6 +33,8 @@ _UDP_BUFFER_BYTES = 8 << 20
 
 
 class Address(NamedTuple):
+    """A network address, which messages show without its secrets."""
+
     url: str
     timeout: float  # in seconds
 
@@ -113,6 +115,8 @@ def address_in(name: object, is_allowed: bool, timeout: float) -> Address | None
 
 
 class AddressOrigin(Origin):
+    """An input on the network."""
+
     may_be_endless = True
 
     def __init__(self, address: Address) -> None:

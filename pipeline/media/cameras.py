@@ -19,6 +19,8 @@ def is_a_camera(name: str) -> bool:
 
 
 class CameraOrigin(Origin):
+    """A camera as an input."""
+
     is_live = True
 
     def __init__(self, name: str, size: str | None, rate: Fraction | None, timeout: float) -> None:

@@ -45,7 +45,8 @@ def starts_as_a_list(name: str) -> bool:
 
 
 class ConcatOrigin(FileOrigin):
-    """FFmpeg gets the list written anew, so that it reads just the files that we found in it.
+    """A list of files as an input. FFmpeg gets the list written anew, so that it reads just the
+    files that we found in it.
 
     Without `may_roam`, those must lie in the list's folder or below. Tracks of the `unwanted` kinds
     may differ from file to file.

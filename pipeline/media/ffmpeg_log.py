@@ -14,6 +14,8 @@ LogLine: TypeAlias = tuple[int, str, str]  # level, component, text
 
 
 class _Log:
+    """Switches FFmpeg's log on and off for the threads that need its lines."""
+
     def __init__(self) -> None:
         self.start_afresh()
 
@@ -106,7 +108,8 @@ class _Log:
 
 
 class _Muting:
-    """Hardware decoders enter this for each frame, where a generator's cost would show."""
+    """Silences the log. Hardware decoders enter this for each frame, where a generator's cost would
+    show."""
 
     def __init__(self, muted: _Log) -> None:
         self._log = muted

@@ -16,6 +16,8 @@ _DEPRECATED = 1 << 17
 
 
 class _Filter(ctypes.Structure):
+    """The start of FFmpeg's AVFilter."""
+
     _fields_ = tuple(
         (name, ctypes.c_void_p)
         for name in ("name", "description", "inputs", "outputs", "priv_class")
@@ -23,6 +25,8 @@ class _Filter(ctypes.Structure):
 
 
 class _Option(ctypes.Structure):
+    """FFmpeg's AVOption."""
+
     _fields_ = (
         ("name", ctypes.c_char_p),
         ("help", ctypes.c_char_p),
@@ -37,6 +41,8 @@ class _Option(ctypes.Structure):
 
 
 class OptionHelp(NamedTuple):
+    """One option of an FFmpeg filter."""
+
     names: list[str]
     text: str
     choices: list[str]

@@ -16,6 +16,8 @@ _HDR10_PLUS_MARK = bytes.fromhex("b5003c000104")
 
 
 class FrameNotes(NamedTuple):
+    """What is known of one frame besides PyAV's own fields."""
+
     aspect: Fraction | None = None  # where it is no longer the stream's
     rpu: bytes | None = None  # Dolby Vision's
     hdr10_plus: bytes | None = None

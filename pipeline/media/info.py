@@ -58,7 +58,7 @@ class VideoInfo:
 
 @dataclass(frozen=True, kw_only=True)
 class ChapterInfo:
-    """Its times are in seconds."""
+    """One chapter. Its times are in seconds."""
 
     start: float
     end: float

@@ -25,7 +25,7 @@ _ONLY_FILES = {"protocol_whitelist": "file"}  # or a playlist could open an addr
 
 
 class Opening(NamedTuple):
-    """What to tell FFmpeg."""
+    """The arguments with which FFmpeg opens an input."""
 
     file: object
     options: Mapping[str, str] = _ONLY_FILES
@@ -35,7 +35,7 @@ class Opening(NamedTuple):
 
 
 class Origin(ABC):
-    """`name` is fit for messages."""
+    """Where an input's bytes are. `name` is fit for messages."""
 
     name: str
     path: str | None = None  # of a regular file, which other processes can open too
@@ -60,6 +60,8 @@ class Origin(ABC):
 
 
 class FileOrigin(Origin):
+    """A file as an input."""
+
     can_reread = True
 
     def __init__(self, name: str) -> None:
@@ -80,6 +82,8 @@ class FileOrigin(Origin):
 
 
 class PipeOrigin(Origin):
+    """Standard input, or a named pipe."""
+
     def __init__(self, name: str) -> None:
         self.name, self._given = label_of(name), name
         self.may_be_endless = not (name == PIPE and stat.S_ISREG(os.fstat(0).st_mode))
@@ -95,6 +99,8 @@ class PipeOrigin(Origin):
 
 
 class MemoryOrigin(Origin):
+    """Bytes as an input."""
+
     name, can_reread = "the given bytes", True
 
     def __init__(self, content: bytes) -> None:
@@ -108,7 +114,8 @@ class MemoryOrigin(Origin):
 
 
 class ObjectOrigin(Origin):
-    """The video starts where the object stands. It stays the caller's, and is never closed."""
+    """A file object as an input. The video starts where the object stands. It stays the caller's,
+    and is never closed."""
 
     name = "the given file object"
 
@@ -153,6 +160,8 @@ class ObjectOrigin(Origin):
 
 
 class _Cursor(io.RawIOBase):
+    """A position of its own in a file object that several readers share."""
+
     def __init__(self, origin: ObjectOrigin) -> None:
         self._origin, self._position = origin, 0
 

@@ -35,7 +35,8 @@ def label_of(name: str) -> str:
 
 
 class Pipe:
-    """It has no `seek`, because Windows lets a seek on a pipe succeed without moving."""
+    """A pipe whose waits can be cancelled. It has no `seek`, because Windows lets a seek on a pipe
+    succeed without moving."""
 
     def __init__(self, descriptor: int, cancellation: Cancellation) -> None:
         self._descriptor, self._cancellation = descriptor, cancellation

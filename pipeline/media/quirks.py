@@ -40,6 +40,8 @@ def open_output(file: object, **arguments: object) -> OutputContainer:
 
 
 class Ratio(Protocol):
+    """A fraction, as either version of PyAV gives it."""
+
     @property
     def numerator(self) -> int: ...
     @property

@@ -21,6 +21,8 @@ _PATTERN = re.compile(
 
 
 class Pattern(NamedTuple):
+    """A name such as f%04d.png."""
+
     folder: str
     prefix: str
     digits: int
@@ -48,6 +50,8 @@ class Pattern(NamedTuple):
 
 
 class SequenceOrigin(Origin):
+    """Numbered images as an input."""
+
     can_reread = True
 
     def __init__(self, name: str, pattern: Pattern, rate: Fraction | None) -> None:

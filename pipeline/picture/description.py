@@ -39,6 +39,8 @@ class Mastering(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Picture:
+    """The size, format, colours and fields of a stream's frames."""
+
     width: int
     height: int
     format: PixelFormat
@@ -113,7 +115,8 @@ class Picture:
 
 
 class Clock(NamedTuple):
-    """Times are whole numbers of ticks. A filter's `t` counts from `origin`, the file's start."""
+    """A stream's frame rate and time base. A filter's `t` counts from `origin`, the file's
+    start."""
 
     rate: Fraction
     time_base: Fraction
@@ -121,7 +124,8 @@ class Clock(NamedTuple):
 
 
 class Stream(NamedTuple):
-    """Each node says what it makes of this. Encoders and muxers read the last one."""
+    """A description of a video stream. Each node says what it makes of one, and encoders and muxers
+    read the last."""
 
     picture: Picture
     clock: Clock

@@ -24,6 +24,8 @@ class Shift(NamedTuple):
 
 
 class Stretch(NamedTuple):
+    """A scale to a new size."""
+
     width: int
     height: int
 
@@ -32,6 +34,8 @@ Move: TypeAlias = Orientation | Shift | Stretch
 
 
 class Margins(NamedTuple):
+    """A width for each side of a picture."""
+
     left: int
     right: int
     top: int
@@ -39,6 +43,8 @@ class Margins(NamedTuple):
 
 
 class Projection(NamedTuple):
+    """How a 360-degree picture lies on its sphere."""
+
     is_cube: bool
     pose: tuple[int, ...]  # yaw, pitch and roll, in 65,536ths of a degree
     bounds: Margins  # of a part of the sphere, as shares of 2**32
@@ -46,6 +52,8 @@ class Projection(NamedTuple):
 
 
 class Stereo(NamedTuple):
+    """How two eyes' views share a picture."""
+
     is_side_by_side: bool  # or else one above the other
     is_right_eye_first: bool
 
@@ -72,6 +80,8 @@ WHOLE_PICTURE = Window()
 
 
 class Extras(NamedTuple):
+    """A picture's metadata that a filter can make untrue."""
+
     dolby_profile: int | None = None
     has_hdr10_plus: bool = False
     ambient: tuple[int, ...] | None = None  # the room's light and its x and y, as H.274 has them

@@ -21,6 +21,8 @@ def ceil_div(size: int, unit: int) -> int:
 
 @dataclass(frozen=True)
 class Plane:
+    """The size and samples of one plane."""
+
     width: int
     height: int
     channels: int
@@ -47,7 +49,8 @@ class Plane:
 
 @dataclass(frozen=True)
 class PixelFormat:
-    """`planes` spells each plane's components in memory order. X is padding."""
+    """How a picture's samples lie in memory. `planes` spells each plane's components in memory
+    order. X is padding."""
 
     name: str
     planes: tuple[str, ...]

@@ -18,13 +18,16 @@ ALIGNMENT = 128  # what encoders' vector code and OpenCL's zero-copy buffers ask
 
 
 class CudaMemory(NamedTuple):
+    """An address on a GPU, and the object that keeps it allocated."""
+
     address: int
     gpu: int
     owner: object  # which keeps it valid
 
 
 class Region(NamedTuple):
-    """`memory` is a flat array of bytes, an OpenCL buffer, or `CudaMemory`.
+    """Where one plane's rows are. `memory` is a flat array of bytes, an OpenCL buffer, or
+    `CudaMemory`.
 
     In a tile, the bytes between the rows are someone else's. A device may not wrap those: OpenCL
     leaves buffers that overlap undefined, and some runtimes write all of a buffer back.

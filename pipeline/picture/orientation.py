@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Orientation(NamedTuple):
-    """Swap the axes, then mirror left to right, then top to bottom."""
+    """A flip or a turn: it swaps the axes, then mirrors left to right, then top to bottom."""
 
     transpose: bool = False
     hflip: bool = False

@@ -26,7 +26,8 @@ class Extend(DeviceOperation):
 
 @dataclass(frozen=True)
 class ToJpegColours(DeviceOperation):
-    """A JPEG file has no matrix tag: every viewer reads it as BT.601 at full range."""
+    """Converts to a JPEG's colours. A JPEG file has no matrix tag: every viewer reads it as BT.601
+    at full range."""
 
     format: PixelFormat
 
@@ -37,7 +38,8 @@ class ToJpegColours(DeviceOperation):
 
 @dataclass(frozen=True)
 class TurnLikeTheFirst(DeviceOperation):
-    """Each of a sequence's images may be stored in its own way."""
+    """Turns an image of a sequence to lie as the first one does. Each of a sequence's images may be
+    stored in its own way."""
 
     def apply(self, canvas: Canvas) -> None:
         canvas.orient(canvas.picture.turn)
@@ -60,7 +62,7 @@ class CropWindow(DeviceOperation):
 
 @dataclass(frozen=True)
 class SquarePixels(DeviceOperation):
-    """Viewers of images take no notice of an aspect ratio."""
+    """Scales to square pixels. Viewers of images take no notice of an aspect ratio."""
 
     keeps_the_width: bool = False
 
@@ -77,7 +79,7 @@ class SquarePixels(DeviceOperation):
 
 @dataclass(frozen=True)
 class ToLimitedRange(DeviceOperation):
-    """For a codec that can't say that its range is full."""
+    """Converts to limited range, for a codec that can't say that its range is full."""
 
     format: PixelFormat
 

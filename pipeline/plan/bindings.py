@@ -21,6 +21,8 @@ MOST_ARRAY_BYTES = 256 << 20
 
 @dataclass(frozen=True)
 class ArrayValue:
+    """An array that a kernel reads."""
+
     content: bytes = field(repr=False)
 
     @property

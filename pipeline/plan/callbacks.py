@@ -12,7 +12,8 @@ _FACTS = ("index", "time")
 
 
 class Callback:
-    """`takes_a_value` is for a function that also gets an array."""
+    """A user's function, which is called for each frame. `takes_a_value` is for a function that
+    also gets an array."""
 
     def __init__(self, function: Callable[..., Any], takes_a_value: bool) -> None:
         if not callable(function):

@@ -38,8 +38,8 @@ class Grid(NamedTuple):
 
 
 class ColourMap(ABC):
-    """Takes and gives non-linear RGB, as colours x 3, on which 0 is black and 1 is white. A
-    subclass is frozen and hashable."""
+    """A function of one colour. Takes and gives non-linear RGB, as colours x 3, on which 0 is black
+    and 1 is white. A subclass is frozen and hashable."""
 
     @property
     @abstractmethod
@@ -60,7 +60,8 @@ class ColourMap(ABC):
 
 @dataclass(frozen=True)
 class Baked:
-    """Only the first map may have a shaper. The values are those of a picture like `target`."""
+    """Several colour maps as one lookup table. Only the first map may have a shaper. The values are
+    those of a picture like `target`."""
 
     maps: tuple[ColourMap, ...]
     target: Picture

@@ -25,6 +25,8 @@ def can_look_up(picture: Picture) -> bool:
 
 
 class Grading(NamedTuple):
+    """Colour steps that wait to be baked into one table."""
+
     source: Picture  # with the matrix that it is read by, as is the target
     views: dict[str, View]
     maps: tuple[ColourMap, ...]

@@ -20,8 +20,9 @@ from .steps import (
 
 @dataclass(frozen=True, kw_only=True)
 class Keep(BuiltInStep):
-    """Its sources are a plane of the converted result, the original's, the RGB that the function
-    returned, and the RGB that it was given."""
+    """Restores the pixels that a Python function left alone. Its sources are a plane of the
+    converted result, the original's, the RGB that the function returned, and the RGB that it was
+    given."""
 
     covers: tuple[int, int]  # pixels across and down, for each of the plane's
     by_field: bool

@@ -28,7 +28,8 @@ _ROWS_AT_ONCE = 64
 
 
 class Tables(Protocol):
-    """Baked only when they are needed, since planning happens several times over."""
+    """The tables of a lookup. Baked only when they are needed, since planning happens several times
+    over."""
 
     @property
     def size(self) -> int:
@@ -54,7 +55,8 @@ class Sampling(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Lookup(BuiltInStep):
-    """Takes three components, from three planes or from two, and writes `components`."""
+    """Looks colours up in a 3D table. Takes three components, from three planes or from two, and
+    writes `components`."""
 
     tables: Tables
     components: str

@@ -7,6 +7,8 @@ from ..picture.orientation import Orientation
 
 
 class Rect(NamedTuple):
+    """A rectangle of pixels."""
+
     left: int
     top: int
     right: int  # exclusive, as is the bottom

@@ -14,6 +14,8 @@ from .views import Steps, needed_steps
 
 
 class Plan(NamedTuple):
+    """What a run of operations becomes for given pictures: a recipe, and what it loses."""
+
     inputs: tuple[Picture, ...]
     output: Picture
     recipe: Recipe
@@ -27,7 +29,7 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True)
 class _Chain:
-    """Equal to any other that gives the same result."""
+    """Operations as a cache key, which is equal to any other that gives the same result."""
 
     fingerprints: tuple[str, ...]
     operations: tuple[DeviceOperation, ...] = field(compare=False)

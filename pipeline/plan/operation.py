@@ -49,7 +49,8 @@ class Operation:
 
 
 class DeviceOperation(Operation, ABC):
-    """One frame for one, planned together with its neighbours."""
+    """A filter that runs on the device. It gives one frame for one, and is planned together with
+    its neighbours."""
 
     @abstractmethod
     def apply(self, canvas: Canvas) -> None: ...
@@ -92,6 +93,8 @@ class Reorientation(DeviceOperation):
 
 @dataclass(frozen=True)
 class Orient(Reorientation):
+    """A flip or turn that the planner or a job has worked out."""
+
     value: Orientation = UPRIGHT
 
     @property

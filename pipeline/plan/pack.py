@@ -26,7 +26,7 @@ _SPLIT_BITS = MIX_BITS // 2
 
 
 class Sum(NamedTuple):
-    """Of three components, in the fixed point of `Mix`."""
+    """A weighted sum of three components, in the fixed point of `Mix`."""
 
     weights: tuple[int, ...]
     bias: int
@@ -65,8 +65,8 @@ class Scaling(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Pack(BuiltInStep):
-    """Takes three components, from three planes or from two. The target has a channel for each
-    sum."""
+    """Makes packed RGB. Takes three components, from three planes or from two. The target has a
+    channel for each sum."""
 
     sums: tuple[Sum, ...]
     repeats: tuple[int, int]  # how many pixels across and down each chroma sample stands for

@@ -59,7 +59,8 @@ def sum_for(before: Picture, after: Picture, name: str, order: str) -> Sum:
 
 @dataclass(frozen=True, kw_only=True)
 class AsTensor(DeviceOperation):
-    """RGB that is what `format=rgb24` gives. Floats keep all the depth that the picture has."""
+    """Converts to a model's layout and type. RGB that is what `format=rgb24` gives. Floats keep all
+    the depth that the picture has."""
 
     dtype: str
     is_planar: bool

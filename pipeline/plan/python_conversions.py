@@ -17,6 +17,8 @@ _FROM_0_TO_1 = Scaling("float32", means=(0, 0, 0), deviations=(1, 1, 1))
 
 @dataclass(frozen=True)
 class ToPython(DeviceOperation):
+    """Converts to the pixel format that a Python function takes."""
+
     format: PixelFormat | None  # None for the picture's own
     function_name: str
 
@@ -42,8 +44,8 @@ class ToPython(DeviceOperation):
 
 @dataclass(frozen=True)
 class FromPython(DeviceOperation):
-    """With `keeps`, its further input is the frame as it was before it was lent. The pixels that
-    the function left alone are taken from that."""
+    """Converts a Python function's result back. With `keeps`, its further input is the frame as it
+    was before the function. The pixels that the function left alone are taken from that."""
 
     keeps: bool = False
 

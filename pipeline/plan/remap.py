@@ -29,8 +29,8 @@ _BORDER_BYTES = 32
 
 @dataclass(frozen=True, kw_only=True)
 class Remap(BuiltInStep):
-    """`channels` gives each target channel's (source, channel), and `fills` the pixel that each of
-    the mapping's borders shows."""
+    """Moves pixels unchanged. `channels` gives each target channel's (source, channel), and `fills`
+    the pixel that each of the mapping's borders shows."""
 
     channels: tuple[tuple[int, int], ...]
     mapping: Mapping

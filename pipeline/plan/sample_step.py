@@ -14,8 +14,9 @@ from .steps import BuiltInStep, PlaneArgument, Program, Recipe, Samples, StepArg
 
 @dataclass(frozen=True, kw_only=True)
 class SampleStep(BuiltInStep):
-    """A subclass names its kernel, and says in NumPy what that does. The kernel has the file's
-    name, and takes the target, the source, `peak`, `shift`, and then an int for each parameter."""
+    """Changes each sample by itself. A subclass names its kernel, and says in NumPy what that does.
+    The kernel has the file's name, and takes the target, the source, `peak`, `shift`, and then an
+    int for each parameter."""
 
     kernel: ClassVar[str]
     peak: int

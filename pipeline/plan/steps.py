@@ -45,7 +45,8 @@ StepArgument: TypeAlias = bytes | PlaneArgument | Table
 
 @dataclass(frozen=True, kw_only=True)
 class Step(ABC):
-    """`target` and `sources` are places in a recipe's planes."""
+    """One pass, which writes a plane from others. `target` and `sources` are places in a recipe's
+    planes."""
 
     target: int
     sources: tuple[int, ...]
@@ -118,6 +119,8 @@ class Moment(NamedTuple):
 
 
 class FrameWork(NamedTuple):
+    """One frame of a batch: its planes, and where its results go."""
+
     sources: Sequence[Region]
     targets: Sequence[Region]
     moment: Moment

@@ -27,7 +27,8 @@ METHODS = ("nearest", *_CURVES)
 
 
 class Taps(NamedTuple):
-    """Target sample i lies at `first + i * step`, counted in source samples."""
+    """The weights that scale one axis. Target sample i lies at `first + i * step`, counted in
+    source samples."""
 
     source_length: int
     target_length: int

@@ -12,8 +12,8 @@ from .steps import Samples, Step
 
 
 class Argument(NamedTuple):
-    """`value` is None for images, for bindings, and for the parameters that each launch fills
-    in."""
+    """One argument of a user's kernel. `value` is None for images, for bindings, and for the
+    parameters that each launch fills in."""
 
     name: str
     type: str
@@ -22,6 +22,8 @@ class Argument(NamedTuple):
 
 @dataclass(frozen=True)
 class CustomKernel:
+    """A user's kernel, with the values of its parameters."""
+
     code: str | bytes  # OpenCL C or SPIR-V
     name: str
     arguments: tuple[Argument, ...]

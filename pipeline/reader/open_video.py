@@ -1,4 +1,4 @@
-"""A file that is open in this process: its frames, and the lanes that read them."""
+"""A file that is open in this process: its frames, and the workers that read them."""
 
 import bisect
 import contextlib
@@ -27,7 +27,8 @@ _PLAIN = Augmentation()
 
 
 class OpenVideo:
-    """Safe to share between threads: each call takes a lane of its own."""
+    """A `Video`'s state in one process. It is safe to share between threads, since each call takes
+    a worker of its own."""
 
     def __init__(
         self, settings: ReaderSettings, findings: Findings, frame_index: FrameIndex | None

@@ -21,11 +21,15 @@ _DTYPES = ("uint8", "float16", "float32")
 
 
 class Augmentation(NamedTuple):
+    """The crop and flips of one call."""
+
     crop: tuple[int, int, int, int] | None = None
     flips: Orientation = UPRIGHT
 
 
 class ReaderSettings(NamedTuple):
+    """A `Video`'s arguments, checked."""
+
     origin: Origin
     operations: tuple[Operation, ...]
     tensor: AsTensor
@@ -48,6 +52,8 @@ class ReaderSettings(NamedTuple):
 
 @dataclass(frozen=True)
 class _Cut(DeviceOperation):
+    """A crop at any pixel, whatever the chroma's subsampling."""
+
     x: int
     y: int
     width: int

@@ -13,7 +13,7 @@ from ..media.reading.index import FrameIndex
 Span = TypeVar("Span")
 Result = TypeVar("Result")
 
-_SPAN_FRAMES = 200  # a piece costs a seek, and a few frames decoded past its end
+_SPAN_FRAMES = 200  # a span costs a seek, and a few frames decoded past its end
 _FRAMES_A_DECODER = 600  # to repay starting one
 STREAMS_AN_ENGINE = 2  # so that it has work while one of them is in Python
 
@@ -21,7 +21,7 @@ STREAMS_AN_ENGINE = 2  # so that it has work while one of them is in Python
 def spans_of(
     wanted: Sequence[int], frame_index: FrameIndex, most_frames: int
 ) -> list[Sequence[int]]:
-    """Cut at keyframes. Just one piece where those are too far apart for `most_frames`."""
+    """Cut at keyframes. Just one span where those are too far apart for `most_frames`."""
     spans = frame_index.split(
         wanted,
         lambda start, place, end: place - start >= _SPAN_FRAMES or end - start > most_frames,
@@ -30,7 +30,7 @@ def spans_of(
 
 
 class _Budget:
-    """Readers on several threads share the GPU's decoders."""
+    """Counts the decoders in use. Readers on several threads share the GPU's decoders."""
 
     def __init__(self) -> None:
         self._readers = self._streams = 0
@@ -38,7 +38,7 @@ class _Budget:
 
     @contextlib.contextmanager
     def share(self, frames: int, engines: int) -> Iterator[int]:
-        """The number of pieces to decode at once, on a GPU with so many decoding engines."""
+        """The number of spans to decode at once, on a GPU with so many decoding engines."""
         with self._lock:
             least = STREAMS_AN_ENGINE if self._readers < engines else 1
             free = max(STREAMS_AN_ENGINE * engines - self._streams, least)
@@ -57,9 +57,9 @@ decoder_budget = _Budget()
 def in_order(
     work: Callable[[Span, Cancellation], Result], spans: Sequence[Span], threads: int
 ) -> Iterator[Result]:
-    """Only two more pieces than there are threads are under way, or wait to be taken."""
+    """Only two more spans than there are threads are under way, or wait to be taken."""
     cancellation, under_way = Cancellation(), deque[Future[Result]]()
-    pool = ThreadPoolExecutor(threads, "vidkernel-piece")
+    pool = ThreadPoolExecutor(threads, "vidkernel-span")
     try:
         for span in spans:
             under_way.append(pool.submit(work, span, cancellation))

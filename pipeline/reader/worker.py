@@ -1,4 +1,4 @@
-"""One decoder with the device work behind it. A reader has one for each piece that is under way."""
+"""One decoder with the device work behind it. A reader has one for each span that is under way."""
 
 import itertools
 import os
@@ -40,7 +40,7 @@ _inherited: list["ReadWorker"] = []
 
 
 class ReadWorker:
-    """Not thread-safe."""
+    """A decoder and a device context, for one thread at a time."""
 
     def __init__(self, settings: ReaderSettings, findings: Findings) -> None:
         self._settings, self._findings = settings, findings
@@ -159,7 +159,8 @@ class ReadWorker:
 
 
 class ReadGraph(NamedTuple):
-    """The last run writes straight into the caller's array. Most chains need no other."""
+    """A chain that ends in an array. The last run writes straight into the caller's array. Most
+    chains need no other."""
 
     chain: FilterGraph | None
     last: DeviceRun

@@ -24,7 +24,8 @@ _DEVICE_FIELD = 8  # bytes into a DLTensor, after its address
 
 
 class _Outline(np.ndarray[Any, np.dtype[Any]]):
-    """A traceback that shows locals would read an ordinary array, and crash."""
+    """An array that has a shape and is never read. A traceback that shows locals would read an
+    ordinary array, and crash."""
 
     def __repr__(self) -> str:
         return f"<outline of shape {self.shape}>"
@@ -33,7 +34,8 @@ class _Outline(np.ndarray[Any, np.dtype[Any]]):
 
 
 class _AsIfOnTheHost:
-    """The capsule gets no name of its own here, since it may outlive what it points to."""
+    """Lets NumPy parse a CUDA tensor's DLPack capsule. The capsule gets no name of its own here,
+    since it may outlive what it points to."""
 
     def __init__(self, tensor: Any) -> None:
         self._tensor = tensor

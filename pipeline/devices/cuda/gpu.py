@@ -38,7 +38,7 @@ _opening = threading.Lock()
 
 
 class NoCudaError(Error):
-    """The message says why."""
+    """CUDA can't be used. The message says why."""
 
 
 @functools.cache
@@ -62,7 +62,7 @@ def _address_of(name: bytes) -> int:
 
 
 class Gpu:
-    """Safe to share between threads."""
+    """Allocates and copies memory on one of CUDA's GPUs. It is safe to share between threads."""
 
     def __init__(self, number: int) -> None:
         self.number, cuda = number, bindings()
@@ -183,6 +183,8 @@ class Gpu:
 
 
 class Lease:
+    """The owner of some CUDA memory, which is freed with it."""
+
     def __init__(self) -> None:
         self.streams: set[int] = set()  # those it was lent to, other than the default one
 

@@ -35,7 +35,8 @@ def capacity_for(recipe: Recipe, wanted: int) -> int:
 
 
 class DeviceBatcher:
-    """Not thread-safe. With `sharing`, frames may be in CUDA memory."""
+    """Runs a recipe on a batch of frames. With `sharing`, they may be in CUDA memory. It is not
+    thread-safe."""
 
     def __init__(
         self,
@@ -197,6 +198,8 @@ class DeviceBatcher:
 
 
 class _Copy(NamedTuple):
+    """A copy of rows between two addresses."""
+
     source: Region
     target: Region
     row_bytes: int

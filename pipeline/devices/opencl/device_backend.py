@@ -23,6 +23,8 @@ _CONTEXT: Any = cl.event_info.CONTEXT
 
 
 class DeviceBackend:
+    """Runs plans on one OpenCL device."""
+
     def __init__(self, runtime: Runtime, memory: str, queue: cl.CommandQueue | None = None) -> None:
         self.name = runtime.device.name
         self.is_gpu = runtime.device.kind == "gpu"

@@ -33,6 +33,8 @@ _CONVERSIONS = [
 
 
 class Outcome(NamedTuple):
+    """The result of one of the doctor's checks."""
+
     check: str
     status: Literal["passed", "failed", "skipped"]
     detail: str | None = None

@@ -40,7 +40,8 @@ Argument: TypeAlias = StepArgument | TexelImage | FrameValue | Output
 
 
 class Launch(NamedTuple):
-    """With no `group`, the runtime picks one, and the items are not rounded up."""
+    """A kernel with its arguments and sizes. With no `group`, the runtime picks one, and the items
+    are not rounded up."""
 
     code: str | bytes
     name: str

@@ -25,6 +25,8 @@ IMAGE_FORMATS = [
 
 @dataclass(frozen=True)
 class Device:
+    """An OpenCL device, and what it says that it can do."""
+
     index: int
     name: str
     kind: str

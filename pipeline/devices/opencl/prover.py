@@ -23,6 +23,8 @@ _lock = threading.Lock()
 
 
 class _Child:
+    """The process in which proofs run."""
+
     def __init__(self) -> None:
         with contextlib.ExitStack() as self._files:
             self._messages = self._files.enter_context(tempfile.TemporaryFile())

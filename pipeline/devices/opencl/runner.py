@@ -63,7 +63,8 @@ class DeviceWork:
 
 
 class DeviceRunner:
-    """With every slot busy, `start` waits for the oldest. Not thread-safe."""
+    """Runs a recipe with several frames in flight. With every slot busy, `start` waits for the
+    oldest. It is not thread-safe."""
 
     def __init__(
         self,

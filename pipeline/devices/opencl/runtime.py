@@ -24,13 +24,16 @@ _opening = threading.Lock()
 
 
 class BuildError(Exception):
+    """A program didn't compile. The message is the compiler's log."""
+
     def __init__(self, log: str, code: str | bytes) -> None:
         super().__init__(log)
         self.code = code
 
 
 class Runtime:
-    """Safe to share between threads. Kernels are not: each user takes its own."""
+    """An OpenCL context with its built programs. It is safe to share between threads. Kernels are
+    not, so each user takes its own."""
 
     def __init__(self, device: Device, context: cl.Context, loads_programs: bool = True) -> None:
         self.device = device

@@ -30,13 +30,16 @@ _opening = threading.Lock()
 
 
 class SharedBlock(NamedTuple):
+    """One allocation, as OpenCL and as CUDA see it."""
+
     buffer: cl.Buffer
     cuda: CudaMemory
     size: int
 
 
 class Sharing:
-    """Safe to share between threads. Making a block takes milliseconds, so idle ones are kept."""
+    """A thread-safe pool of memory that CUDA and OpenCL both see. Making a block takes
+    milliseconds, so idle ones are kept."""
 
     def __init__(self, runtime: Runtime) -> None:
         device = runtime.device

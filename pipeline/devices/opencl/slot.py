@@ -19,7 +19,7 @@ _LAYOUT = struct.Struct("4q")
 
 
 class Slot:
-    """Not thread-safe."""
+    """The queue, kernels and device memory for one frame in flight. It is not thread-safe."""
 
     def __init__(
         self,

@@ -17,8 +17,9 @@ from .runtime import Runtime
 
 
 class Proof(NamedTuple):
-    """`run` is sent to another process, and raises if the device is wrong. A pass holds for as long
-    as `subject`, the source that was proved, stays the same. With none, it isn't remembered."""
+    """A check that a device runs one program correctly. `run` is sent to another process, and
+    raises if the device is wrong. A pass holds for as long as `subject`, the source that was
+    proved, stays the same. With none, it isn't remembered."""
 
     name: str
     run: Callable[[Runtime], None]

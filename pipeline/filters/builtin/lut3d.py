@@ -13,6 +13,8 @@ _OTHER_FORMATS = (".3dl", ".csp", ".dat", ".m3d")
 
 @dataclass(frozen=True)
 class Lut3d(DeviceOperation):
+    """Applies a `.cube` table."""
+
     cube: Cube
 
     def apply(self, canvas: Canvas) -> None:

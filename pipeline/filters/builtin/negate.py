@@ -10,6 +10,8 @@ from ..registry import BuiltIn
 
 
 class NegateStep(SampleStep):
+    """Subtracts each sample from white."""
+
     kernel = "negate"
 
     def changed(self, samples: Samples) -> Samples:
@@ -18,6 +20,8 @@ class NegateStep(SampleStep):
 
 @dataclass(frozen=True)
 class Negate(DeviceOperation):
+    """Makes a negative of the picture."""
+
     def apply(self, canvas: Canvas) -> None:
         canvas.change_samples(NegateStep, "YUVRGB")
 

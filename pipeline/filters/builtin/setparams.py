@@ -20,7 +20,7 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class SetParams(DeviceOperation):
-    """The arguments are FFmpeg's, and "auto" keeps a tag."""
+    """Sets colour and field tags. The arguments are FFmpeg's, and "auto" keeps a tag."""
 
     field_mode: str = "auto"
     range: str = "auto"

@@ -69,8 +69,8 @@ class _Builder:
 def with_the_next_conversion(
     graph: FFmpegGraph, pictures: Mapping[Port, Picture], from_video: set[Port], video: Picture
 ) -> FFmpegGraph | None:
-    """None if no filter needs one. It changes what the later filters get, so each takes a trial.
-    `pictures` are those that the last trial showed at each port."""
+    """None if no filter needs one. It changes what the later filters get, so each takes a probe.
+    `pictures` are those that the last probe showed at each port."""
     for number, member in enumerate(graph.members):
         main = next((port for port in member.inputs if port in from_video), None)
         outputs = [port for port in pictures if port.owner == number]

@@ -18,7 +18,8 @@ from .probe import as_players_read
 
 
 class FFmpegNode:
-    """Its graph starts when each input has a frame, and anew when one's size or format changes."""
+    """Runs FFmpeg's filters. Its graph starts when each input has a frame, and anew when one's size
+    or format changes."""
 
     def __init__(self, run: FFmpegRun, findings: Findings) -> None:
         self._run, self._findings = run, findings

@@ -35,6 +35,8 @@ _TURNS = {
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FFmpegRun:
+    """FFmpeg's filters that share one of its graphs."""
+
     graph: FFmpegGraph
     inputs: tuple[Port, ...]
     _probes: dict[tuple[Stream, ...], GraphProbe] = field(default_factory=dict, repr=False)

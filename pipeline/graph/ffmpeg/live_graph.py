@@ -22,7 +22,8 @@ _ENDLESS_SOURCES = re.compile(
 
 
 class Member(NamedTuple):
-    """Its ports are those of earlier members, or the graph's own inputs."""
+    """One filter of an `FFmpegGraph`. Its ports are those of earlier members, or the graph's own
+    inputs."""
 
     filter: FFmpegFilter
     inputs: tuple[Port, ...]
@@ -31,6 +32,8 @@ class Member(NamedTuple):
 
 
 class FFmpegGraph(NamedTuple):
+    """A description of FFmpeg's filters and their links."""
+
     members: tuple[Member, ...]
     outputs: tuple[Port, ...]
     video_inputs: tuple[int, ...]  # the inputs that come from the main video
@@ -46,7 +49,8 @@ class FFmpegGraph(NamedTuple):
 
 
 class LiveGraph:
-    """`after` gives the filters, with their arguments, to put behind a port. Not thread-safe."""
+    """A configured libavfilter graph. `after` gives the filters, with their arguments, to put
+    behind a port. Not thread-safe."""
 
     def __init__(
         self,

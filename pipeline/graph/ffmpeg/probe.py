@@ -44,6 +44,8 @@ _MOVERS = """
 
 
 class GraphProbe(NamedTuple):
+    """What a graph makes of its inputs, with the conversions that we add to it."""
+
     graph: FFmpegGraph  # with our own conversions
     streams: tuple[Stream, ...]
     losses: tuple[str, ...]
@@ -51,6 +53,8 @@ class GraphProbe(NamedTuple):
 
 
 class _Seen(NamedTuple):
+    """The frames and log lines of one probe."""
+
     frames: list[VideoFrame]  # each output's first
     printed: dict[Port, str]
 
@@ -215,7 +219,7 @@ def _extras(graph: FFmpegGraph, before: Picture) -> Extras:
 
 def _clock(frame: VideoFrame, printed: str, before: Clock) -> Clock:
     rate, own, origin = _RATE.search(printed), fraction(frame.time_base), before.origin
-    # The longest tick in which both FFmpeg's times and the origin are whole.
+    # The longest time base in which both FFmpeg's times and the origin are whole.
     time_base = Fraction(
         math.gcd(own.numerator * origin.denominator, origin.numerator * own.denominator),
         own.denominator * origin.denominator,

@@ -7,6 +7,8 @@ _BITS_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 class BitReader:
+    """Reads a header's bit fields in order."""
+
     def __init__(self, content: bytes) -> None:
         self.bits = f"{int.from_bytes(content):0{8 * len(content)}b}"
         self.position = 0

@@ -15,6 +15,8 @@ _DV_BLOCK, _DV_SEQUENCE = 80, 12_000  # bytes
 
 
 class CameraData(NamedTuple):
+    """What a camera wrote inside the video stream."""
+
     tags: dict[str, str]
     has_more: bool = False  # such as each frame's exposure, focus and place
 

@@ -26,7 +26,8 @@ def add_header(packet: AnyPacket, header: bytes) -> None:
 
 
 class Headers:
-    """Once the header has changed, it goes with each keyframe, so that any can be started from."""
+    """Follows a track's changes of extradata. Once the header has changed, it goes with each
+    keyframe, so that any can be started from."""
 
     def __init__(self, container: InputContainer, video: VideoStream) -> None:
         self._container, self._video = container, video

@@ -7,7 +7,8 @@ _PACKETS_TO_TRY = 25
 
 
 class SliceChecksums:
-    """They are optional, and a packet that passes proves that the stream has them."""
+    """Checks FFV1's slice checksums. They are optional, and a packet that passes proves that the
+    stream has them."""
 
     def __init__(self) -> None:
         self._has_checksums = False

@@ -9,6 +9,8 @@ _PLACE_OF_LENGTH_SIZE = {"h264": 4, "hevc": 21}  # in the header that MP4 and Ma
 
 
 class NalReader:
+    """Splits H.264 and HEVC packets into NAL units."""
+
     def __init__(self, codec: str, extradata: bytes | None) -> None:
         self._is_hevc = codec == "hevc"
         header, place = extradata or b"", _PLACE_OF_LENGTH_SIZE[codec]

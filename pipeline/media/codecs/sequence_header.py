@@ -16,6 +16,8 @@ _LONGEST = 4096  # bytes
 
 
 class PictureForm(NamedTuple):
+    """The size, format and crop that a sequence parameter set states."""
+
     size: tuple[int, int]
     chroma_and_depth: tuple[int, ...]
     crop: tuple[int, ...]  # left, right, top and bottom
@@ -40,7 +42,7 @@ def first_forms(stream: VideoStream) -> set[PictureForm | None]:
 
 
 class SequenceHeaderTracker:
-    """Is shown each keyframe."""
+    """Notices at a keyframe that the sequence parameter set has changed."""
 
     def __init__(self, stream: VideoStream) -> None:
         self._stream, self._first = stream, first_forms(stream)

@@ -19,7 +19,8 @@ Box = tuple[int, ...]  # x, y, width and height
 
 
 class SubtitleCanvas:
-    """A subtitle that a crop would cut off is pushed back inside."""
+    """Moves bitmap subtitles after a crop or a pad. A subtitle that a crop would cut off is pushed
+    back inside."""
 
     def __init__(self, codec: str, header: bytes, size: tuple[int, int], window: Window) -> None:
         """`size` is the source picture's, which a disc's subtitles take for granted."""

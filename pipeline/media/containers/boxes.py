@@ -32,7 +32,7 @@ class BoxPosition(NamedTuple):
 
 @dataclass
 class Box:
-    """`content` is what follows any children."""
+    """A box of MP4 or MOV. `content` is what follows any children."""
 
     kind: bytes
     content: bytes = b""

@@ -1,4 +1,4 @@
-"""What a walk is told, and what it finds."""
+"""What a check of a file's structure is told, and what it finds."""
 
 from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
@@ -21,7 +21,7 @@ class Seen(NamedTuple):
 
 
 class Corruption(NamedTuple):
-    """Places are in bytes."""
+    """The damage in a file's structure. Places are in bytes."""
 
     holes: Sequence[int] = ()
     is_cut_short: bool = False

@@ -15,6 +15,8 @@ _LONGEST_HEAD = 12  # of an element: its ID and its size
 
 
 class Element(NamedTuple):
+    """Where a Matroska element's content lies."""
+
     id: int
     start: int  # of its content
     end: int | None  # a live stream's segment and clusters have no stated size

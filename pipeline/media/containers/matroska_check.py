@@ -74,7 +74,8 @@ def _has_content(file: BinaryIO, start: int, end: int) -> bool:
 
 
 class _Blocks:
-    """After one bad block, the demuxer skips the rest of its cluster, whole though that is."""
+    """Checks the blocks of Matroska's clusters. After one bad block, the demuxer skips the rest of
+    its cluster, whole though that is."""
 
     def __init__(self, file: BinaryIO, size: int) -> None:
         self._file = file

@@ -56,6 +56,8 @@ _KNOWN_ADDITIONS = (0, 1, 4, *map(int.from_bytes, (b"dvcC", b"dvvC", b"dvwC")))
 
 
 class MatroskaData(NamedTuple):
+    """A Matroska file's track and chapter elements, and the names of unknown ones."""
+
     tracks: tuple[bytes, ...]  # each one's entry, in FFmpeg's order
     chapters: bytes
     unknown: tuple[str, ...]

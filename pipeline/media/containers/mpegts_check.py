@@ -63,6 +63,8 @@ def _lock_on(file: BinaryIO, position: int, size: int, until: int = _SEARCH_BYTE
 
 
 class _Counters:
+    """Follows each track's continuity counter."""
+
     def __init__(self, track_ids: Sequence[int]) -> None:
         self.skips: list[int] = []
         self.has_restarts = False

@@ -40,8 +40,10 @@ class MetadataBox(NamedTuple):
 
 
 class UserData(NamedTuple):
+    """The header and the metadata boxes of an MP4 or MOV file."""
+
     movie: Box
-    pieces: tuple[MetadataBox, ...]
+    parts: tuple[MetadataBox, ...]
     stray_bytes: int  # after the last box, and of no known kind
 
     def track(self, track_id: int) -> Box | None:
@@ -49,7 +51,7 @@ class UserData(NamedTuple):
 
     def unread(self) -> list[str]:
         """The names of what only a copy of the bytes can keep."""
-        names = [piece.name for piece in self.pieces]
+        names = [part.name for part in self.parts]
         for holder in (self.movie, *self.movie.every(b"trak")):
             lists = [box for each in holder.every(b"udta") for box in describing(each)]
             for box in (*describing(holder), *lists):
@@ -58,7 +60,7 @@ class UserData(NamedTuple):
 
 
 def read_user_data(file: BinaryIO) -> UserData | None:
-    size, movie, pieces, end = file.seek(0, os.SEEK_END), None, [], 0
+    size, movie, parts, end = file.seek(0, os.SEEK_END), None, [], 0
     file.seek(max(size - 32, 0))
     ending = file.read()
     trailer = next((name for mark, name in _TRAILERS.items() if ending.endswith(mark)), None)
@@ -72,15 +74,15 @@ def read_user_data(file: BinaryIO) -> UserData | None:
         if place.kind == b"moov":
             movie = movie or place.read(file)
         elif trailer and end == size and place.kind != b"mdat":
-            pieces.append(MetadataBox(trailer, place.start, end, is_trailer=True))
+            parts.append(MetadataBox(trailer, place.start, end, is_trailer=True))
         elif _describes(start) or place.kind == b"udta":
-            pieces.append(MetadataBox(_name_of(start), place.start, end))
+            parts.append(MetadataBox(_name_of(start), place.start, end))
     if movie is None or not movie.find(b"mvhd"):
         return None
     if trailer and end < size:
-        return UserData(movie, (*pieces, MetadataBox(trailer, end, size, is_trailer=True)), 0)
+        return UserData(movie, (*parts, MetadataBox(trailer, end, size, is_trailer=True)), 0)
     file.seek(end)
-    return UserData(movie, tuple(pieces), size - end if any(file.read(4096)) else 0)
+    return UserData(movie, tuple(parts), size - end if any(file.read(4096)) else 0)
 
 
 def describing(holder: Box) -> list[Box]:

@@ -13,7 +13,8 @@ _LONGEST_DELAY = 64  # frames, from a decoder's reading of a header to its givin
 
 
 class AspectTracker:
-    """Asking a frame is slow, so that is done only after the decoder has seen a change."""
+    """Marks the frames whose aspect ratio isn't the first one's. Asking a frame is slow, so that is
+    done only after the decoder has seen a change."""
 
     def __init__(self, decoder: VideoCodecContext) -> None:
         self._decoder = decoder

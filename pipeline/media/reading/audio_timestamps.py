@@ -1,4 +1,4 @@
-"""Repairs wild stamps in the sound. A muxer would push every later packet behind such a one."""
+"""Repairs stray timestamps in the sound. A muxer would push every later packet behind one."""
 
 from collections.abc import Iterable, Iterator
 

@@ -26,6 +26,8 @@ _MPEG2_SEQUENCE_HEADER = b"\0\0\1\xb3"
 
 
 class ColourTags(NamedTuple):
+    """A frame's four colour tags."""
+
     color_range: int = UNSTATED_RANGE
     colorspace: int = UNSPECIFIED
     color_primaries: int = UNSPECIFIED
@@ -47,7 +49,8 @@ class ColourTags(NamedTuple):
 
 
 class ColourTracker:
-    """It has work only where the tags depart from the first frame's."""
+    """Corrects the colour tags that a decoder keeps from earlier frames. It has work only where the
+    tags depart from the first frame's."""
 
     def __init__(
         self, stream: VideoStream, first: ColourTags, new_decoder: Callable[[], VideoCodecContext]

@@ -25,6 +25,8 @@ _MOST_PLACES = 20
 
 
 class DamageDetector:
+    """Collects the signs of damage in an input, and reports each place once."""
+
     def __init__(
         self,
         origin: Origin,

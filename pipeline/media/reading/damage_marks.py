@@ -11,8 +11,9 @@ _KEYFRAMES_KEPT = 40  # more than are ever inside a decoder
 
 
 class DamageMarks:
-    """A B-frame is shown before a frame that it refers to. So each is held back until all that
-    were decoded before it have come out, with their own verdicts."""
+    """Marks damaged frames, and those that were predicted from one. A B-frame is shown before a
+    frame that it refers to. So each is held back until all that were decoded before it have come
+    out, with their own verdicts."""
 
     def __init__(self, pending: PendingPackets) -> None:
         self._pending = pending

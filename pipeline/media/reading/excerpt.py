@@ -1,4 +1,4 @@
-"""A stretch of time that a user asks for, and how the other tracks are cut to it."""
+"""A range of time that a user asks for, and how the other tracks are cut to it."""
 
 import math
 import re
@@ -22,7 +22,7 @@ _PREROLL = Fraction(1, 10)  # seconds of sound that a decoder needs before the f
 
 
 class Excerpt(NamedTuple):
-    """In seconds from the file's start."""
+    """The range of time that a job takes, in seconds from the file's start."""
 
     start: Fraction = Fraction(0)
     end: Fraction | None = None

@@ -44,7 +44,8 @@ def open_excerpt(open_whole: "Callable[[type[Source]], Source]", excerpt: Excerp
 
 
 class ExcerptSource(Source):
-    """It decodes in the file's own times, and moves what it gives."""
+    """A source that shows only an excerpt. It decodes in the file's own times, and moves what it
+    gives."""
 
     def go_to(self, excerpt: Excerpt, skips: bool) -> None:
         """With `skips`, what lies before the last keyframe isn't decoded."""

@@ -29,6 +29,8 @@ _AVI_STRUCTURE = "hdrl movi idx1 INFO JUNK JUNQ odml RIFF"
 
 
 class FileMetadata(NamedTuple):
+    """An input's tags, and its metadata that FFmpeg doesn't read."""
+
     tags: dict[str, str]
     camera: CameraData
     timecode: str | None

@@ -17,6 +17,8 @@ _REPAIRED = "a frame's timestamp is far from its neighbours', and is moved betwe
 
 
 class FrameClock:
+    """Gives decoded frames rising timestamps, and durations."""
+
     def __init__(
         self, stream: VideoStream, rate: Fraction, findings: Findings, is_live: bool = False
     ) -> None:

@@ -34,7 +34,8 @@ def open_header_only(origin: Origin, findings: Findings) -> Source | None:
 
 
 class _HeaderOnlySource(Source):
-    """Its first frame has all the properties and no pixels, so only `move_to_cuda` may follow."""
+    """A source that was opened without decoding a picture. Its first frame has all the properties
+    and no pixels, so only `move_to_cuda` may follow."""
 
     _IS_HEADER_ONLY = True
 

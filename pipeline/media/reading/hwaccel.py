@@ -32,6 +32,8 @@ def check_hwaccel(wanted: str) -> None:
 
 
 class Reading(NamedTuple):
+    """A source, and the kind of decoder that it got."""
+
     source: Source
     hwaccel: str = "none"
     why_not: str = ""  # if hardware was asked for or at hand

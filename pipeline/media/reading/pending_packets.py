@@ -24,6 +24,8 @@ _PICTURE_START_CODES = {
 
 @dataclass(kw_only=True)
 class PendingPacket:
+    """A packet that went into the decoder."""
+
     packet: AnyPacket
     number: int
     label: int  # the pts that the decoder sees, and gives back on the frame
@@ -33,6 +35,8 @@ class PendingPacket:
 
 
 class PendingPackets:
+    """The packets whose frames haven't come out of the decoder yet."""
+
     def __init__(self, stream: VideoStream) -> None:
         self._codec, self._extradata = codec_name(stream), stream.codec_context.extradata
         self._has_times = has_frame_times(stream)

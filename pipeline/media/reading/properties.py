@@ -19,6 +19,8 @@ from .stream_side_data import read_stream_side_data
 
 
 class Properties(NamedTuple):
+    """A video track's picture, display matrix and side data."""
+
     picture: Picture
     orientation: Orientation
     has_matrix: bool

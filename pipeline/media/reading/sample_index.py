@@ -17,7 +17,7 @@ _SIZES_HEAD_BYTES = 12
 
 
 class PacketList(NamedTuple):
-    """Of the packets that are shown, in the order stored."""
+    """The times and flags of the packets that are shown, in the order stored."""
 
     pts: NDArray[np.int64]
     dts: NDArray[np.int64]

@@ -16,7 +16,7 @@ from .timing import TimestampFixer, shift_packet
 
 
 class SoundFile:
-    """Its first sound track, moved to start at `start`."""
+    """Another file's first sound track, moved to start at `start`."""
 
     def __init__(
         self, name: str, start: Fraction, findings: Findings, cancellation: Cancellation

@@ -55,7 +55,7 @@ _SAMPLE_SEARCH = 100  # packets to look through for one of each audio track
 
 
 class PtsRange(NamedTuple):
-    """A stretch of the video, from one pts up to another. None is the file's edge."""
+    """A range of the video, from one pts up to another. None is the file's edge."""
 
     start: int | None = None
     end: int | None = None

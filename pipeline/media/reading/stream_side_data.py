@@ -25,6 +25,8 @@ _CROPS = (0x54CC, 0x54DD, 0x54BB, 0x54AA)  # left, right, top and bottom
 
 
 class StreamSideData(NamedTuple):
+    """What a container says of a video track."""
+
     crop: Margins | None = None  # what players leave out
     dolby_record: tuple[bytes, bytes] | None = None  # its box's name, and its content
 

@@ -1,4 +1,4 @@
-"""Picks the walk for a file's structure."""
+"""Picks the check of a file's structure that suits its container."""
 
 import importlib
 

@@ -1,4 +1,4 @@
-"""Finds the few frames or packets whose stamps are far from where their neighbours put them."""
+"""Finds the few frames or packets whose timestamps are far from their neighbours'."""
 
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
@@ -10,13 +10,16 @@ _FAR = 2.5  # lengths of an item
 
 
 class Stamped(NamedTuple, Generic[Item]):
+    """A frame or packet with its timestamp and duration."""
+
     item: Item
     time: int
     length: int
 
 
 class TimestampOutliers(Generic[Item]):
-    """Holds items back only after a jump, until it is clear whether the clock returns."""
+    """Repairs single timestamps that are far off. It holds items back only after a jump, until it
+    is clear whether the clock returns."""
 
     def __init__(self, usual_length: int, on_repair: Callable[[], None]) -> None:
         self._usual_length, self._on_repair = usual_length, on_repair

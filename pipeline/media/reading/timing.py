@@ -20,7 +20,7 @@ def frame_rate(stream: VideoStream) -> Fraction:
     guessed, average = fraction(stream.guessed_rate), fraction(stream.average_rate)
     if has_flag(stream.container.format, "no_timestamps") or not average:
         return guessed or Fraction(25)
-    # The guess is the finest grid that the stamps fit: fields, or a whole clock if they vary.
+    # The guess is the finest grid that the times fit: fields, or the time base if they vary.
     return guessed if 0 < guessed < 1.9 * average else average
 
 
@@ -50,7 +50,8 @@ def shift_packet(packet: AnyPacket, ticks: int) -> None:
 
 
 class TimestampFixer:
-    """MPEG-TS and MPEG-PS stamp packets from a clock that can start anywhere, and jump."""
+    """Keeps timestamps rising. MPEG-TS and MPEG-PS take them from a clock that can start anywhere,
+    and jump."""
 
     def __init__(
         self, container: InputContainer, findings: Findings, is_live: bool = False
@@ -93,7 +94,7 @@ class TimestampFixer:
     def _follow_jump(self, track: int, time: Fraction, offset: Fraction, due: Fraction) -> Fraction:
         earlier = self._before_jump.pop(track, None)
         if earlier and 0 <= time + earlier[0] - earlier[1] < 1 and self.jumps:
-            self._offset = earlier[0]  # it was a wild stamp, and the clock never jumped
+            self._offset = earlier[0]  # one timestamp was wrong, and the clock never jumped
             return self._offset
         self._before_jump[track] = offset, due
         # The first track to jump sets the new offset and the others follow, in sync.

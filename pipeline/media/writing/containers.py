@@ -13,6 +13,8 @@ from ..quirks import has_flag
 
 @dataclass(frozen=True, kw_only=True)
 class Container:
+    """An output format, with the codecs that suit it."""
+
     name: str  # FFmpeg's muxer
     video_encoders: tuple[str, ...] = ()  # the usual ones, best first
     audio_encoders: tuple[str, ...] = ("aac", "libopus", "ac3", "libmp3lame", "pcm_s16le")
@@ -24,7 +26,7 @@ class Container:
     counts_frames: bool = False  # it stores a frame rate, not times
     is_streamed: bool = False  # nothing that is written can be changed again
     is_live: bool = False  # each frame is to leave at once
-    sent_as: str | None = None  # the muxer, where `name` only stands in for it in rehearsals
+    sent_as: str | None = None  # the muxer, where `name` only stands in for it in probes
 
     @property
     def is_quicktime(self) -> bool:
@@ -70,7 +72,7 @@ _TS = frozenset(
 _BLU_RAY = frozenset((_MPEG + "aac eac3 truehd pcm_bluray hdmv_pgs_subtitle").split())
 _PS = frozenset((_MPEG + "pcm_dvd pcm_s16be dvd_subtitle").split())
 _TS_OPTIONS = {"mpegts_copyts": "1"}
-# Or an audio encoder's lead-in, which lies before zero, would push every track later.
+# Or an audio encoder's priming, which lies before zero, would push every track later.
 _KEEP_TIMES = {"avoid_negative_ts": "disabled"}
 
 

@@ -13,7 +13,7 @@ from ..quirks import AnyPacket, fraction
 from ..reading.sound_file import SoundFile
 from ..reading.source import Source
 
-_LEAST_GAP = Fraction(1, 20)  # seconds; stamps are rounded, and some decoders repeat an old one
+_LEAST_GAP = Fraction(1, 20)  # seconds; times are rounded, and some decoders repeat an old one
 _LONGEST_SILENCE = 600  # seconds; a longer gap stays a gap
 _USUAL_LAYOUTS = {1: "mono", 2: "stereo", 3: "3.0", 4: "quad", 5: "5.0", 6: "5.1", 8: "7.1"}
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class ConvertedSubtitles:
+    """A track of text subtitles that is encoded again."""
+
     def __init__(self, output: OutputContainer, stream: AvStream, encoder: str) -> None:
         # The one kind of track that comes here without a decoder is mkvmerge's WebVTT.
         decoder = stream.codec_context or av.CodecContext.create("webvtt", "r")

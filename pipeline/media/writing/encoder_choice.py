@@ -34,6 +34,8 @@ _MPEG4_FAMILY = {"mpeg4", "msmpeg4", "msmpeg4v2", "wmv1", "wmv2", "flv", "h263",
 
 
 class Choice(NamedTuple):
+    """The chosen encoder, and the conversions that it needs."""
+
     encoding: Encoding
     operations: tuple[DeviceOperation, ...]  # what brings the chain's output to the encoder
     losses: tuple[str, ...]
@@ -41,6 +43,8 @@ class Choice(NamedTuple):
 
 
 class Request(NamedTuple):
+    """All that the choice of an encoder depends on."""
+
     source: Source
     stream: Stream  # as it leaves the chain
     container: Container
@@ -196,7 +200,7 @@ def _choices_of_size(
 def _time_base(encoder: str, source: Source, clock: Clock, container: Container) -> Fraction:
     own = clock.time_base
     if container.name == "avi" and clock == source.stream.clock:
-        # AVI fills every unused tick with an empty frame, so the tick must be coarse.
+        # AVI fills every unused timestamp with an empty frame, so the time base must be coarse.
         finest = fraction(source.video.guessed_rate, source.rate)
         is_own = source.container.format.name == "avi"
         own = own if is_own else 1 / (finest if finest <= 240 else source.rate)

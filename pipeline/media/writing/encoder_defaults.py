@@ -1,4 +1,4 @@
-"""What each encoder is told: a quality that keeps the picture, and the user's wishes."""
+"""What each encoder is told: a quality that keeps the picture, and the user's options."""
 
 import math
 from fractions import Fraction

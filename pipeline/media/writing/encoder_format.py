@@ -17,12 +17,15 @@ from .players import playable_format
 
 
 class EncoderFormat(NamedTuple):
+    """The pixel format that an encoder takes, and the one that the device makes for it."""
+
     name: str  # as the encoder takes it
     delivered: PixelFormat  # as the device must deliver it
 
 
 class _Cost(NamedTuple):
-    """Lower is better, and each term outweighs all those after it."""
+    """What a pixel format would lose. Lower is better, and each term outweighs all those after
+    it."""
 
     # What would be lost.
     drops_colour: bool

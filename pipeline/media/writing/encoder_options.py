@@ -25,6 +25,8 @@ _FROM_THE_PICTURE = {"pix_fmt", "pixel_format", "video_size", "time_base"}
 
 @dataclass(frozen=True, kw_only=True)
 class EncoderOptions:
+    """The user's codec, quality and encoder options."""
+
     codec: str | None = None
     crf: float | None = None
     preset: str | None = None

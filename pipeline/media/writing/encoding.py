@@ -31,6 +31,8 @@ _INTERLEAVED_FIELD_ORDERS = {None: 1, "top": 4, "bottom": 5}
 
 
 class Encoding(NamedTuple):
+    """Everything that an encoder is opened with."""
+
     encoder: str
     container: Container
     picture: Picture  # as it leaves the device

@@ -26,7 +26,8 @@ _CHUNK = 1 << 20
 
 
 class Finisher:
-    """Is shown each track before the header is written."""
+    """Edits an output after its muxer has closed it. It must get each track before the header is
+    written."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
@@ -34,7 +35,7 @@ class Finisher:
         self._matroska_tracks: dict[int, MatroskaEdit] = {}
 
     def prepare(self, old: AvStream, new: AvStream, mapping: TrackMapping | None) -> None:
-        """The main video has no route."""
+        """The main video has no mapping."""
         number = new.index + 1
         if self._layout.container.is_quicktime:
             new.id = number
@@ -105,8 +106,8 @@ class Finisher:
             with open(output, "r+b") as file:
                 self._finish(file, self._layout.user_data, cancellation)
             return
-        user_data = self._layout.user_data  # a rehearsal can do without the large pieces
-        self._finish(output, user_data and user_data._replace(pieces=()), cancellation)
+        user_data = self._layout.user_data  # a probe can do without the large boxes
+        self._finish(output, user_data and user_data._replace(parts=()), cancellation)
 
     def _finish(
         self, file: BinaryIO, user_data: UserData | None, cancellation: Cancellation
@@ -123,12 +124,12 @@ class Finisher:
         )
         finish_quicktime(file, edits, self._bytes_of, cancellation)
 
-    def _bytes_of(self, piece: MetadataBox) -> Iterator[bytes]:
+    def _bytes_of(self, part: MetadataBox) -> Iterator[bytes]:
         origin = self._layout.source.origin
         try:
             with origin.reread() as file:
-                file.seek(piece.start)
-                for position in range(piece.start, piece.end, _CHUNK):
-                    yield file.read(min(_CHUNK, piece.end - position))
+                file.seek(part.start)
+                for position in range(part.start, part.end, _CHUNK):
+                    yield file.read(min(_CHUNK, part.end - position))
         except OSError as error:
             raise Error(f"can't read {origin.name}: {error.strerror}") from None

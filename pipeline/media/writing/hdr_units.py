@@ -16,6 +16,8 @@ _AMBIENT_VIEWING = 148  # a kind of SEI message
 
 
 class HdrUnits:
+    """Adds the source's dynamic HDR metadata to encoded HEVC packets."""
+
     def __init__(
         self, extras: Extras, source_size: tuple[int, int], lose: Callable[[str], None]
     ) -> None:

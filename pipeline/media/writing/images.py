@@ -14,7 +14,7 @@ from .output_file import check_destination, check_not_read
 
 
 class ImageWriter:
-    """A sink for a job's run."""
+    """The sink for numbered images."""
 
     def __init__(self, encoding: Encoding, path_of: Callable[[int], str]) -> None:
         self.encoder, self.count, self._path_of = encoding.open(), 0, path_of

@@ -6,8 +6,9 @@ from ..quirks import AnyPacket
 
 
 class LastFrame:
-    """Their tracks end with the packet that is stored last, which with B-frames isn't the one that
-    is shown last. So that one is held back, and made to last until the end."""
+    """Keeps the last frame's duration in MP4 and MOV. Their tracks end with the packet that is
+    stored last, which with B-frames isn't the one that is shown last. So that one is held back, and
+    made to last until the end."""
 
     def __init__(self) -> None:
         self._held: AnyPacket | None = None

@@ -16,7 +16,8 @@ from .tracks import TrackMapping, label
 
 
 class Layout(NamedTuple):
-    """The video is encoded, or copied under a new display matrix."""
+    """An output's container and tracks. The video is encoded, or copied under a new display
+    matrix."""
 
     source: Source
     container: Container

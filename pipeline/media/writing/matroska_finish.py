@@ -35,7 +35,7 @@ _SPARE_BYTES = 64  # for the display size, and for sizes that grow
 
 
 class MatroskaEdit(NamedTuple):
-    """The elements take the place of any of their kind."""
+    """A change to one Matroska track's header. The elements take the place of any of their kind."""
 
     aspect: Fraction = Fraction(1)
     track_elements: bytes = b""

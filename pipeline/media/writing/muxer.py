@@ -42,7 +42,7 @@ class ForwardOnly(NamedTuple):
 
 
 class Muxer:
-    """For one thread at a time."""
+    """Writes packets, tags and chapters into an output. It is for one thread at a time."""
 
     def __init__(
         self,
@@ -260,7 +260,7 @@ class Muxer:
         if stream.index in self._steady:
             self._steady[stream.index].restore(packet)
         if packet.dts is not None and stream.type in ("audio", "video"):
-            # Sound files have the odd repeated stamp, for which a muxer would end the whole job.
+            # Sound files have the odd repeated timestamp, for which a muxer would end the job.
             given, wanted = packet.time_base, stream.time_base
             scale = 1 if given == wanted else fraction(given) / fraction(wanted)
             dts = round(packet.dts * scale)

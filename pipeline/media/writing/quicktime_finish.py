@@ -28,6 +28,8 @@ _TEXT = 1  # the type of a keyed tag's value
 
 
 class TrackEdit(NamedTuple):
+    """A change to one track's header."""
+
     source_id: int
     is_off: bool  # the muxer turns the first track of each kind on
     entry_boxes: list[Box]  # for its sample description, unless that has their kind
@@ -35,6 +37,8 @@ class TrackEdit(NamedTuple):
 
 
 class QuickTimeEdits(NamedTuple):
+    """All the changes to a finished MP4 or MOV file."""
+
     tracks: dict[int, TrackEdit]  # by their IDs in the output
     keyed_tags: dict[str, str]  # those that have no box of their own
     user_data: UserData | None
@@ -43,16 +47,16 @@ class QuickTimeEdits(NamedTuple):
 def finish_quicktime(
     file: BinaryIO,
     edits: QuickTimeEdits,
-    copy_piece: Callable[[MetadataBox], Iterable[bytes]],
+    copy_box: Callable[[MetadataBox], Iterable[bytes]],
     cancellation: Cancellation,
 ) -> None:
-    """`copy_piece` gives the bytes of a piece of the source."""
+    """`copy_box` gives the bytes of a piece of the source."""
     brand, *_, header = box_positions(file, file.seek(0, os.SEEK_END))
     movie = header.read(file)
     _edit(movie, edits)
-    pieces = edits.user_data.pieces if edits.user_data else ()
-    front = [piece for piece in pieces if not piece.is_trailer]
-    shift = _shift_offsets(movie, sum(piece.end - piece.start for piece in front))
+    parts = edits.user_data.parts if edits.user_data else ()
+    front = [part for part in parts if not part.is_trailer]
+    shift = _shift_offsets(movie, sum(part.end - part.start for part in front))
     for end in range(header.start, brand.end, -_CHUNK):
         cancellation.check()
         start = max(end - _CHUNK, brand.end)
@@ -62,11 +66,11 @@ def finish_quicktime(
         file.write(chunk)
     file.seek(brand.end)
     file.write(bytes(movie))
-    for piece in front:
-        file.writelines(copy_piece(piece))
+    for part in front:
+        file.writelines(copy_box(part))
     file.seek(header.start + shift)
-    for piece in pieces[len(front) :]:
-        file.writelines(copy_piece(piece))
+    for part in parts[len(front) :]:
+        file.writelines(copy_box(part))
     file.truncate()
 
 

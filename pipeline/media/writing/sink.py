@@ -9,6 +9,8 @@ from ..quirks import AnyPacket
 
 
 class Sink(Protocol):
+    """Takes an output's encoded video, and the other tracks' packets."""
+
     @property
     def encoder(self) -> VideoCodecContext: ...
     def write_video(self, packets: Iterable[AnyPacket]) -> None: ...

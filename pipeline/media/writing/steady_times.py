@@ -10,7 +10,8 @@ _MILLISECOND = Fraction(1, 1000)
 
 
 class SteadyTimes:
-    """Times that lie within the rounding of a steady rate's are put on those. Others stay."""
+    """Undoes a rounding to milliseconds. Times that lie within the rounding of a steady rate's are
+    put on those. Others stay."""
 
     def __init__(self, period: Fraction) -> None:
         self._period = period

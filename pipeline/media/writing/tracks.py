@@ -184,6 +184,8 @@ def carried_tags(stream: AvStream, is_encoded: bool) -> dict[str, str]:
 
 
 class CopiedTrack:
+    """A track whose packets are copied."""
+
     def __init__(self, output: OutputContainer, stream: AvStream) -> None:
         self.stream = output.add_stream_from_template(stream, opaque=True)
         self._has_begun = False
