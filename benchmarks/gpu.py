@@ -16,7 +16,7 @@ from vidkernel import Stage
 from .colour import HLG, hlg_clip, lut
 from .harness import Row, count_frames, measure
 from .library import noise
-from .whole_process import against_peers
+from .whole_process import against_peers, ladder
 
 SIZE = 3840, 2160
 FRAME_BYTES = SIZE[0] * SIZE[1] * 3 // 2
@@ -164,6 +164,11 @@ def gpu_transcode(bench):
         "x size",
         most=1.02,
     )
+
+
+def gpu_ladder(bench):
+    """Beside an FFmpeg that decodes and scales on the GPU too."""
+    yield from ladder(bench, bench.looped(25), on_cuda=True)
 
 
 def x264_alone(bench):

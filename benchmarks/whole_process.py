@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .harness import Row, count_frames, measure, peak_memory
+from .harness import VIDKERNEL, Row, count_frames, measure, peak_memory
 
 JOBS = [
     ("Flip", "vflip", "veryfast", 1.0),
@@ -126,3 +126,26 @@ def flat_memory(bench):
             "x memory",
             most=1.1,
         )
+
+
+def ladder(bench, source=None, on_cuda=False):
+    """Three sizes from one decode."""
+    source, sizes = source or bench.clip, ["1280:720", "854:480", "640:360"]
+    encoder = ["-c:v", "libx264", "-preset", "ultrafast", "-crf", 23, "-movflags", "+faststart"]
+
+    def outputs(name, chain):
+        for number, size in enumerate(sizes):
+            yield from ["-vf", chain.format(size), *encoder, bench.folder / f"{name}{number}.mp4"]
+
+    ours = [*VIDKERNEL, "transcode", "-qy", "--device", bench.device, "-i", source]
+    ours += outputs("ours", "scale={}")
+    measure(ours)
+    chain = "scale_cuda={}:interp_algo=bicubic,hwdownload,format=nv12" if on_cuda else "scale={}"
+    decoder = ["-hwaccel", "cuda", "-hwaccel_output_format", "cuda"] * on_cuda
+    for name, ffmpeg in bench.peers():
+        theirs = [ffmpeg, "-v", "error", "-y", "-nostdin", *decoder, "-i", source]
+        seconds, peer = bench.race(ours, [*theirs, *outputs("theirs", chain)])
+        for number in range(len(sizes)):
+            bench.check(f"ours{number}.mp4", f"theirs{number}.mp4")
+        work = f"A three-rung ladder, {count_frames(source):,} frames"
+        yield Row(work, name, f"{seconds:.1f} s", f"{peer:.1f} s", peer / seconds, least=1)
