@@ -201,5 +201,7 @@ def of_further_outputs(context: Context) -> list[dict[str, Any]]:
         own = context.command.make_context(
             context.info_name, [*each.arguments], context.parent, obj=[each]
         )
-        found.append({**own.params, "context": own})
+        # Typer turns a repeated flag's tuple into a list only when it calls the command.
+        lists = {name: [*value] for name, value in own.params.items() if isinstance(value, tuple)}
+        found.append({**own.params, **lists, "context": own})
     return found

@@ -91,6 +91,10 @@ class Frame:
         return is_on_cuda(self.video) if self.video else self.regions[0].on_cuda
 
     @property
+    def is_on_the_host(self) -> bool:
+        return not is_on_cuda(self.video) if self.video else self.regions[0].on_host
+
+    @property
     def can_go_past(self) -> bool:
         """Whether a run that wouldn't change it may hand it on as it is."""
         if self.video:

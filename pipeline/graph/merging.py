@@ -134,7 +134,14 @@ def _cut(graph: FilterGraph, number: int, run: DeviceRun, count: int) -> FilterG
     start, rest = run.operations[:count], run.operations[count:]
     further = run.inputs[1:] if any(each.input_count > 1 for each in rest) else ()
     first_inputs = run.inputs[:1] if further else run.inputs
-    first = DeviceRun(operations=start, inputs=first_inputs, is_optional=False, feeds="device")
+    # A user's kernel rounds differently on images, which a GPU takes only for frames on the host.
+    may_move = run.feeds == "device" or all(each.is_built_in for each in run.operations)
+    first = DeviceRun(
+        operations=start,
+        inputs=first_inputs,
+        is_optional=False,
+        feeds="device" if may_move else "like input",
+    )
     second = replace(run, operations=rest, inputs=(Port(number), *further))
     later = [
         _fed_by(each, [p._replace(owner=p.owner + (p.owner >= number)) for p in each.inputs])

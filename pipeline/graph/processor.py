@@ -209,7 +209,9 @@ class Processor:
         """With memory that is yet to be written."""
         plan, props_source, gpu = prepared.plan, first.props, self._gpu_for(first)
         video, packing = None, None
-        regions = prepared.device_planes() if self._run.feeds == "device" else []
+        feeds = self._run.feeds
+        stays = feeds == "device" or (feeds == "like input" and not first.is_on_the_host)
+        regions = prepared.device_planes() if stays else []
         if gpu is not None:
             regions = first.new_cuda_planes(gpu, plan.output)
         elif props_source and not regions and self._run.feeds != "numpy":

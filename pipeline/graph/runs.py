@@ -34,7 +34,7 @@ class DeviceRun:
     inputs: tuple[Port, ...]
     is_optional: bool  # frames that it wouldn't change may go past it
     # Who takes its results, and so where they go. The last two are for a Python function.
-    feeds: Literal["caller", "device", "host", "numpy", "cuda"] = "caller"
+    feeds: Literal["caller", "device", "host", "like input", "numpy", "cuda"] = "caller"
 
     @property
     def neighbours(self) -> tuple[int, ...]:

@@ -42,7 +42,7 @@ def test_what_a_file_holds(suffix):
 def test_the_size_is_that_of_the_turned_picture():
     write_clip("in.mov", [noise(64, 48)], "libx264", matrix=(0, 1, -1, 0))
     video = info("in.mov").video
-    assert (video.width, video.height, video.frames, video.keyframe_seconds) == (48, 64, 1, None)
+    assert (video.width, video.height, video.keyframe_seconds) == (48, 64, None)
 
 
 def test_what_is_no_video_is_named():

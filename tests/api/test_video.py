@@ -104,7 +104,7 @@ def test_keyframes_that_the_index_leaves_out_are_found_in_the_packets():
     name = make_kind("open GOP")
     Path(name).write_bytes(Path(name).read_bytes().replace(b"stss", b"free"))
     indexed, listed = tables_of(name)
-    assert indexed is None and 1 < len(listed.starts) < 10
+    assert indexed is None and 1 < len(listed.keyframes) < 10
 
 
 def test_a_file_that_ends_before_its_index_does_is_reported_on_opening():
