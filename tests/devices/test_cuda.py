@@ -21,7 +21,7 @@ from helpers import (
     pattern,
 )
 
-from vidkernel import Apply, Stage, UsageError, Video
+from vidkernel import Apply, Rendition, Stage, UsageError, Video, transcode
 
 if not any(device.is_nvidia for device in DEVICES):
     pytest.skip("needs an NVIDIA GPU", allow_module_level=True)
@@ -201,3 +201,16 @@ def test_a_traceback_can_show_its_variables():
     with pytest.raises(UsageError) as caught, Stage("vflip") as stage:
         stage.process(torch.zeros((8, 8), dtype=torch.uint8, device="cuda").T)
     assert "outline of shape" in str(caught.getrepr(showlocals=True, funcargs=True))
+
+
+@pytest.mark.parametrize("shared", ["null", "kernel=sharpen", "scale=200:120"])
+@pytest.mark.parametrize("pieces", [1, 3])
+def test_several_outputs_on_shared_surfaces_equal_their_own_runs(shared, pieces):
+    make_input(4, "320x240")
+    chains = {"a.mkv": "hflip", "b.mkv": "scale=160:90", "c.mkv": "kernel=adjust:contrast=1.3"}
+    options = {"hwaccel": "cuda", "pieces": pieces, **LOSSLESS}
+    reports = transcode("in.mp4", [Rendition(*each) for each in chains.items()], shared, **options)
+    assert {report.hwaccel for report in reports} == {"cuda"}
+    for name, chain in chains.items():
+        clean("in.mp4", "alone.mkv", [shared, chain], overwrite=True, **options)
+        assert content(name) == content("alone.mkv"), name
