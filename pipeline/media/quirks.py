@@ -24,8 +24,10 @@ if TYPE_CHECKING:  # only the stubs have it
     import av.container.core
 Chapter: TypeAlias = "av.container.core.Chapter"
 
-# Tags that aren't UTF-8 keep their bytes. PyAV 19 does that by itself, and rejects the argument.
 _IS_18 = av.__version__.startswith("18.")
+# On more than 8 bits, PyAV 18's unsharp hardly sharpens, and gives values beyond white.
+BROKEN_ON_DEEP_VIDEO = ("unsharp",) if _IS_18 else ()
+# Tags that aren't UTF-8 keep their bytes. PyAV 19 does that by itself, and rejects the argument.
 _TAG_ARGUMENTS = {"metadata_errors": "surrogateescape"} if _IS_18 else {}
 
 

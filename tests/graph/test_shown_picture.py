@@ -11,6 +11,7 @@ from helpers import (
     HLG,
     PQ,
     X264,
+    assert_same,
     clean,
     decoded,
     described,
@@ -336,3 +337,13 @@ def test_a_bitmap_that_is_still_shown_when_an_excerpt_starts():
     with opened("out.mkv") as result:
         assert [each.pts for each in result.demux(subtitles=0) if each.size] == [0, 4000]
     assert packets("out.mkv", subtitles=0) == packets("in.mkv", subtitles=0)
+
+
+@pytest.mark.parametrize("format", ["yuv420p10le", "yuv444p12le"])
+def test_unsharp_on_deep_video_is_as_strong_as_ffmpeg_9s(format):
+    noise_clip("in.mkv", format=format)
+    ffmpeg("-i in.mkv -vf unsharp -c:v ffv1 theirs.mkv")
+    clean("in.mkv", "ours.mkv", "unsharp")
+    for ours, theirs in zip(decoded("ours.mkv"), decoded("theirs.mkv"), strict=True):
+        assert_same(ours, theirs, tolerance=3 << (int(format[-4:-2]) - 8))  # three steps of 8 bits
+        assert np.array_equal(samples(ours)[1], samples(theirs)[1])

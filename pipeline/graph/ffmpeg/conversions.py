@@ -10,6 +10,7 @@ import numpy as np
 from ...errors import UsageError
 from ...filters.ffmpeg_filter import FFmpegFilter
 from ...media.filter_help import options_of
+from ...media.quirks import BROKEN_ON_DEEP_VIDEO
 from ...picture import colour
 from ...picture.description import BT601, UNSPECIFIED, Picture
 from ...picture.formats import FORMATS, PixelFormat
@@ -110,6 +111,8 @@ def _convert(
         new = replace(old, depth=8 if old.is_rgb else min(old.depth, 10))
     elif name == "overlay" or _sets_colours(member.filter):
         return builder.put(member)
+    if name in BROKEN_ON_DEEP_VIDEO and new.depth > 8 and _planar(new):
+        return _at_full_depth(builder, member, new, replace(new, depth=8))
     if new.depth < old.depth and name in (*_PAINT, *_ADJUST) and _planar(old) and _planar(new):
         return _at_full_depth(builder, member, old, new)
     result = builder.put(member)
@@ -157,7 +160,7 @@ def _at_full_depth(builder: _Builder, member: Member, deep: PixelFormat, low: Pi
     given, kept = builder.split(builder.add("format", low_name, copy), 2)
     result = builder.put(member._replace(inputs=(given, *member.inputs[1:])))
     result, kept = (builder.add("format", deep_name, port) for port in (result, kept))
-    if member.filter.name in _ADJUST:
+    if member.filter.name in (*_ADJUST, *BROKEN_ON_DEEP_VIDEO):
         return builder.add("mix", "inputs=3:weights=1 1 -1:scale=1", original, result, kept)
     # threshold(a, b, c, d) is c where a <= b, and else d. Twice, that tests for equality.
     new, old = builder.split(result, 4), builder.split(kept, 2)
