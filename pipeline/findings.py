@@ -71,6 +71,8 @@ class Findings:
         for message in map(without_secrets, messages):
             if message in kept or message in self._for_an_output:
                 continue
+            if self.job and message in (*self.job.losses, *self.job.warnings, *self.job.notes):
+                continue
             kept.append(message)
             if self.job:  # a graph repeats to the job what was planned for one output
                 self.job._for_an_output.add(message)

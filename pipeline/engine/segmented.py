@@ -57,8 +57,7 @@ def in_segments(job: Job, processes: int, executor: Executor | None) -> list[Fin
             raise CannotCutError("its filters need the frames before the excerpt")
         plans = plan_job(inputs, job.containers, job.own_findings).outputs
         encodings = [plan.encoding for plan in plans]
-        counts = map(spans_at_once, itertools.repeat(inputs.source), encodings, inputs.outputs)
-        threads = min(counts) if is_here else 1
+        threads = spans_at_once(inputs.source, encodings, settings) if is_here else 1
         if threads == 1 and not is_resumable:
             return None
         work = SpanWork(

@@ -3,6 +3,7 @@ idle."""
 
 import os
 import sys
+from collections.abc import Sequence
 
 from ..graph.filter_graph import build_graph
 from ..media.reading.source import Source
@@ -22,9 +23,12 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def spans_at_once(source: Source, encoding: Encoding, settings: Settings) -> int:
+def spans_at_once(source: Source, encodings: Sequence[Encoding], settings: Settings) -> int:
     if settings.pieces:
         return settings.pieces
+    if len(encodings) > 1:  # each has a thread, and more would only wait for the GIL
+        return 1
+    [encoding] = encodings
     cores, picture = core_count(), source.properties.picture
     pixels = (source.expected_frames or 0) * picture.width * picture.height
     # Each span would have a bit rate of its own to meet, and an option may tie frames together.
@@ -45,17 +49,18 @@ def spans_at_once(source: Source, encoding: Encoding, settings: Settings) -> int
     return min(cores // 2, _MOST_AT_ONCE) if leaves_cores_idle else 1
 
 
-def threads_for(pieces: int) -> int:
+def threads_for(spans: int) -> int:
     """One more than an encoder's share, since it often waits for frames."""
-    return 0 if pieces == 1 else core_count() // pieces + 1
+    return 0 if spans == 1 else core_count() // spans + 1
 
 
 def may_pay(job: Job) -> bool:
     """A first guess that opens nothing, so that a short job starts no later for it."""
     return (
         core_count() >= _LEAST_CORES
+        and len(job.outputs) == 1
         # A function would be called from several threads.
-        and not any(build_graph(each.operations).calls_python for each in job.all_settings)
+        and not build_graph(job.settings.operations).calls_python
         and job.input.path is not None
         and os.path.isfile(job.input.path)
         and os.path.getsize(job.input.path) > _LEAST_BYTES
