@@ -115,7 +115,7 @@ def test_mixed_chains_equal_ffmpeg_whole_and_in_segments(chain):
 
 def test_every_path_gives_ffmpegs_bytes(anywhere):
     noise_clip("in.mkv", 4, 66, 50, "yuv422p10le")
-    chain = "hflip,gblur,negate,unsharp,vflip"
+    chain = "hflip,gblur,negate,cas,vflip"
     assert_all_same(read_frames("in.mkv", chain, **anywhere), by_ffmpeg(chain, "in.mkv"))
 
 
